@@ -50,8 +50,7 @@ interface Launch {
   commit: string;
   files: Record<InstalledName | "deno" | "bundle", string>;
   denoArguments: string[];
-  /** The variables that the launcher set for Deno. */
-  addedVariables: string[];
+  denoVariables: Record<string, string>;
   /** Descriptors of files that exist in memory only. */
   descriptors: number[];
   ignoredSignals: string;
@@ -64,6 +63,7 @@ const LAUNCH_VARIABLE = "GTRACE_LAUNCH";
 const HELD_PREFIX = "GTRACE_HELD_";
 
 const launch = readLaunch();
+if (launch) restoreHome();
 if (launch?.descriptors.length) closeOnExec(launch.descriptors);
 
 /**
@@ -102,7 +102,8 @@ export function selfCommand(): SelfCommand {
     };
   }
   // The child inherits none of the descriptors: it reaches the files through this process.
-  const env = { [LAUNCH_VARIABLE]: JSON.stringify({ ...launch, descriptors: [] }) };
+  const childLaunch = JSON.stringify({ ...launch, descriptors: [] });
+  const env = { ...launch.denoVariables, [LAUNCH_VARIABLE]: childLaunch };
   return { program: launch.files.deno, args: [...launch.denoArguments], env };
 }
 
@@ -113,7 +114,7 @@ export function selfCommand(): SelfCommand {
 export function callerState(): CallerState {
   const env = Deno.readFileSync("/proc/self/environ");
   if (!launch) return { env, ignoredSignals: 0n, blockedSignals: 0n, openFilesLimit: null };
-  const added = launch.addedVariables.map((name) => `${name}=`);
+  const added = [...Object.keys(launch.denoVariables), LAUNCH_VARIABLE].map((name) => `${name}=`);
   const entries = splitAtNul(env)
     .filter((entry) => !added.some((prefix) => startsWith(entry, prefix)))
     .map((entry) => startsWith(entry, HELD_PREFIX) ? entry.subarray(HELD_PREFIX.length) : entry);
@@ -139,6 +140,14 @@ export function buildInfo(): { release: string; commit: string } {
 function readLaunch(): Launch | null {
   const text = Deno.env.get(LAUNCH_VARIABLE);
   return text === undefined ? null : JSON.parse(text);
+}
+
+/** HOME is hidden only while Deno starts: the GPU driver keeps its compiled kernels there. */
+function restoreHome(): void {
+  // `get` would throw on a value that is not UTF-8.
+  const home = Deno.env.toObject()[`${HELD_PREFIX}HOME`];
+  if (home === undefined) Deno.env.delete("HOME");
+  else Deno.env.set("HOME", home);
 }
 
 /** These descriptors had to survive the launcher's `exec`, but must reach no child. */

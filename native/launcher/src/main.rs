@@ -1,1 +1,52 @@
-fn main() {}
+//! The front of `dist/gtrace`: unpacks the files appended to it, then becomes Deno.
+
+// Rust's own start-up would ignore SIGPIPE before the caller's choice could be read.
+#![no_main]
+
+mod cache;
+mod caller;
+mod handover;
+mod memory;
+mod payload;
+
+use std::convert::Infallible;
+use std::ffi::{c_char, c_int};
+use std::io::{self, Write};
+
+use caller::Caller;
+use payload::Payload;
+
+const COULD_NOT_START: c_int = 2;
+
+#[unsafe(no_mangle)]
+extern "C" fn main(_count: c_int, _arguments: *const *const c_char) -> c_int {
+    let Err(error) = launch();
+    let _ = writeln!(io::stderr(), "gtrace: {error}");
+    COULD_NOT_START
+}
+
+fn launch() -> io::Result<Infallible> {
+    let caller = Caller::observe()?;
+    caller::prepare_for_deno()?;
+    let payload = Payload::of_this_executable()?;
+
+    let mut refusals = String::new();
+    for folder in cache::candidates() {
+        let Err(error) = cache::install(&payload, &folder)
+            .and_then(|installation| handover::exec(&payload, &installation, &caller));
+        if payload::is_damage(&error) {
+            return Err(error);
+        }
+        refusals += &format!("\n  {}: {error}", folder.display());
+    }
+    let Err(error) = memory::install(&payload)
+        .and_then(|installation| handover::exec(&payload, &installation, &caller));
+    if payload::is_damage(&error) {
+        return Err(error);
+    }
+    Err(io::Error::other(format!(
+        "found no place to unpack itself and run from{refusals}\n  memory: {error}\n\
+         Set {} to a folder of your own that allows programs to run.",
+        cache::FOLDER_VARIABLE
+    )))
+}
