@@ -1,0 +1,80 @@
+//! One thread's way from raw frames to ids, with no lock or allocation for a stack it has seen.
+
+use std::hash::Hash;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use crate::Sink;
+use crate::process::lock;
+use crate::tree::{Place, Tree};
+
+/// A few megabytes. A full cache is emptied, and refills from the tree.
+const MAX_CALLS: usize = 100_000;
+
+/// `Site` is a frame as it is found on the stack: cheap to read and compare, and never equal for
+/// two different places.
+pub struct StackCache<Site> {
+    /// The previous stack and its ids, outermost first. The next one mostly starts the same way.
+    previous: Vec<(Site, u32)>,
+    /// The id of a site, by its parent's.
+    calls: FxHashMap<(u32, Site), u32>,
+}
+
+impl<Site> Default for StackCache<Site> {
+    fn default() -> Self {
+        Self { previous: Vec::new(), calls: FxHashMap::default() }
+    }
+}
+
+impl<Site: Copy + Eq + Hash> StackCache<Site> {
+    /// The id of `stack`, which is innermost first. `describe` is asked only about sites that miss
+    /// the cache, and never under a lock. Those for which it has no place are left out.
+    pub fn intern(
+        &mut self,
+        stack: &[Site],
+        describe: impl FnMut(&Site) -> Option<Place>,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) -> u32 {
+        let pairs = self.previous.iter().zip(stack.iter().rev());
+        let shared = pairs.take_while(|((before, _), now)| before == *now).count();
+        self.previous.truncate(shared);
+
+        let mut rest = &stack[..stack.len() - shared];
+        while let Some((&site, inner)) = rest.split_last() {
+            let Some(&id) = self.calls.get(&(self.innermost(), site)) else {
+                self.learn(rest, describe, tree, sink);
+                break;
+            };
+            self.previous.push((site, id));
+            rest = inner;
+        }
+        self.innermost()
+    }
+
+    fn innermost(&self) -> u32 {
+        self.previous.last().map_or(0, |&(_, id)| id)
+    }
+
+    #[cold]
+    fn learn(
+        &mut self,
+        sites: &[Site],
+        describe: impl FnMut(&Site) -> Option<Place>,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) {
+        if self.calls.len() >= MAX_CALLS {
+            self.calls.clear();
+        }
+        let places: Vec<_> = sites.iter().map(describe).collect();
+        let mut tree = lock(tree);
+        for (&site, place) in sites.iter().zip(places).rev() {
+            let parent = self.innermost();
+            let id = place.map_or(parent, |place| tree.intern(parent, &place, sink));
+            self.calls.insert((parent, site), id);
+            self.previous.push((site, id));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads CPython's frames straight from its memory, without the GIL.
+
+mod code;
+mod frames;
+mod generation;
+mod interpreter;
+mod layout;
+mod lines;
+mod memory;
+
+use std::sync::Mutex;
+
+pub use interpreter::{Interpreter, found, search};
+pub use memory::can_read_foreign_threads;
+
+use crate::Sink;
+use crate::cache::StackCache;
+use crate::tree::{Place, Tree};
+use frames::Site;
+use memory::{Checked, Direct, Memory};
+
+/// Deeper stacks lose their outermost frames.
+const MAX_DEPTH: usize = 256;
+
+/// The address of a `PyThreadState`.
+#[derive(Clone, Copy)]
+pub struct ThreadState(pub usize);
+
+#[derive(Default)]
+pub struct PythonStacks {
+    sites: Vec<Site>,
+    cache: StackCache<Site>,
+}
+
+impl PythonStacks {
+    /// The calling thread's state and stack, if it has Python frames.
+    pub fn own(
+        &mut self,
+        python: &Interpreter,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) -> Option<(ThreadState, u32)> {
+        let layout = python.layout;
+        let state = python.this_thread()?;
+        // SAFETY: only this thread changes its chain of frames, and it is here. The frames keep
+        // their code objects alive, and what is read of those is immutable.
+        let mut memory = unsafe { Direct::new() };
+        let link = memory.word(state.0 + layout.thread_frame)?;
+        // Finalisation frees the states of daemon threads under their feet, though not their
+        // frames. It says so first, so the link is good if the interpreter is still up now.
+        if !python.is_running() {
+            return None;
+        }
+        frames::walk(&mut memory, layout, link, MAX_DEPTH, &mut self.sites)?;
+        Some((state, self.intern(python, &mut memory, tree, sink)?))
+    }
+
+    /// The stack of another thread, if `wanted` accepts its innermost frame and it holds still. The
+    /// thread may be running, or gone.
+    pub fn foreign(
+        &mut self,
+        python: &Interpreter,
+        state: ThreadState,
+        wanted: fn(&Place) -> bool,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) -> Option<u32> {
+        let read = |depth, sites: &mut Vec<Site>| {
+            let mut memory = Checked::new();
+            let link = memory.word(state.0.wrapping_add(python.layout.thread_frame))?;
+            frames::walk(&mut memory, python.layout, link, depth, sites)
+        };
+        let mut earlier = Vec::new();
+        read(1, &mut earlier)?;
+        let innermost = *earlier.first()?;
+        code::describe(&mut Checked::new(), python, &innermost).filter(wanted)?;
+
+        read(MAX_DEPTH, &mut earlier)?;
+        read(MAX_DEPTH, &mut self.sites)?;
+        let held_still = self.sites == earlier && earlier.first() == Some(&innermost);
+        held_still.then(|| self.intern(python, &mut Checked::new(), tree, sink))?
+    }
+
+    fn intern(
+        &mut self,
+        python: &Interpreter,
+        memory: &mut impl Memory,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) -> Option<u32> {
+        let describe = |site: &Site| code::describe(memory, python, site);
+        Some(self.cache.intern(&self.sites, describe, tree, sink)).filter(|&id| id != 0)
+    }
+}

@@ -1,0 +1,106 @@
+//! Each thread's caches, and the choice between its Python, borrowed and native stack.
+//!
+//! The state hangs on a pthread key instead of `thread_local!`, whose destructors run before those
+//! of the program's own keys and before `atexit` handlers, and take the loader's lock to register.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::ptr;
+
+use crate::Sink;
+use crate::borrow::{Borrower, Lending};
+use crate::native::NativeStacks;
+use crate::process::{self, Process, Published};
+use crate::python::{self, Interpreter, PythonStacks};
+
+pub struct Thread {
+    process: &'static Process,
+    python: PythonStacks,
+    native: NativeStacks,
+    lending: Lending,
+    borrower: Borrower,
+}
+
+impl Thread {
+    fn new(process: &'static Process) -> Self {
+        Self {
+            process,
+            python: PythonStacks::default(),
+            native: NativeStacks::default(),
+            lending: Lending::default(),
+            borrower: Borrower::for_this_thread(),
+        }
+    }
+
+    pub fn current(&mut self, sink: &mut dyn Sink) -> u32 {
+        let process = process::get();
+        if !ptr::eq(process, self.process) {
+            *self = Self::new(process);
+        }
+        if let Some(id) = python::found().and_then(|python| self.python_stack(python, sink)) {
+            return id;
+        }
+
+        // An interpreter cannot call us without putting addresses on the stack that are new to this
+        // thread. So only then is it worth looking for one, however late it is loaded.
+        let met_new_code = self.native.unwind();
+        if met_new_code {
+            self.borrower.notice_modules(self.native.modules());
+            if let Some(id) = python::search(sink).and_then(|found| self.python_stack(found, sink))
+            {
+                return id;
+            }
+        }
+        self.native.intern(&process.tree, sink)
+    }
+
+    fn python_stack(&mut self, python: &Interpreter, sink: &mut dyn Sink) -> Option<u32> {
+        let Some((state, id)) = self.python.own(python, &self.process.tree, sink) else {
+            return self.borrower.borrow(python, &mut self.python, self.process, sink);
+        };
+        // An autograd thread that is inside a nested `backward()` does that work itself.
+        if !self.borrower.is_named_autograd() {
+            self.lending.note_call(state, self.process);
+        }
+        Some(id)
+    }
+}
+
+/// Runs `action` on the calling thread's state. `None` if it is in use further up the stack, or if
+/// the process is out of keys.
+pub fn with<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    // SAFETY: the key holds null or a box from `attach`, which `detach` frees only between calls.
+    let existing = unsafe { libc::pthread_getspecific(key()?).cast::<RefCell<Thread>>().as_ref() };
+    let mut thread = existing.or_else(attach)?.try_borrow_mut().ok()?;
+    Some(action(&mut thread))
+}
+
+fn key() -> Option<libc::pthread_key_t> {
+    static KEY: Published<Option<libc::pthread_key_t>> = Published::new();
+    *KEY.get().unwrap_or_else(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and `detach` fits the values that `attach` stores.
+        let created = unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0;
+        KEY.publish(created.then_some(key))
+    })
+}
+
+/// Also runs for a call from another key's destructor, after which glibc calls `detach` again.
+#[cold]
+fn attach<'thread>() -> Option<&'thread RefCell<Thread>> {
+    let key = key()?;
+    let state = Box::into_raw(Box::new(RefCell::new(Thread::new(process::get()))));
+    // SAFETY: the key exists. The box goes either to it or straight back to `detach`.
+    unsafe {
+        if libc::pthread_setspecific(key, state.cast()) != 0 {
+            detach(state.cast());
+            return None;
+        }
+        Some(&*state)
+    }
+}
+
+unsafe extern "C" fn detach(state: *mut c_void) {
+    // SAFETY: this is a box from `attach`, and the key no longer holds it.
+    drop(unsafe { Box::from_raw(state.cast::<RefCell<Thread>>()) });
+}
