@@ -1,0 +1,1 @@
+"""The parts of run.py: cases are planned, built, carried out, judged and summarised."""

@@ -1,0 +1,86 @@
+"""Applies the rules in README.md. Each function yields the ways in which a step broke them."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+from .cases import Case
+from .plan import Replay, Scope
+from .steps import Step
+
+Json = dict[str, Any]
+
+
+def judge_recording(case: Case, step: Step) -> Iterator[str]:
+    if case.kind == "device-fault":
+        if step.status == 0:
+            yield "status 0, but the program should fail"
+    elif step.status != 0:
+        yield f"status {step.status}, not 0"
+
+
+def judge_replay(case: Case, replay: Replay, step: Step, scope: Scope) -> Iterator[str]:
+    expected_status = case.status if case.status is not None else 1 if case.kind else 0
+    if step.status != expected_status:
+        yield f"status {step.status}, not {expected_status}"
+    if case.says and case.says not in step.output:
+        yield f"does not say {case.says!r}"
+    if step.report is None:
+        yield "no report"
+        return
+    try:
+        findings = step.report["findings"]
+        if case.kind:
+            yield from judge_findings(case, findings, scope)
+        elif findings:
+            yield f"false {findings[0]['kind']}"
+        if not case.kind and expected_status == 0:
+            yield from judge_clean_bill(case, replay, step.report)
+    except (KeyError, TypeError) as error:
+        yield f"malformed report: {error!r}"
+
+
+def judge_findings(case: Case, findings: list[Json], scope: Scope) -> Iterator[str]:
+    if not findings:
+        yield "no finding"
+        return
+    first = findings[0]
+    for name, found, expected in [
+        ("kind", first["kind"], case.kind),
+        ("side", first.get("side"), case.side),
+        ("block bytes", (first.get("block") or {}).get("bytes"), case.block_bytes),
+    ]:
+        if expected is not None and found != expected:
+            yield f"{name} {found}, not {expected}"
+    blamed = first.get("kernel")
+    if case.kernel and case.kernel not in (blamed or ""):
+        yield f"kernel is not {case.kernel}"
+    # By whole name: PyTorch has innocent kernels with "copy" or "fill" in theirs.
+    others = {finding.get("kernel") for finding in findings} - {blamed, None}
+    if others:
+        yield f"also blames {min(others)}"
+    if case.is_python and "launched_at" not in scope.without:
+        yield from judge_stack(case, first.get("launched_at") or [])
+
+
+def judge_stack(case: Case, frames: list[Json]) -> Iterator[str]:
+    lines = enumerate(case.program.read_text().splitlines(), start=1)
+    guilty = {(case.program.name, number) for number, text in lines if text.endswith("# guilty")}
+    if not guilty & {(PurePath(frame["file"]).name, frame["line"]) for frame in frames}:
+        yield "launched_at lacks the guilty line"
+
+
+def judge_clean_bill(case: Case, replay: Replay, report: Json) -> Iterator[str]:
+    launches, readbacks = report["launches"], report["readbacks"]
+    if report["unsupported"]:
+        yield f"unsupported {','.join(report['unsupported'])}"
+    if readbacks["diverged"]:
+        yield f"{readbacks['diverged']} diverged"
+    if readbacks["nondeterministic"] and not case.nondeterministic:
+        yield f"{readbacks['nondeterministic']} nondeterministic"
+    # An empty recording would keep every other rule.
+    if not (launches["total"] or readbacks["equal"]):
+        yield "nothing was replayed"
+    guarded = launches["guarded"] / launches["total"] if launches["total"] else 1
+    if "--guard-blocks" in replay.flags and guarded < case.min_guarded:
+        yield f"under {case.min_guarded:.0%} guarded"

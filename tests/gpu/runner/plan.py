@@ -1,0 +1,47 @@
+"""Decides which replays a case gets."""
+
+from dataclasses import dataclass
+
+from .cases import Case
+
+ALL_CHECKS = ["--guard-blocks", "--regions-strict", "--races", "--poison"]
+FLAG_FOR_KIND = {
+    "stream-race": "--races",
+    "host-overwrite": "--races",
+    "uninitialized-read": "--poison",
+}
+DROPPABLE = ("launched_at", "--races", "--poison")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How a run departs from the rules in README.md."""
+
+    without: tuple[str, ...]
+    plain_only: bool
+    no_placement: bool
+
+
+@dataclass(frozen=True)
+class Replay:
+    name: str
+    flags: list[str]
+
+
+def reason_to_skip(case: Case, scope: Scope) -> str | None:
+    needed = FLAG_FOR_KIND.get(case.kind or "")
+    return f"needs {needed}" if needed in scope.without else None
+
+
+def replays(case: Case, scope: Scope) -> list[Replay]:
+    def replay(name: str, flags: list[str]) -> Replay:
+        return Replay(name, [f for f in flags + case.replay_flags if f not in scope.without])
+
+    if case.kind or case.status:
+        return [replay("checked" if case.flags else "plain", case.flags or [])]
+    planned = [replay("plain", [])]
+    if not scope.plain_only:
+        planned.append(replay("checked", case.flags or ALL_CHECKS))
+    if scope.no_placement and not case.stores_pointers:
+        planned.append(replay("moved", ["--no-placement"]))
+    return planned

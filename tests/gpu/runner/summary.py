@@ -1,0 +1,117 @@
+"""The end of each failed step's output, then one table: short enough to be read whole."""
+
+from collections import Counter
+
+from .attempt import Attempt
+from .judge import Json
+from .plan import Scope
+from .steps import Step
+
+MAX_CHARACTERS = 10_000
+MAX_TABLE_CHARACTERS = 7_500
+MIN_TAIL, MAX_TAIL = 400, 2_500
+MIN_REASON = 30
+
+HEADINGS = ["case", "verdict", "first finding", "guarded", "eq/nd/div", "seconds"]
+WORST_FIRST = ["FAIL", "LATE", "skip", "pass"]
+TIMED_STEPS = ["record", "plain", "checked"]
+
+
+def summarise(attempts: list[Attempt], scope: Scope) -> str:
+    by_case: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        by_case.setdefault(attempt.case.name, []).append(attempt)
+    repeats = list(by_case.values())
+    ending = "\n".join([table(repeats), *legend(scope), totals(attempts)])
+    return tails([worst(each) for each in repeats], MAX_CHARACTERS - len(ending)) + ending
+
+
+def worst(attempts: list[Attempt]) -> Attempt:
+    return min(attempts, key=lambda attempt: WORST_FIRST.index(attempt.verdict))
+
+
+def tails(attempts: list[Attempt], room: int) -> str:
+    failures = [(each.case.name, step) for each in attempts for step in each.failed_steps]
+    if not failures:
+        return ""
+    room -= 80  # for the last line
+    shown = failures[: max(1, room // MIN_TAIL)]
+    share = max(MIN_TAIL, min(MAX_TAIL, room // len(shown)))
+    text = ""
+    for name, step in shown:
+        heading = f"--- {name}, {step.name}\n"
+        text += f"{heading}{step.output.strip()[len(heading) + 1 - share :]}\n"
+    if len(shown) < len(failures):
+        text += f"--- {len(failures) - len(shown)} more steps failed: --logs keeps them all\n"
+    return text + "\n"
+
+
+def table(repeats: list[list[Attempt]]) -> str:
+    rows = [HEADINGS, *(cells(attempts) for attempts in repeats)]
+    widths = [max(len(row[column]) for row in rows) for column in range(len(HEADINGS))]
+    lines = ["  ".join(map(str.ljust, row, widths)) for row in rows]
+    reasons = ["why", *(reason(worst(attempts)) for attempts in repeats)]
+    room = (MAX_TABLE_CHARACTERS - sum(map(len, lines))) // sum(map(bool, reasons))
+    reasons = [shorten(text, max(MIN_REASON, room)) for text in reasons]
+    return "\n".join(f"{line}  {text}".rstrip() for line, text in zip(lines, reasons, strict=True))
+
+
+def cells(attempts: list[Attempt]) -> list[str]:
+    attempt = worst(attempts)
+    verdict = attempt.verdict
+    if len(attempts) > 1:
+        verdict += f" {sum(each.verdict == verdict for each in attempts)}/{len(attempts)}"
+    steps = {step.name: step for step in attempt.steps}
+    timed = TIMED_STEPS + (["moved"] if "moved" in steps else [])
+    seconds = "/".join(f"{steps[name].seconds:.1f}" if name in steps else "-" for name in timed)
+    return [attempt.case.name, verdict, *report_cells(steps), seconds]
+
+
+def report_cells(steps: dict[str, Step]) -> list[str]:
+    """From the checked replay, unless only another one failed."""
+    replays = [steps[name] for name in ("checked", "plain", "moved") if name in steps]
+    reported = [step for step in replays if step.report is not None]
+    try:
+        report = min(reported, key=lambda step: not step.problems).report
+        return [
+            describe(report["findings"][0]) if report["findings"] else "-",
+            "{guarded}/{total}".format_map(report["launches"]),
+            "{equal}/{nondeterministic}/{diverged}".format_map(report["readbacks"]),
+        ]
+    except (ValueError, KeyError, TypeError):
+        return ["-", "-", "-"]
+
+
+def describe(finding: Json) -> str:
+    kernel = (finding.get("kernel") or "").removeprefix("void ").split("<")[0].split("::")[-1]
+    return shorten(f"{finding['kind']} {kernel}".strip(), 32)
+
+
+def reason(attempt: Attempt) -> str:
+    reasons = [f"{step.name}: {', '.join(step.problems)}" for step in attempt.failed_steps]
+    if not attempt.finished:
+        reasons.append("deadline")
+    return attempt.skipped_because or "; ".join(reasons)
+
+
+def legend(scope: Scope) -> list[str]:
+    lines = ["eq/nd/div: readbacks equal, nondeterministic, diverged"]
+    lines.append("seconds: record/plain/checked" + ("/moved (--no-placement)" * scope.no_placement))
+    if scope.without:
+        lines.append(f"NOT TESTED: {', '.join(scope.without)}")
+    if scope.plain_only:
+        lines.append("NOT TESTED: the checked replay of clean cases")
+    return lines
+
+
+def totals(attempts: list[Attempt]) -> str:
+    counts = Counter(attempt.verdict for attempt in attempts)
+    text = f"{counts['pass']} passed, {counts['FAIL']} failed"
+    for verdict, word in [("skip", "skipped"), ("LATE", "unfinished")]:
+        if counts[verdict]:
+            text += f", {counts[verdict]} {word}"
+    return text
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "~"
