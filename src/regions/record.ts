@@ -1,0 +1,13 @@
+/** One change to the declared blocks or segments. */
+export interface RegionRecord {
+  op: "add" | "delete";
+  /** A block is carved from a segment by a pool; a segment is obtained around the API. */
+  kind: "block" | "segment";
+  device: number;
+  /** The producer's own label. */
+  tag: number;
+  address: number;
+  bytes: number;
+  /** Nanoseconds after the recording's origin; -Infinity for "live from the start". */
+  time: number;
+}
