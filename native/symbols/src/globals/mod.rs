@@ -1,0 +1,64 @@
+//! The variables that a code image defines in device memory. No driver call lists them.
+
+mod elf;
+mod fat_binary;
+mod ptx;
+
+use std::collections::BTreeSet;
+
+use crate::demangle::qualified_name;
+
+/// How the names start of data that the compiler makes and no kernel writes: string literals,
+/// initialisers of local arrays, the maths library's tables, and virtual tables.
+const GENERATED: [&str; 8] =
+    ["$", "__unnamed_", "__T2", "__const_", "__const.", "__cudart_", "_ZTV", "_ZTT"];
+
+/// Header libraries that put empty tag objects in every translation unit.
+const TAG_NAMESPACES: [&str; 4] = ["cuda", "thrust", "cub", "cute"];
+
+/// The `__device__` and `__managed__` variables that `image` defines, sorted, and named as
+/// `cuModuleGetGlobal` wants them. `image` is a cubin, PTX text or a fat binary; for a host shared
+/// object, the answer is its exported writable data. Empty if the image cannot be read.
+///
+/// `__device__ const` variables are included, since nothing in an image sets them apart.
+pub fn writable_globals(image: &[u8]) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    let mut add = |name: &[u8]| {
+        if let Ok(name) = str::from_utf8(name)
+            && name.len() <= MAX_NAME
+            && names.len() < MAX_NAMES
+            && is_variable(name)
+        {
+            names.insert(name.to_owned());
+        }
+    };
+    let mut scan = |code: &[u8]| {
+        if code.starts_with(&object::elf::ELFMAG) {
+            elf::globals(code, &mut add);
+        } else {
+            ptx::globals(code, &mut add);
+        }
+    };
+    if image.starts_with(&fat_binary::MAGIC) {
+        fat_binary::one_architecture(image).for_each(|code| scan(&code));
+    } else {
+        scan(image);
+    }
+    names.into_iter().collect()
+}
+
+/// Symbols may overlap in a string table, so a small image could otherwise give a huge answer.
+const MAX_NAME: usize = 4096;
+const MAX_NAMES: usize = 1 << 16;
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && !GENERATED.iter().any(|start| name.starts_with(start)) && !is_tag(name)
+}
+
+/// Such as `_INTERNAL_1f2e3d4c_7_fill_cu::cuda::std::ranges::swap`.
+fn is_tag(name: &str) -> bool {
+    qualified_name(name).is_some_and(|name| {
+        let mut parts = name.split("::").skip_while(|part| part.starts_with("_INTERNAL_"));
+        parts.next().is_some_and(|outermost| TAG_NAMESPACES.contains(&outermost))
+    })
+}

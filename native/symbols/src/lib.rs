@@ -1,0 +1,16 @@
+//! Names for what a trace holds as symbols, offsets and code images.
+//!
+//! All input may come from someone else's trace: what cannot be understood gives a poorer answer or
+//! an empty one, never a panic.
+
+mod demangle;
+mod globals;
+mod short_name;
+mod symbol_table;
+mod symbolizer;
+mod tokens;
+
+pub use demangle::demangle;
+pub use globals::writable_globals;
+pub use short_name::short_name;
+pub use symbolizer::{Location, Symbolizer};
