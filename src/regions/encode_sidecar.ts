@@ -1,7 +1,7 @@
 import { BATCH, FRAME, HEADER, KINDS, OPS, RECORD } from "./layout.ts";
 import type { RegionRecord } from "./record.ts";
 
-/** A record as a file holds it: `stamp` is CLOCK_MONOTONIC nanoseconds, or 0 for "from the start". */
+/** A record as a file holds it: `stamp` is CLOCK_MONOTONIC nanoseconds, or 0 if always live. */
 export type StampedRecord = Omit<RegionRecord, "time"> & { stamp: bigint };
 
 const MAX_BATCH_RECORDS = Math.floor((FRAME.maxLength - BATCH.bytes) / RECORD.bytes);

@@ -16,7 +16,8 @@ export interface ReadOptions {
  *
  * @example
  * ```ts
- * const log = RegionLog.read(findSidecars("trace/node7", 4242), { origin: 0n, warn: console.warn });
+ * const files = findSidecars("trace/node7", 4242);
+ * const log = RegionLog.read(files, { origin: 0n, warn: console.warn });
  * log.advance(1_000_000, (record) => console.log(record.op, record.address));
  * ```
  */
