@@ -12,7 +12,7 @@ const MAX_NESTING: u32 = 1024;
 const STACK_BYTES: usize = 64 << 20;
 /// Substitutions let a short name expand exponentially.
 const MAX_OUTPUT: usize = 1 << 20;
-/// The parser backtracks, and a crafted name can keep it busy for ever.
+/// The parser backtracks, with no bound on its time.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_ABANDONED: usize = 2;
 

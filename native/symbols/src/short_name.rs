@@ -6,7 +6,8 @@ use crate::tokens::{self, Token};
 const MAX_CHARACTERS: usize = 100;
 
 /// Kernels that only run a functor, by how their name ends, and how many names say what it does.
-const WRAPPERS: [(&str, usize); 10] = [
+const WRAPPERS: &[(&str, usize)] = &[
+    ("elementwise_kernel_manual_unroll", 1),
     ("elementwise_kernel", 1),
     ("elementwise_kernel_with_index", 1),
     ("elementwise_kernel_for_multi_outputs", 1),
@@ -20,7 +21,7 @@ const WRAPPERS: [(&str, usize); 10] = [
 ];
 
 /// How the names start that a wrapper's arguments have whatever it does.
-const PLUMBING: [&str; 22] = [
+const PLUMBING: &[&str] = &[
     "AUnaryFunctor",
     "BUnaryFunctor",
     "BinaryFunctor",
@@ -42,12 +43,11 @@ const PLUMBING: [&str; 22] = [
     "enable_",
     "operator",
     "__nv_",
-    "CUDAGeneratorImpl",
 ];
 
-const BUILT_IN: [&str; 14] = [
+const DATA_TYPES: &[&str] = &[
     "bool", "char", "const", "double", "false", "float", "int", "long", "short", "signed", "true",
-    "unsigned", "void", "__half",
+    "unsigned", "void", "__half", "Tensor",
 ];
 
 /// `name`, mangled or not, for people: at most 100 characters, with no return type, parameters or
@@ -103,7 +103,7 @@ fn is_telling(token: &Token) -> bool {
         && !token.in_parameters
         && name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && !token.text.starts_with("c10::")
-        && !BUILT_IN.contains(&name)
+        && !DATA_TYPES.contains(&name)
         && !PLUMBING.iter().any(|start| name.starts_with(start))
 }
 

@@ -12,6 +12,7 @@ pub struct SymbolTable {
     file: Mmap,
     /// Sorted by address.
     functions: Vec<Function>,
+    pub has_dwarf: bool,
 }
 
 struct Function {
@@ -38,7 +39,8 @@ impl SymbolTable {
             })
             .collect();
         functions.sort_by_key(|function| function.addresses.start);
-        Some(Self { file, functions })
+        let has_dwarf = elf.has_debug_symbols();
+        Some(Self { file, functions, has_dwarf })
     }
 
     /// Goes by sizes too: in a stripped library, the nearest exported name is mostly a wrong one.

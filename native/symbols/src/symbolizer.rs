@@ -55,7 +55,8 @@ impl Module {
             return None;
         }
         let symbols = SymbolTable::open(path)?;
-        Some(Self { symbols, dwarf: Loader::new(path).ok(), answers: HashMap::new() })
+        let dwarf = symbols.has_dwarf.then(|| Loader::new(path).ok()).flatten();
+        Some(Self { symbols, dwarf, answers: HashMap::new() })
     }
 
     fn at(&mut self, offset: u64) -> Vec<Location> {

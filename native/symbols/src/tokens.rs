@@ -47,7 +47,8 @@ fn token_length(text: &str) -> usize {
     }
     // The symbol of an operator is no bracket, and the space in `operator new` ends no return type.
     let symbol = &text[name..];
-    name + if symbol.starts_with("()") { 2 } else { symbol.find('(').unwrap_or(0).min(10) }
+    let parameters = symbol.bytes().take(" delete[](".len()).position(|byte| byte == b'(');
+    name + if symbol.starts_with("()") { 2 } else { parameters.unwrap_or(0) }
 }
 
 /// Angle brackets count only outside parentheses, inside which they may be comparisons.

@@ -13,8 +13,15 @@ use crate::demangle::qualified_name;
 const GENERATED: [&str; 8] =
     ["$", "__unnamed_", "__T2", "__const_", "__const.", "__cudart_", "_ZTV", "_ZTT"];
 
+/// How the names start of cuRAND's 200 kB of tables, which come with its header and are only read.
+const CURAND_TABLES: [&str; 2] = ["precalc_xorwow_", "mrg32k3aM"];
+
 /// Header libraries that put empty tag objects in every translation unit.
 const TAG_NAMESPACES: [&str; 4] = ["cuda", "thrust", "cub", "cute"];
+
+/// Symbols may overlap in a string table, so a small image could otherwise give a huge answer.
+const MAX_NAME: usize = 4096;
+const MAX_NAMES: usize = 1 << 16;
 
 /// The `__device__` and `__managed__` variables that `image` defines, sorted, and named as
 /// `cuModuleGetGlobal` wants them. `image` is a cubin, PTX text or a fat binary; for a host shared
@@ -47,18 +54,15 @@ pub fn writable_globals(image: &[u8]) -> Vec<String> {
     names.into_iter().collect()
 }
 
-/// Symbols may overlap in a string table, so a small image could otherwise give a huge answer.
-const MAX_NAME: usize = 4096;
-const MAX_NAMES: usize = 1 << 16;
-
 fn is_variable(name: &str) -> bool {
-    !name.is_empty() && !GENERATED.iter().any(|start| name.starts_with(start)) && !is_tag(name)
+    let read_only = GENERATED.iter().chain(&CURAND_TABLES).any(|start| name.starts_with(start));
+    !name.is_empty() && !read_only && !is_tag(name)
 }
 
 /// Such as `_INTERNAL_1f2e3d4c_7_fill_cu::cuda::std::ranges::swap`.
 fn is_tag(name: &str) -> bool {
     qualified_name(name).is_some_and(|name| {
-        let mut parts = name.split("::").skip_while(|part| part.starts_with("_INTERNAL_"));
-        parts.next().is_some_and(|outermost| TAG_NAMESPACES.contains(&outermost))
+        let outermost = name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split("::").nth(1));
+        outermost.is_some_and(|namespace| TAG_NAMESPACES.contains(&namespace))
     })
 }

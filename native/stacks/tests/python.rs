@@ -1,0 +1,109 @@
+//! Runs each program in every supported interpreter. The programs hold the assertions.
+
+mod harness;
+
+use std::path::Path;
+use std::process::Command;
+
+use harness::{PROBE, PYTHONS, compile, program, run};
+
+fn in_every_python(script: &str, arguments: &[&Path]) {
+    for python in PYTHONS.iter() {
+        run(Command::new(python).arg(program(script)).args(arguments).env("PROBE", &*PROBE));
+    }
+}
+
+fn ask(python: &Path, expression: &str) -> String {
+    let script = format!("import sys, sysconfig; print({expression})");
+    run(Command::new(python).args(["-c", &script])).trim().to_owned()
+}
+
+#[test]
+fn stacks_equal_the_interpreters_own() {
+    in_every_python("own_stacks.py", &[]);
+}
+
+#[test]
+fn code_at_a_reused_address_is_not_mistaken_for_the_old() {
+    in_every_python("reused_code.py", &[]);
+}
+
+#[test]
+fn threads_and_forks_share_ids_soundly() {
+    in_every_python("threads.py", &[]);
+}
+
+#[test]
+fn daemon_threads_survive_finalisation() {
+    in_every_python("finalisation.py", &[]);
+}
+
+#[test]
+fn autograd_threads_borrow_the_waiting_stack() {
+    let engine = compile("engine.c", "borrow/libengine.so", &["-shared", "-fPIC"]);
+    let bindings = compile("engine.c", "borrow/libtorch_python.so", &["-shared", "-fPIC"]);
+    in_every_python("borrowing.py", &[&engine, &bindings]);
+}
+
+#[test]
+fn an_interpreter_may_be_loaded_late_and_restarted() {
+    let host = compile("embed.c", "embed", &[PROBE.to_str().unwrap(), "-ldl"]);
+    for python in PYTHONS.iter().filter(|python| python.is_absolute()) {
+        let home = ask(python, "sys.prefix");
+        let version = ask(python, "sysconfig.get_python_version()");
+        for scope in ["global", "local"] {
+            let library = format!("{home}/lib/libpython{version}.so");
+            run(Command::new(&host).args([&library, scope]).env("PYTHONHOME", &home));
+        }
+    }
+}
+
+#[test]
+fn an_unknown_interpreter_gives_native_stacks_and_one_warning() {
+    let cases = [
+        ("old", "-DVERSION=\"3.9.18 (main)\"", "of Python 3.9.18,"),
+        ("new", "-DVERSION=\"3.15.0 (main)\"", "of Python 3.15.0,"),
+        ("alpha", "-DVERSION=\"3.14.0a3 (main)\"", "of Python 3.14.0a3,"),
+        ("other_objects", "-DVERSION=\"3.12.1 (main)\"", "of this build of Python 3.12.1,"),
+        ("other_offsets", "-DVERSION=\"3.13.1 (main)\"", "of this build of Python 3.13.1,"),
+        ("pypy", "-DPYPY", "of PyPy,"),
+    ];
+    for (name, definition, expected) in cases {
+        let arguments = [definition, "-rdynamic", PROBE.to_str().unwrap()];
+        let impostor = compile("impostor.c", &format!("impostor/{name}"), &arguments);
+        let warnings = run(&mut Command::new(impostor));
+        assert!(warnings.contains(expected) && warnings.lines().count() == 1, "{name}: {warnings}");
+    }
+}
+
+#[path = "../src/python/layout.rs"]
+mod layout;
+
+#[test]
+fn layouts_equal_the_headers() {
+    for python in PYTHONS.iter().filter(|python| python.is_absolute()) {
+        let minor: u32 = ask(python, "sys.version_info.minor").parse().unwrap();
+        let include = format!("-I{}", ask(python, "sysconfig.get_path('include')"));
+        let printer = compile("offsets.c", &format!("offsets/{minor}"), &[&include]);
+        let printed = run(&mut Command::new(printer));
+        let real: Vec<usize> = printed.lines().map(|line| line.parse().unwrap()).collect();
+        let ours = layout::LAYOUTS.iter().find(|layout| layout.minor == minor).unwrap();
+        assert_eq!(in_printed_order(ours), real, "Python 3.{minor}");
+    }
+}
+
+fn in_printed_order(at: &layout::Layout) -> Vec<usize> {
+    use layout::*;
+    let mut all = vec![OBJECT_TYPE, OBJECT_LENGTH, TYPE_BASIC_SIZE, TYPE_DEALLOC, BYTES_DATA];
+    all.extend([STRING_STATE, at.ascii_header, at.unicode_header]);
+    all.extend([at.code_file, at.code_line_table, at.code_first_line, at.code_name, at.code_size]);
+    all.extend(at.code_inline.as_ref().map(|inline| inline.first_traceable));
+    all.push(at.thread_frame);
+    all.extend(at.cframe_frame);
+    all.extend([at.frame_code, at.frame_instruction, at.frame_previous]);
+    all.extend(at.frame_owner);
+    if let Some(debug) = &at.debug_offsets {
+        all.extend([debug.thread_frame, debug.frame_previous, debug.frame_owner, debug.code_file]);
+    }
+    all
+}
