@@ -5,13 +5,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "tests/programs"
 CALLS = 20_000
 
 
-def at_depth(frames, measure):
+def at_depth(frames: int, measure: Callable[[], float]) -> float:
     """Calls `measure` so that its own frame is the last of `frames`."""
     frame, depth = sys._getframe(), 1
     while frame:
@@ -19,7 +20,7 @@ def at_depth(frames, measure):
     return at_depth(frames, measure) if depth < frames else measure()
 
 
-def main():
+def main() -> None:
     os.environ["PROBE"] = os.path.abspath(sys.argv[1])
     sys.path.insert(0, str(PROGRAMS))
     from probe import Engine, released
@@ -32,10 +33,10 @@ def main():
         autograd, other = Engine(library, b"pt_autograd_0"), Engine(library, b"other")
     timer = released.probe_nanoseconds
 
-    def repeated():
+    def repeated() -> float:
         return timer(CALLS)
 
-    def changing():
+    def changing() -> float:
         # Single calls from two lines, so this includes reading the clock.
         times = []
         for _ in range(1000):
@@ -43,10 +44,10 @@ def main():
             times.append(timer(1))
         return statistics.median(times)
 
-    def borrowed():
+    def borrowed() -> float:
         return _engine_run_backward(autograd.run, timer, CALLS, 0)
 
-    def first_borrowed():
+    def first_borrowed() -> float:
         timer(1)
         return _engine_run_backward(autograd.run, timer, 1, 0)
 

@@ -1,16 +1,19 @@
 //! Runs each program in every supported interpreter. The programs hold the assertions.
 
 mod harness;
+#[path = "../src/python/layout.rs"]
+mod layout;
 
 use std::path::Path;
 use std::process::Command;
 
 use harness::{PROBE, PYTHONS, compile, program, run};
 
-fn in_every_python(script: &str, arguments: &[&Path]) {
-    for python in PYTHONS.iter() {
-        run(Command::new(python).arg(program(script)).args(arguments).env("PROBE", &*PROBE));
-    }
+fn in_every_python(script: &str, arguments: &[&Path]) -> Vec<String> {
+    let run_in = |python| {
+        run(Command::new(python).arg(program(script)).args(arguments).env("PROBE", &*PROBE))
+    };
+    PYTHONS.iter().map(run_in).collect()
 }
 
 fn ask(python: &Path, expression: &str) -> String {
@@ -35,7 +38,9 @@ fn threads_and_forks_share_ids_soundly() {
 
 #[test]
 fn daemon_threads_survive_finalisation() {
-    in_every_python("finalisation.py", &[]);
+    for output in in_every_python("finalisation.py", &[]) {
+        assert_eq!(output, "a late stack");
+    }
 }
 
 #[test]
@@ -75,9 +80,6 @@ fn an_unknown_interpreter_gives_native_stacks_and_one_warning() {
         assert!(warnings.contains(expected) && warnings.lines().count() == 1, "{name}: {warnings}");
     }
 }
-
-#[path = "../src/python/layout.rs"]
-mod layout;
 
 #[test]
 fn layouts_equal_the_headers() {

@@ -33,7 +33,7 @@ fn is_usable(name: &str, python: &Path) -> bool {
         let required = python.is_absolute() && env::var("CI").is_ok_and(|ci| ci == "true");
         assert!(!required, "Python {name} is missing: run scripts/fetch-pythons");
         // `eprintln!` would be swallowed by the test runner.
-        writeln!(io::stderr(), "SKIPPED Python {name}: run scripts/fetch-pythons").unwrap();
+        let _ = writeln!(io::stderr(), "SKIPPED Python {name}: run scripts/fetch-pythons");
     }
     usable
 }

@@ -1,6 +1,7 @@
 """Whose stack a thread with no Python frames gets. Arguments: engine.c under two names."""
 
 import ctypes
+import queue
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ TAKE_STACK = (released.probe_current, 0, 0)
 OUTLAST_LEASE = 0.002
 
 
-def backward(engine, depth=0):
+def backward(engine: Engine, depth: int = 0) -> None:
     if depth:
         return backward(engine, depth - 1)
     stack, callers = _engine_run_backward(engine.run, *TAKE_STACK), expected()
@@ -24,17 +25,17 @@ def backward(engine, depth=0):
     assert (innermost[1], rest) == ("_engine_run_backward", callers), describe(stack)
 
 
-def wait_in_backward(started, finish):
+def wait_in_backward(started: threading.Event, finish: queue.SimpleQueue) -> None:
     check()
     started.set()
-    _engine_run_backward(finish.acquire)
+    _engine_run_backward(finish.get)
 
 
-def recurse(depth):
+def recurse(depth: int) -> int:
     return recurse(depth - 1) if depth else check()
 
 
-def churn():
+def churn() -> None:
     """Frees frames, code and thread states under a reader, and keeps passing the waiting place."""
     for depth in range(0, 600, 60):
         _engine_run_backward(eval, f"recurse({depth})", globals())
@@ -59,8 +60,7 @@ function = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_uint)(check)
 stack = _engine_run_backward(named.run, function, 0, 0)
 assert [frame[1] for frame in describe(stack)] == ["check"]
 
-started, finish = threading.Event(), threading.Lock()
-finish.acquire()
+started, finish = threading.Event(), queue.SimpleQueue()
 other = threading.Thread(target=wait_in_backward, args=(started, finish))
 other.start()
 started.wait()
@@ -68,7 +68,7 @@ while sys._current_frames()[other.ident].f_code is not _engine_run_backward.__co
     time.sleep(0.001)
 time.sleep(OUTLAST_LEASE)
 assert is_native(_engine_run_backward(named.run, *TAKE_STACK)), "two threads wait"
-finish.release()
+finish.put(None)
 other.join()
 backward(named)
 

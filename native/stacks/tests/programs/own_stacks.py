@@ -3,31 +3,33 @@
 import asyncio
 import contextlib
 import sys
+from collections.abc import Iterator
+from types import FrameType
 
 from probe import MAX_DEPTH, check, describe, released
 
 
-def nested(depth):
+def nested(depth: int) -> int:
     return nested(depth - 1) if depth else check()
 
 
 class Outer:
     class Inner:
-        def __init__(self):
+        def __init__(self) -> None:
             check()
 
-        def __getitem__(self, index):
+        def __getitem__(self, index: int) -> int:
             return check()
 
-        def __del__(self):
+        def __del__(self) -> None:
             finalised.append(check())
 
         @property
-        def value(self):
+        def value(self) -> list[int]:
             return (lambda: [check() for _ in range(2)])()
 
 
-def generator():
+def generator() -> Iterator[int]:
     check()
     try:
         yield check()
@@ -35,22 +37,22 @@ def generator():
         yield check()
 
 
-def delegating():
+def delegating() -> Iterator[int]:
     yield from generator()
 
 
 @contextlib.contextmanager
-def managed():
+def managed() -> Iterator[int]:
     yield check()
     check()
 
 
-async def coroutine(depth):
+async def coroutine(depth: int) -> int:
     await asyncio.sleep(0)
     return await coroutine(depth - 1) if depth else check()
 
 
-def several_lines():
+def several_lines() -> int:
     return check(
         check(),
         [
@@ -60,13 +62,13 @@ def several_lines():
     )
 
 
-def run_source(source, file):
+def run_source(source: str, file: str) -> dict:
     scope = {"check": check, "released": released}
     exec(compile(source, file, "exec"), scope)
     return scope
 
 
-def traced(frame, event, argument):
+def traced(frame: FrameType, event: str, argument: object) -> object:
     check()
     return traced
 

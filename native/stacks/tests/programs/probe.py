@@ -15,20 +15,21 @@ released.probe_warnings.restype = ctypes.c_char_p
 released.probe_has_stalled.restype = ctypes.c_bool
 
 MAX_DEPTH = 256
+Frames = list[tuple[str, str, int]]
 
 
-def describe(stack):
+def describe(stack: int) -> Frames:
     """The (file, function, line) of each frame of a stack id, innermost first."""
     rows = (row.split("\t") for row in released.probe_describe(stack).decode().splitlines())
     return [(file, function, int(line)) for file, function, line, _ in rows]
 
 
-def is_native(stack):
+def is_native(stack: int) -> bool:
     frames = describe(stack)
     return bool(frames) and all(frame[1:] == ("", 0) for frame in frames)
 
 
-def expected():
+def expected() -> Frames:
     """What `describe` should give for the caller."""
     frames = []
     frame = sys._getframe(1)
@@ -40,7 +41,7 @@ def expected():
     return frames
 
 
-def check(*_):
+def check(*_: object) -> int:
     """Compares the stack here, with the GIL released and held, and returns its id."""
     first, second, wanted = released.probe_current(), held.probe_current(), expected()
     assert describe(first) == wanted, f"\n{describe(first)}\n{wanted}"
@@ -51,7 +52,7 @@ def check(*_):
 class Engine:
     """A native thread. `run` and `submit` take a C function, its argument and a depth."""
 
-    def __init__(self, path, name):
+    def __init__(self, path: str, name: bytes) -> None:
         library = ctypes.CDLL(path)
         library.engine_start.restype = ctypes.c_void_p
         engine = ctypes.c_void_p(library.engine_start(name))

@@ -8,11 +8,11 @@ import warnings
 from probe import check, describe, released
 
 
-def nested(depth):
+def nested(depth: int) -> int:
     return nested(depth - 1) if depth else check()
 
 
-def work(results):
+def work(results: list[int]) -> None:
     together.wait()
     results.extend([nested(depth) for depth in range(40)])
 
