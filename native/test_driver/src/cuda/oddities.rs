@@ -1,0 +1,53 @@
+//! Calls that exist to test how gtrace treats what it cannot see, does not know or cannot replay.
+
+use super::arguments::{In, Out};
+use super::export::{Call, enter};
+use crate::machine::memory::Kind;
+use crate::machine::{Error, Result, machine, require};
+
+const ARRAY_HANDLE: u64 = 0xa77a_0000;
+
+#[repr(C)]
+struct ExportTable {
+    bytes: usize,
+    allocate: extern "C" fn(Out<u64>, u64) -> i32,
+}
+
+static EXPORT_TABLE: ExportTable =
+    ExportTable { bytes: size_of::<ExportTable>(), allocate: allocate_around_hooks };
+
+/// Allocates device memory through no exported name, as a vendor's libraries can.
+extern "C" fn allocate_around_hooks(address: Out<u64>, bytes: u64) -> i32 {
+    enter(false, || address.set(machine()?.allocate(bytes, Kind::Device)?))
+}
+
+/// A name that no table knows. The last two arguments travel on the stack.
+#[unsafe(no_mangle)]
+extern "C" fn cuFutureCall(a: i64, b: i64, c: i64, d: i64, e: i64, f: i64, g: i64, h: i64) -> i64 {
+    [a, b, c, d, e, f, g, h].into_iter().fold(0, i64::wrapping_add)
+}
+
+/// Listed apart because it returns a sum, not a status.
+pub const FUTURE_CALLS: &[Call] =
+    &[Call { symbol: "cuFutureCall", since: 0, variants: &[cuFutureCall as *const ()] }];
+
+driver_calls!(
+    #[since(3000)]
+    fn cuGetExportTable(table: Out<&'static ExportTable>, id: In<[u8; 16]>) -> Result {
+        id.get()?;
+        table.set(&EXPORT_TABLE)
+    }
+
+    #[since(3020)]
+    fn cuArrayCreate_v2(array: Out<u64>, descriptor: In<u8>) -> Result {
+        machine()?.current_context()?;
+        descriptor.get()?;
+        array.set(ARRAY_HANDLE)
+    }
+
+    #[since(2000)]
+    fn cuArrayDestroy(array: u64) -> Result {
+        machine()?.current_context()?;
+        require(array == ARRAY_HANDLE, Error::InvalidHandle)
+    }
+);

@@ -1,0 +1,86 @@
+//! What the driver knows about an address.
+
+use super::arguments::{In, Out};
+use crate::machine::memory::{Allocation, Kind, Memory};
+use crate::machine::{Error, Result, machine};
+
+const CONTEXT: u32 = 1;
+const MEMORY_TYPE: u32 = 2;
+const DEVICE_POINTER: u32 = 3;
+const HOST_POINTER: u32 = 4;
+const BUFFER_ID: u32 = 7;
+const IS_MANAGED: u32 = 8;
+const DEVICE_ORDINAL: u32 = 9;
+const RANGE_START: u32 = 11;
+const RANGE_SIZE: u32 = 12;
+const MAPPED: u32 = 13;
+const POOL: u32 = 17;
+
+pub const HOST_MEMORY: u32 = 1;
+pub const DEVICE_MEMORY: u32 = 2;
+
+fn attribute_value(memory: &Memory, found: Allocation, address: u64, attribute: u32) -> u64 {
+    // The range of mapped memory is its whole reservation.
+    let reservation = memory.reservation_at(address).map(|it| (it.start, it.bytes));
+    let (start, bytes) = reservation.unwrap_or((found.start, found.bytes));
+    match (attribute, found.kind) {
+        (CONTEXT, _) => found.context.bits(),
+        (MEMORY_TYPE, _) if found.is_on_host() => HOST_MEMORY.into(),
+        (MEMORY_TYPE, _) => DEVICE_MEMORY.into(),
+        (DEVICE_POINTER, _) | (HOST_POINTER, Kind::Managed) => address,
+        (HOST_POINTER, _) if found.is_on_host() => address,
+        (BUFFER_ID, _) => found.id,
+        (IS_MANAGED, Kind::Managed) | (MAPPED, _) => 1,
+        (DEVICE_ORDINAL, _) => found.device as u64,
+        (RANGE_START, _) => start,
+        (RANGE_SIZE, _) => bytes,
+        (POOL, Kind::Pooled(pool)) => pool.bits(),
+        _ => 0,
+    }
+}
+
+fn store(output: Out<u64>, attribute: u32, value: u64) -> Result {
+    match attribute {
+        MEMORY_TYPE | IS_MANAGED | DEVICE_ORDINAL | MAPPED => output.cast().set(value as u32),
+        CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START | RANGE_SIZE | POOL => {
+            output.set(value)
+        }
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+driver_calls!(
+    #[since(4000)]
+    fn cuPointerGetAttribute(output: Out<u64>, attribute: u32, address: u64) -> Result {
+        let memory = &machine()?.memory;
+        let found = memory.find(address).ok_or(Error::InvalidValue)?;
+        match attribute_value(memory, found, address, attribute) {
+            0 if attribute == HOST_POINTER => Err(Error::InvalidValue),
+            value => store(output, attribute, value),
+        }
+    }
+
+    #[since(7000)]
+    fn cuPointerGetAttributes(
+        count: u32,
+        attributes: In<u32>,
+        outputs: In<Out<u64>>,
+        address: u64,
+    ) -> Result {
+        let memory = &machine()?.memory;
+        let found = memory.find(address);
+        (0..count as usize).try_for_each(|index| {
+            let attribute = attributes.at(index)?;
+            let value = found.map_or(0, |found| attribute_value(memory, found, address, attribute));
+            store(outputs.at(index)?, attribute, value)
+        })
+    }
+
+    #[since(3020)]
+    fn cuMemGetAddressRange_v2(start: Out<u64>, bytes: Out<u64>, address: u64) -> Result {
+        let found = machine()?.memory.find(address).ok_or(Error::NotFound)?;
+        start.set_if_wanted(found.start);
+        bytes.set_if_wanted(found.bytes);
+        Ok(())
+    }
+);

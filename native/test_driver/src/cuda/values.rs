@@ -1,0 +1,84 @@
+//! Stream memory operations.
+
+use super::arguments::In;
+use super::streams::StreamName;
+use crate::machine::execution::values::{Action, ValueOperation};
+use crate::machine::execution::work::Work;
+use crate::machine::{Error, Result, require};
+
+const WAIT_32: u32 = 1;
+const WRITE_32: u32 = 2;
+const FLUSH: u32 = 3;
+const WAIT_64: u32 = 4;
+const WRITE_64: u32 = 5;
+const BARRIER: u32 = 6;
+const MAX_BATCH: u32 = 256;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Request {
+    kind: u32,
+    address: u64,
+    value: u64,
+    flags: u32,
+    _rest: [u64; 2],
+}
+
+impl Request {
+    fn operation(&self) -> Result<ValueOperation> {
+        let waits = [Action::WaitAtLeast, Action::WaitEqual, Action::WaitAnd, Action::WaitNor];
+        let action = match self.kind {
+            WAIT_32 | WAIT_64 => waits[self.flags as usize % waits.len()],
+            WRITE_32 | WRITE_64 => Action::Write,
+            _ => return Err(Error::InvalidValue),
+        };
+        let bytes = if matches!(self.kind, WAIT_32 | WRITE_32) { 4 } else { 8 };
+        Ok(ValueOperation { address: self.address, value: self.value, bytes, action })
+    }
+}
+
+fn submit(stream: StreamName, requests: &[Request]) -> Result {
+    let (mut machine, stream) = stream.lock()?;
+    // Every operation here is sequentially consistent already.
+    let effective = requests.iter().filter(|request| !matches!(request.kind, FLUSH | BARRIER));
+    let operations = effective.map(Request::operation).collect::<Result<Vec<_>>>()?;
+    operations.iter().try_for_each(|operation| operation.validate(&machine.memory))?;
+    machine.submit(stream, Work::Values(operations)).map(drop)
+}
+
+fn submit_one(stream: StreamName, kind: u32, address: u64, value: u64, flags: u32) -> Result {
+    submit(stream, &[Request { kind, address, value, flags, _rest: [0; 2] }])
+}
+
+driver_calls!(
+    #[since(11070, cuStreamWaitValue32_v2_ptsz)]
+    fn cuStreamWaitValue32_v2(stream: StreamName, address: u64, value: u32, flags: u32) -> Result {
+        submit_one(stream, WAIT_32, address, value.into(), flags)
+    }
+
+    #[since(11070, cuStreamWaitValue64_v2_ptsz)]
+    fn cuStreamWaitValue64_v2(stream: StreamName, address: u64, value: u64, flags: u32) -> Result {
+        submit_one(stream, WAIT_64, address, value, flags)
+    }
+
+    #[since(11070, cuStreamWriteValue32_v2_ptsz)]
+    fn cuStreamWriteValue32_v2(stream: StreamName, address: u64, value: u32, flags: u32) -> Result {
+        submit_one(stream, WRITE_32, address, value.into(), flags)
+    }
+
+    #[since(11070, cuStreamWriteValue64_v2_ptsz)]
+    fn cuStreamWriteValue64_v2(stream: StreamName, address: u64, value: u64, flags: u32) -> Result {
+        submit_one(stream, WRITE_64, address, value, flags)
+    }
+
+    #[since(11070, cuStreamBatchMemOp_v2_ptsz)]
+    fn cuStreamBatchMemOp_v2(
+        stream: StreamName,
+        count: u32,
+        batch: In<Request>,
+        flags: u32,
+    ) -> Result {
+        require(count < MAX_BATCH && flags == 0, Error::InvalidValue)?;
+        submit(stream, &batch.list(count as usize)?)
+    }
+);
