@@ -7,7 +7,7 @@
 #include <cstring>
 #include <vector>
 
-#include "driver_calls.h"
+#include "api_calls.h"
 
 #define CHECK(call) kit::expectStatus((call), CUDA_SUCCESS, #call, __FILE__, __LINE__)
 #define EXPECT_STATUS(call, status) kit::expectStatus((call), (status), #call, __FILE__, __LINE__)

@@ -12,7 +12,7 @@ __device__ inline void requireAligned(const void* pointer, size_t bytes) {
   auto address = reinterpret_cast<uintptr_t>(pointer);
   if (address % bytes == 0) return;
   // A word at an odd address makes the hardware raise the error.
-  unsigned word;
+  [[maybe_unused]] unsigned word;
   asm volatile("ld.volatile.u32 %0, [%1];" : "=r"(word) : "l"(address | 1) : "memory");
 }
 

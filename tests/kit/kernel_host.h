@@ -32,7 +32,8 @@ T atomicAdd(T* target, Addend addend) {
   __atomic_load(target, &old, __ATOMIC_RELAXED);
   do {
     sum = old + static_cast<T>(addend);
-  } while (!__atomic_compare_exchange(target, &old, &sum, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+  } while (!__atomic_compare_exchange(target, &old, &sum, true, __ATOMIC_SEQ_CST,
+                                      __ATOMIC_RELAXED));
   return old;
 }
 

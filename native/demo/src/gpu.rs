@@ -14,10 +14,9 @@ macro_rules! call {
     ($library:expr, $name:ident($($value:expr => $type:ty),*)) => {{
         let name = stringify!($name);
         let address = symbol($library, name)?;
+        type Signature = unsafe extern "C" fn($($type),*) -> i32;
         // SAFETY: each use states the call's C signature, and passes pointers to live values.
-        let status = unsafe {
-            std::mem::transmute::<Handle, unsafe extern "C" fn($($type),*) -> i32>(address)($($value),*)
-        };
+        let status = unsafe { std::mem::transmute::<Handle, Signature>(address)($($value),*) };
         if status == 0 { Ok(()) } else { Err(format!("{name} failed with error {status}")) }
     }};
 }

@@ -36,7 +36,8 @@ CUgraph captureDiamond(CUdeviceptr values, int addend) {
   int status;
   const CUgraphNode* dependencies;
   size_t count;
-  CHECK(cuStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, &dependencies, nullptr, &count));
+  CHECK(cuStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, &dependencies, nullptr,
+                                  &count));
   EXPECT(status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 2);
   kit::launch(add, 1, 2, stream, values, 10);
   CUgraph graph;

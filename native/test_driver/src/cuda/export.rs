@@ -30,7 +30,8 @@ pub fn enter(per_thread: bool, body: impl FnOnce() -> Result) -> i32 {
 }
 
 /// Exports each function and lists them all in `CALLS`. `#[since(VERSION, NAME)]` also exports
-/// the body as NAME, the per-thread default stream variant.
+/// the body as NAME, the per-thread default stream variant. A function may leave out trailing
+/// parameters that it ignores, since the caller cleans them up.
 macro_rules! driver_calls {
     ($(
         #[since($since:literal $(, $per_thread:ident)?)]

@@ -1,7 +1,7 @@
 // The driver's calls under their exported names, version suffixes included.
 #pragma once
 
-#include "driver_types.h"
+#include "api_types.h"
 
 // Declares a call's per-thread default stream variant: KIT_PER_THREAD(cuLaunchKernel, _ptsz);
 #define KIT_PER_THREAD(call, suffix) extern "C" decltype(call) call##suffix
