@@ -24,6 +24,9 @@ export type InstalledName = keyof typeof CARGO_OUTPUTS;
 /** The name under which programs look for the driver. */
 export const DRIVER_SONAME = "libcuda.so.1";
 
+/** The argument that makes a gtrace process a replay's worker. */
+export const WORKER_COMMAND = "internal-replay-worker";
+
 /** How to start another gtrace process. */
 export interface SelfCommand {
   program: string;

@@ -1,0 +1,24 @@
+//! The library that `gtrace record` preloads. It stands between a program and the GPU driver, and
+//! copies each call that matters into a ring that the recorder drains.
+//!
+//! Handlers that take the driver's pointers are `unsafe` for one reason: the pointers must be what
+//! the API's contract says. They are followed only once the driver has accepted them, or where the
+//! driver would follow them too.
+
+mod call;
+mod channel;
+mod cuda;
+mod encoding;
+mod hook;
+mod identity;
+mod lookup;
+mod pytorch;
+mod session;
+mod symbols;
+mod unsupported;
+
+#[rustfmt::skip]
+mod generated {
+    pub mod operations;
+    pub mod shims;
+}

@@ -1,0 +1,41 @@
+/**
+ * The one table of API calls. Capture's shims, the trace's codecs and docs/calls.md are generated
+ * from it by scripts/generate.ts. An id is assigned by hand and never reused. A call that the table
+ * does not name is unsupported.
+ */
+import { CUDA_HARMLESS } from "./cuda_harmless.ts";
+import { CUDA_RECORDED } from "./cuda_recorded.ts";
+import { CUDA_UNSUPPORTED } from "./cuda_unsupported.ts";
+import type { OperationName } from "./operations.ts";
+
+/** A call that capture wraps. */
+export interface RecordedCall {
+  id: number;
+  /** The exported name, with its ABI suffix. */
+  symbol: string;
+  /** The first version for which the driver's lookup hands out this ABI. */
+  since: number;
+  /** The suffix of the variant in which stream 0 is the thread's own, if there is one. */
+  perThread?: "ptds" | "ptsz";
+  /** What the call becomes. Empty if capture only learns from it. */
+  operations: OperationName[];
+  /** The parameters, in Rust. */
+  parameters: string;
+  /** The Rust expression that makes and records the call, given `call`, `forward` and `real`. */
+  handler: string;
+}
+
+/** Calls of a framework's allocator, which capture sees through hooks of its own. */
+const ALLOCATOR_CALLS: Record<number, string> = { 900: "c10::allocate", 901: "c10::free" };
+
+export const CALLS = {
+  recorded: CUDA_RECORDED,
+  allocator: ALLOCATOR_CALLS,
+  harmless: CUDA_HARMLESS,
+  unsupported: CUDA_UNSUPPORTED,
+};
+
+/** The name in the API's manual: a symbol without its ABI and stream suffixes. */
+export function apiName(symbol: string): string {
+  return symbol.replace(/(_v\d+)?(_pt(ds|sz))?$/, "");
+}

@@ -1,0 +1,308 @@
+/**
+ * The vendor-neutral operations that a trace is made of. An id is never reused, and an operation
+ * only ever grows by fields at its end.
+ */
+
+/** How a field is stored. docs/trace-format.md gives the bytes. */
+export type FieldType =
+  | "u8"
+  | "u32"
+  | "i32"
+  | "size"
+  | "address"
+  | "handle"
+  | "string"
+  | "strings"
+  | "bytes"
+  | "u32s"
+  | "content"
+  | "work"
+  | keyof typeof ENUMS;
+
+export interface Operation {
+  id: number;
+  doc: string;
+  /** In stored order. A `content` or `work` field comes last. */
+  fields: Record<string, FieldType>;
+}
+
+/** One-byte enumerations, stored as the index of the member. */
+export const ENUMS = {
+  MemoryKind: ["device", "pooled", "managed", "pinned", "registered", "imported"],
+  HostPhase: ["idle", "busy", "finished"],
+  Condition: ["atLeast", "equal", "anyBit", "notAllBits"],
+} as const;
+
+const extent = { width: "size", rows: "size", layers: "size" } as const;
+const source = { source: "address", sourcePitch: "size", sourceLayerPitch: "size" } as const;
+const target = { target: "address", targetPitch: "size", targetLayerPitch: "size" } as const;
+
+export const OPERATIONS = {
+  process: {
+    id: 1,
+    doc: "Opens a process's events. `rank` is -1 outside a distributed job.",
+    fields: {
+      pid: "u32",
+      parent: "u32",
+      rank: "i32",
+      vendor: "string",
+      command: "strings",
+      environment: "strings",
+    },
+  },
+  exit: { id: 2, doc: "The process called `exit`.", fields: { code: "i32" } },
+  device: {
+    id: 3,
+    doc: "Describes a device before its first use.",
+    fields: {
+      ordinal: "u32",
+      name: "string",
+      architecture: "string",
+      multiprocessors: "u32",
+      bytes: "size",
+      driver: "u32",
+    },
+  },
+  createContext: {
+    id: 4,
+    doc: "Numbers a context before its first use.",
+    fields: { id: "u32", device: "u32" },
+  },
+  destroyContext: {
+    id: 5,
+    doc: "Ends a context, with its memory and its copies of modules.",
+    fields: { id: "u32" },
+  },
+  setLimit: {
+    id: 6,
+    doc: "Sets one of the vendor's context limits.",
+    fields: { limit: "u32", value: "size" },
+  },
+  frame: {
+    id: 7,
+    doc: "One frame of the tree of stacks. A native frame has a module as `file`, and an `offset`.",
+    fields: {
+      id: "u32",
+      parent: "u32",
+      line: "u32",
+      offset: "size",
+      file: "string",
+      name: "string",
+    },
+  },
+  note: { id: 8, doc: "A warning from capture to the user.", fields: { text: "string" } },
+  unsupported: { id: 9, doc: "A call that cannot be replayed.", fields: { name: "string" } },
+  nothing: { id: 10, doc: "A call or a graph node with nothing to replay.", fields: {} },
+  frameSource: {
+    id: 11,
+    doc: "Names a native frame. A frame with inlined calls has several, innermost first.",
+    fields: { frame: "u32", line: "u32", file: "string", name: "string" },
+  },
+
+  loadModule: {
+    id: 20,
+    doc: "A code image, stored before its first use.",
+    fields: { id: "u32", content: "content" },
+  },
+  unloadModule: { id: 21, doc: "Ends a module.", fields: { id: "u32" } },
+  kernel: {
+    id: 22,
+    doc: "Numbers a kernel. `parameters` holds an offset and a size for each.",
+    fields: { id: "u32", module: "u32", name: "string", parameters: "u32s" },
+  },
+  kernelAttribute: {
+    id: 23,
+    doc: "Sets one of the vendor's kernel attributes.",
+    fields: { kernel: "u32", attribute: "u32", value: "i32" },
+  },
+  global: {
+    id: 24,
+    doc: "Where a module's variable was.",
+    fields: { module: "u32", address: "address", bytes: "size", name: "string" },
+  },
+
+  allocate: {
+    id: 30,
+    doc: "A driver allocation. `stream` is 0 unless it is stream-ordered.",
+    fields: {
+      stream: "handle",
+      address: "address",
+      bytes: "size",
+      memory: "MemoryKind",
+      device: "u32",
+    },
+  },
+  free: {
+    id: 31,
+    doc: "Ends a driver allocation. `stream` is 0 unless it is stream-ordered.",
+    fields: { stream: "handle", address: "address" },
+  },
+  createPhysical: {
+    id: 32,
+    doc: "Memory without an address. `bytes` is 0 when another process made it.",
+    fields: { physical: "handle", bytes: "size", device: "u32" },
+  },
+  retainPhysical: { id: 33, doc: "Adds a reference.", fields: { physical: "handle" } },
+  releasePhysical: { id: 34, doc: "Drops a reference.", fields: { physical: "handle" } },
+  map: {
+    id: 35,
+    doc: "Gives physical memory an address.",
+    fields: { address: "address", bytes: "size", physical: "handle" },
+  },
+  unmap: { id: 36, doc: "Ends mappings.", fields: { address: "address", bytes: "size" } },
+  allocateBlock: {
+    id: 37,
+    doc: "A pool handed out a block. `exact` is 0 when only the rounded size is known.",
+    fields: { address: "address", bytes: "size", exact: "u8" },
+  },
+  freeBlock: { id: 38, doc: "A block went back to its pool.", fields: { address: "address" } },
+  unseen: {
+    id: 39,
+    doc: "The program used memory that the driver knows and no recorded call made.",
+    fields: { address: "address", bytes: "size", device: "u32" },
+  },
+  expose: {
+    id: 40,
+    doc: "The device is about to use this host memory in place.",
+    fields: { address: "address", bytes: "size" },
+  },
+  hostWrite: {
+    id: 41,
+    doc: "Exposed memory changed. Unless the device was `idle` there, `content` is the old bytes " +
+      "and then the new. A `ticket` and `run` name the host call that made the change.",
+    fields: {
+      address: "address",
+      phase: "HostPhase",
+      ticket: "u32",
+      run: "u32",
+      content: "content",
+    },
+  },
+
+  launch: {
+    id: 50,
+    doc: "Runs a kernel. `attributes` holds a vendor's id and three values for each.",
+    fields: {
+      stream: "handle",
+      kernel: "u32",
+      gridX: "u32",
+      gridY: "u32",
+      gridZ: "u32",
+      blockX: "u32",
+      blockY: "u32",
+      blockZ: "u32",
+      sharedBytes: "u32",
+      attributes: "u32s",
+      parameters: "bytes",
+    },
+  },
+  upload: {
+    id: 51,
+    doc: "Copies from the host. `content` holds the rows with no gaps.",
+    fields: {
+      stream: "handle",
+      host: "address",
+      ...target,
+      ...extent,
+      blocking: "u8",
+      content: "content",
+    },
+  },
+  readback: {
+    id: 52,
+    doc: "Copies to the host. With a `ticket`, the result follows once the program has waited.",
+    fields: {
+      stream: "handle",
+      host: "address",
+      hostPitch: "size",
+      hostLayerPitch: "size",
+      ...source,
+      ...extent,
+      ticket: "u32",
+      content: "content",
+    },
+  },
+  readbackResult: {
+    id: 53,
+    doc: "What an earlier readback delivered.",
+    fields: { ticket: "u32", content: "content" },
+  },
+  copy: {
+    id: 54,
+    doc: "Copies between device addresses.",
+    fields: { stream: "handle", ...source, ...target, ...extent },
+  },
+  fill: {
+    id: 55,
+    doc: "Repeats a value of `element` bytes over rows of `width` bytes.",
+    fields: {
+      stream: "handle",
+      target: "address",
+      targetPitch: "size",
+      width: "size",
+      rows: "size",
+      element: "u8",
+      value: "u32",
+    },
+  },
+  hostCall: {
+    id: 56,
+    doc: "Queues a host function, which is replayed by its `hostWrite`s.",
+    fields: { stream: "handle", ticket: "u32" },
+  },
+  waitValue: {
+    id: 57,
+    doc: "Holds a stream until a word of `bytes` bytes meets a condition.",
+    fields: {
+      stream: "handle",
+      address: "address",
+      bytes: "u8",
+      condition: "Condition",
+      value: "handle",
+    },
+  },
+
+  createStream: {
+    id: 60,
+    doc: "A `blocking` stream is ordered with its context's default stream.",
+    fields: { stream: "handle", blocking: "u8", priority: "i32" },
+  },
+  destroyStream: { id: 61, doc: "Ends a stream.", fields: { stream: "handle" } },
+  createEvent: { id: 62, doc: "Starts a stream event.", fields: { marker: "handle" } },
+  destroyEvent: { id: 63, doc: "Ends a stream event.", fields: { marker: "handle" } },
+  recordEvent: {
+    id: 64,
+    doc: "Marks a point in a stream.",
+    fields: { stream: "handle", marker: "handle" },
+  },
+  waitEvent: {
+    id: 65,
+    doc: "Holds a stream until the latest such mark is reached.",
+    fields: { stream: "handle", marker: "handle" },
+  },
+  syncStream: { id: 66, doc: "The host saw a stream finish.", fields: { stream: "handle" } },
+  syncEvent: { id: 67, doc: "The host saw a mark reached.", fields: { marker: "handle" } },
+  syncContext: { id: 68, doc: "The host saw a context finish.", fields: { id: "u32" } },
+
+  beginCapture: { id: 70, doc: "A stream starts to build a graph.", fields: { stream: "handle" } },
+  endCapture: { id: 71, doc: "It stops.", fields: { stream: "handle" } },
+  captured: {
+    id: 72,
+    doc: "Work was put into a graph, and did not run. It keeps the place and time for `graphNode`.",
+    fields: { origin: "handle", work: "work" },
+  },
+  graphNode: {
+    id: 73,
+    doc: "Adds node `index` to an executable graph, `after` earlier ones, or replaces its work.",
+    fields: { graph: "handle", index: "u32", origin: "handle", after: "u32s", work: "work" },
+  },
+  enableNode: {
+    id: 74,
+    doc: "Turns a node on or off.",
+    fields: { graph: "handle", index: "u32", enabled: "u8" },
+  },
+  launchGraph: { id: 75, doc: "Runs a graph.", fields: { stream: "handle", graph: "handle" } },
+  destroyGraph: { id: 76, doc: "Ends an executable graph.", fields: { graph: "handle" } },
+} as const satisfies Record<string, Operation>;
+
+export type OperationName = keyof typeof OPERATIONS;

@@ -1,0 +1,136 @@
+/** What replay needs from a vendor's driver. Addresses are numbers; handles are bigints. */
+
+export interface DeviceFacts {
+  name: string;
+  architecture: string;
+  bytes: number;
+}
+
+export interface LaunchShape {
+  gridX: number;
+  gridY: number;
+  gridZ: number;
+  blockX: number;
+  blockY: number;
+  blockZ: number;
+  sharedBytes: number;
+  /** A vendor's id and three values for each. */
+  attributes: number[];
+}
+
+export interface Extent {
+  width: number;
+  rows: number;
+  layers: number;
+}
+
+/** One end of a copy. The pitches count only where there is more than one row or layer. */
+export interface Pitched {
+  address: number;
+  pitch: number;
+  layerPitch: number;
+}
+
+export interface Fill {
+  target: Pitched;
+  width: number;
+  rows: number;
+  /** The size of `value`: 1, 2 or 4. */
+  element: number;
+  value: number;
+}
+
+export interface DeviceKernel {
+  /** An offset and a size for each. */
+  readonly parameters: { offset: number; bytes: number }[];
+  setAttribute(attribute: number, value: number): void;
+  /** With `alone`, it may not overlap the work before it, whatever its attributes allow. */
+  launch(shape: LaunchShape, parameters: Uint8Array, stream: bigint, alone: boolean): void;
+}
+
+export type GraphWork =
+  | { kind: "launch"; kernel: DeviceKernel; shape: LaunchShape; parameters: Uint8Array }
+  | { kind: "copy"; source: Pitched; target: Pitched; extent: Extent }
+  | { kind: "fill"; fill: Fill }
+  | { kind: "empty" };
+
+/** A call was refused, and the device is still usable. */
+export class DeviceError extends Error {
+  constructor(call: string, readonly errorName: string) {
+    super(`${call} failed with ${errorName}`);
+  }
+}
+
+export class OutOfMemory extends DeviceError {}
+
+/** A kernel went wrong. This process can use the device no more. */
+export class DeviceFault extends Error {
+  constructor(readonly errorName: string, readonly isMisaligned: boolean) {
+    super(errorName);
+  }
+}
+
+/** Calls act on the device that was last selected. */
+export interface Device {
+  readonly count: number;
+  readonly driverVersion: number;
+  /** The unit of mapping. */
+  readonly pageBytes: number;
+  /** A reservation's address and size are multiples of this, if it is to be put where asked. */
+  readonly placementBytes: number;
+
+  describe(ordinal: number): DeviceFacts;
+  select(ordinal: number): void;
+  canAccess(ordinal: number, owner: number): boolean;
+  freeBytes(): number;
+  setLimit(limit: number, value: number): void;
+
+  /** Returns where the reservation is, which need not be `at`. */
+  reserve(bytes: number, at: number): number;
+  unreserve(address: number, bytes: number): void;
+  createPhysical(bytes: number, ordinal: number): bigint;
+  releasePhysical(physical: bigint): void;
+  map(address: number, bytes: number, physical: bigint, ordinals: number[]): void;
+  unmap(address: number, bytes: number): void;
+
+  loadModule(image: Uint8Array): bigint;
+  unloadModule(module: bigint): void;
+  kernel(module: bigint, name: string): DeviceKernel;
+  /** Undefined if the module has no such variable. */
+  global(module: bigint, name: string): { address: number; bytes: number } | undefined;
+  /** gtrace's own kernel, whose one parameter src/replay/jobs.ts describes. */
+  loadJobsKernel(): DeviceKernel;
+
+  /** Stream 0 is the default one. */
+  createStream(isBlocking: boolean, priority: number): bigint;
+  destroyStream(stream: bigint): void;
+  isIdle(stream: bigint): boolean;
+  /** Prints what finished kernels have written to the console. */
+  flushOutput(): void;
+  createEvent(isTimed: boolean): bigint;
+  destroyEvent(event: bigint): void;
+  recordEvent(event: bigint, stream: bigint): void;
+  waitEvent(stream: bigint, event: bigint): void;
+  isReached(event: bigint): boolean;
+  millisecondsBetween(start: bigint, end: bigint): number;
+
+  /** The bytes may be reused as soon as it returns. */
+  upload(target: Pitched, extent: Extent, bytes: Uint8Array, stream: bigint): void;
+  /** Returns when the bytes are there. */
+  download(source: Pitched, extent: Extent, bytes: Uint8Array, stream: bigint): void;
+  copy(source: Pitched, target: Pitched, extent: Extent, stream: bigint): void;
+  fill(fill: Fill, stream: bigint): void;
+
+  /** `after` holds the indexes of earlier nodes. */
+  buildGraph(nodes: { work: GraphWork; after: number[] }[]): bigint;
+  launchGraph(graph: bigint, stream: bigint): void;
+  destroyGraph(graph: bigint): void;
+}
+
+export function linear(address: number): Pitched {
+  return { address, pitch: 0, layerPitch: 0 };
+}
+
+export function oneRow(width: number): Extent {
+  return { width, rows: 1, layers: 1 };
+}

@@ -1,0 +1,169 @@
+//! One intercepted call: the handle through which a handler writes events.
+
+use crate::channel::Stamp;
+use crate::cuda::abi::{Handle, SUCCESS, Status};
+use crate::cuda::contexts;
+use crate::encoding::Operation;
+use crate::generated::operations::{Frame, Note};
+use crate::session::{Session, now, warn};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+thread_local! {
+    /// Calls that the driver or a profiler makes inside a call belong to that call.
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+    static THREAD: Cell<u32> = const { Cell::new(0) };
+}
+
+pub fn thread_id() -> u32 {
+    if THREAD.get() == 0 {
+        // SAFETY: `gettid` takes nothing and cannot fail.
+        THREAD.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+    }
+    THREAD.get()
+}
+
+pub fn forget_thread() {
+    THREAD.set(0);
+}
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub session: &'static Session,
+    /// Whether stream 0 means the thread's own stream.
+    pub per_thread: bool,
+    stamp: Stamp,
+}
+
+impl Call {
+    /// Runs a shim's handler. The driver is called exactly once, even if the handler panics:
+    /// `outcome` holds its answer once it has been.
+    #[inline]
+    pub fn intercept(
+        id: u16,
+        per_thread: bool,
+        outcome: &Cell<Option<Status>>,
+        forward: impl FnOnce() -> Status,
+        handler: impl FnOnce(Call) -> Status,
+    ) -> Status {
+        if INSIDE.replace(true) {
+            return forward();
+        }
+        let handled = Call::observe(id, |mut call| {
+            call.per_thread = per_thread;
+            call.stamp.started = now();
+            handler(call)
+        });
+        INSIDE.set(false);
+        handled.or(outcome.get()).unwrap_or_else(forward)
+    }
+
+    /// Runs `handler` if the process is being recorded. No panic gets past it.
+    #[inline]
+    pub fn observe<T>(id: u16, handler: impl FnOnce(Call) -> T) -> Option<T> {
+        let session = Session::current()?;
+        let stamp = Stamp { call: id, thread: thread_id(), ..Stamp::default() };
+        let call = Call { session, per_thread: false, stamp };
+        let result = catch_unwind(AssertUnwindSafe(|| handler(call)));
+        if result.is_err() {
+            warn("capture failed; the program goes on unrecorded");
+            session.channel().inspect(|channel| channel.abandon());
+        }
+        result.ok()
+    }
+
+    /// This call, with the driver's answer.
+    pub fn ended(mut self, status: Status) -> Call {
+        self.stamp.status = status;
+        self
+    }
+
+    /// This call, with the caller's stack.
+    pub fn located(mut self) -> Call {
+        if !self.is_ignored() {
+            self.stamp.stack = gtrace_stacks::current(&mut self.aside());
+        }
+        self
+    }
+
+    /// For events that are gtrace's own remarks, and not the call itself.
+    pub fn aside(self) -> Call {
+        Call { stamp: Stamp { thread: self.stamp.thread, ..Stamp::default() }, ..self }
+    }
+
+    pub fn thread(self) -> u32 {
+        self.stamp.thread
+    }
+
+    /// Writes an event in the thread's current context, and returns the call's status.
+    pub fn emit(mut self, operation: &dyn Operation) -> Status {
+        if !self.is_ignored() {
+            self.stamp.context = contexts::current(self);
+            self.emit_without_context(operation);
+        }
+        self.stamp.status
+    }
+
+    /// Calls nothing in the driver, so it is safe inside its callbacks.
+    pub fn emit_without_context(self, operation: &dyn Operation) {
+        if let Some(channel) = self.session.channel() {
+            channel.write(&self.stamp, operation);
+        }
+    }
+
+    pub fn note(self, text: &str) {
+        self.aside().emit_without_context(&Note { text: text.as_bytes() });
+    }
+
+    pub fn record(self, forward: impl FnOnce() -> Status, operation: &dyn Operation) -> Status {
+        self.ended(forward()).emit(operation)
+    }
+
+    /// For a call that returns a new handle through `out`.
+    pub unsafe fn record_created<T: Operation>(
+        self,
+        forward: impl FnOnce() -> Status,
+        out: *const Handle,
+        operation: impl FnOnce(Handle) -> T,
+    ) -> Status {
+        let status = forward();
+        self.ended(status).emit(&operation(unsafe { returned(status, out) }))
+    }
+
+    /// Writes the event first, since another thread may be handed the same handle or address as
+    /// soon as the driver has it back. A failure is a second event.
+    pub fn record_ending(
+        self,
+        forward: impl FnOnce() -> Status,
+        operation: &dyn Operation,
+    ) -> Status {
+        if self.session.open_channel().is_none() {
+            return forward();
+        }
+        self.emit(operation);
+        match forward() {
+            SUCCESS => SUCCESS,
+            status => self.ended(status).emit(operation),
+        }
+    }
+
+    fn is_ignored(self) -> bool {
+        self.stamp.status != SUCCESS && self.session.is_idle_fork()
+    }
+}
+
+/// What a call stored through `out`, or 0 if it failed.
+pub unsafe fn returned(status: Status, out: *const u64) -> u64 {
+    if status == SUCCESS { unsafe { out.as_ref().copied().unwrap_or(0) } } else { 0 }
+}
+
+impl gtrace_stacks::Sink for Call {
+    fn frame(&mut self, frame: &gtrace_stacks::Frame) {
+        let gtrace_stacks::Frame { id, parent, file, function, line, offset } = *frame;
+        self.emit_without_context(&Frame { id, parent, line, offset, file, name: function });
+    }
+
+    fn warning(&mut self, message: &str) {
+        self.note(message);
+    }
+}

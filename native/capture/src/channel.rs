@@ -1,0 +1,172 @@
+//! This process's end of the ring. A full lane makes the caller wait; a recorder that has gone ends
+//! the recording, and the program runs on.
+
+use crate::encoding::{Content, Field, Operation};
+use crate::session::{lock, now, warn};
+use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, socket};
+use std::io::{Error, Result};
+use std::os::fd::{AsFd, IntoRawFd, RawFd};
+use std::sync::Mutex;
+use std::time::Duration;
+
+/// What every event says about the call that it came from.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    pub call: u16,
+    /// When the call began, or 0 if it takes no time.
+    pub started: u64,
+    pub thread: u32,
+    pub stack: u32,
+    pub status: i32,
+    pub context: u16,
+}
+
+struct EventWriter {
+    scratch: Vec<u8>,
+    last_time: u64,
+}
+
+pub struct Channel {
+    ring: Ring,
+    socket: Descriptor,
+    recorder: libc::pid_t,
+    events: Mutex<EventWriter>,
+    /// Held until the payload's event is written, so payloads and their events keep one order.
+    bulk: Mutex<()>,
+}
+
+impl Channel {
+    /// `origin` is the recording's time 0 on the monotonic clock.
+    pub fn open(name: &[u8], origin: u64) -> Result<Channel> {
+        let stream = socket::connect(name)?;
+        let recorder = socket::peer(&stream)?;
+        // SAFETY: `geteuid` cannot fail.
+        let user = unsafe { libc::geteuid() };
+        if recorder.uid != user && recorder.uid != 0 && user != 0 {
+            return Err(Error::other("the recorder belongs to another user"));
+        }
+        let (ring, file) = Ring::create()?;
+        socket::send_ring(&stream, file.as_fd())?;
+        Ok(Channel {
+            ring,
+            socket: Descriptor::new(stream.into_raw_fd()),
+            recorder: recorder.pid,
+            events: Mutex::new(EventWriter { scratch: Vec::new(), last_time: origin }),
+            bulk: Mutex::new(()),
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.ring.is_abandoned()
+    }
+
+    /// Stops recording, and tells the recorder that the events end early.
+    pub fn abandon(&self) {
+        self.ring.abandon();
+    }
+
+    /// In a forked child, whose copy of the socket would keep the parent's recording open.
+    pub fn close_inherited_socket(&self) {
+        if let Some(socket) = self.socket.get() {
+            // SAFETY: the descriptor is still the one that `open` made.
+            unsafe { libc::close(socket) };
+        }
+    }
+
+    pub fn write(&self, stamp: &Stamp, operation: &dyn Operation) {
+        match operation.content().filter(|content| content.is_bulk()) {
+            None => self.write_event(stamp, operation, 0),
+            Some(content) => {
+                let _order = lock(&self.bulk);
+                if self.write_payload(content) {
+                    self.write_event(stamp, operation, PAYLOAD_FOLLOWS);
+                }
+            }
+        }
+    }
+
+    fn write_payload(&self, content: &Content) -> bool {
+        content.bytes.chunks(PIECE_BYTES).all(|piece| {
+            let length = (piece.len() as u32).to_le_bytes();
+            let keep = u32::from(content.keep).to_le_bytes();
+            self.append(&self.ring.bulk, &[&length, &keep, piece])
+        })
+    }
+
+    fn write_event(&self, stamp: &Stamp, operation: &dyn Operation, flags: u8) {
+        let writer = &mut *lock(&self.events);
+        // Read under the lock, so that time never runs backwards in the trace.
+        let time = now().max(writer.last_time);
+        let out = &mut writer.scratch;
+        out.clear();
+        0u32.put(out);
+        operation.id().put(out);
+        stamp.call.put(out);
+        (time - writer.last_time).put(out);
+        (if stamp.started == 0 { 0 } else { time - stamp.started }).put(out);
+        stamp.thread.put(out);
+        stamp.stack.put(out);
+        stamp.status.put(out);
+        stamp.context.put(out);
+        0u16.put(out);
+        out[FLAGS_OFFSET] = flags;
+        operation.encode(out);
+        let length = out.len();
+        out[..4].copy_from_slice(&(length as u32).to_le_bytes());
+        if length > self.ring.events.capacity() {
+            warn("an event is larger than the ring; the program goes on unrecorded");
+            return self.abandon();
+        }
+        self.append(&self.ring.events, &[out]);
+        writer.last_time = time;
+    }
+
+    fn append(&self, lane: &Lane, parts: &[&[u8]]) -> bool {
+        while self.is_open() {
+            // SAFETY: each lane is written only under its lock.
+            if unsafe { lane.try_write(parts) } {
+                return true;
+            }
+            if self.recorder_has_gone() {
+                self.abandon();
+                warn("the recorder has gone; the program goes on unrecorded");
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        false
+    }
+
+    fn recorder_has_gone(&self) -> bool {
+        match self.socket.get() {
+            Some(socket) => socket::has_hung_up(socket),
+            // SAFETY: signal 0 only asks whether the process exists.
+            None => self.recorder <= 0 || unsafe { libc::kill(self.recorder, 0) } != 0,
+        }
+    }
+}
+
+/// A descriptor that the program may close behind our back, and then use for something else.
+struct Descriptor {
+    number: RawFd,
+    identity: Option<(u64, u64)>,
+}
+
+impl Descriptor {
+    fn new(number: RawFd) -> Descriptor {
+        Descriptor { number, identity: identify(number) }
+    }
+
+    fn get(&self) -> Option<RawFd> {
+        (self.identity.is_some() && identify(self.number) == self.identity).then_some(self.number)
+    }
+}
+
+fn identify(number: RawFd) -> Option<(u64, u64)> {
+    // SAFETY: zeros are a valid `stat`, and the kernel fills no more than one. glibc 2.17 has no
+    // `fstat` symbol.
+    unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        let known = libc::syscall(libc::SYS_fstat, number, &mut status) == 0;
+        known.then_some((status.st_dev, status.st_ino))
+    }
+}

@@ -1,0 +1,189 @@
+//! What kind of memory an address is in. Copies need it for their direction; launches need it to
+//! find host memory among their arguments, and memory that no recorded call made.
+
+use super::driver;
+use crate::call::Call;
+use crate::generated::operations::Unseen;
+use crate::session::lock;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: u64,
+    pub bytes: u64,
+}
+
+impl Span {
+    pub fn end(self) -> u64 {
+        self.start.saturating_add(self.bytes)
+    }
+
+    pub fn overlaps(self, other: Span) -> bool {
+        self.start < other.end() && other.start < self.end()
+    }
+
+    /// # Safety
+    /// The span must be host memory that stays mapped while the slice is used.
+    pub unsafe fn read<'a>(self) -> &'a [u8] {
+        unsafe { super::abi::items(self.start as *const u8, self.bytes as usize) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Device,
+    Managed,
+    Pinned,
+    Pageable,
+}
+
+struct Entry {
+    span: Span,
+    place: Place,
+    /// 0 if the memory outlives contexts.
+    context: u16,
+}
+
+#[derive(Default)]
+struct Table {
+    known: BTreeMap<u64, Entry>,
+    reported_unseen: Vec<Span>,
+}
+
+const PAGE_BITS: u32 = 21;
+const CACHE_SLOTS: usize = 1024;
+/// No allocation lies outside, so most words that are not addresses cost one comparison.
+const PLAUSIBLE: std::ops::Range<u64> = 1 << 16..1 << 47;
+
+pub struct Addresses {
+    table: Mutex<Table>,
+    /// Pages in which an argument needs no attention, each stored plus one.
+    quiet_pages: [AtomicU64; CACHE_SLOTS],
+    managed: AtomicUsize,
+}
+
+impl Default for Addresses {
+    fn default() -> Addresses {
+        let quiet_pages = [const { AtomicU64::new(0) }; CACHE_SLOTS];
+        Addresses { table: Mutex::default(), quiet_pages, managed: AtomicUsize::new(0) }
+    }
+}
+
+impl Addresses {
+    pub fn add(&self, span: Span, place: Place, context: u16) {
+        let mut table = lock(&self.table);
+        table.known.insert(span.start, Entry { span, place, context });
+        if place == Place::Managed {
+            self.managed.fetch_add(1, Ordering::Relaxed);
+        }
+        if place != Place::Device {
+            self.disturb(span);
+        }
+    }
+
+    /// Removes the entries that start in the span.
+    pub fn remove(&self, span: Span) -> Vec<Span> {
+        let mut table = lock(&self.table);
+        let removed = table.known.extract_if(span.start..span.end(), |_, _| true);
+        removed.map(|(_, entry)| self.retire(entry)).collect()
+    }
+
+    pub fn remove_context(&self, context: u16) -> Vec<Span> {
+        let mut table = lock(&self.table);
+        let removed = table.known.extract_if(.., |_, entry| entry.context == context);
+        removed.map(|(_, entry)| self.retire(entry)).collect()
+    }
+
+    fn retire(&self, entry: Entry) -> Span {
+        if entry.place == Place::Managed {
+            self.managed.fetch_sub(1, Ordering::Relaxed);
+        }
+        self.disturb(entry.span);
+        entry.span
+    }
+
+    fn disturb(&self, span: Span) {
+        for page in (span.start >> PAGE_BITS..=span.end() >> PAGE_BITS).take(CACHE_SLOTS) {
+            self.slot(page).store(0, Ordering::Relaxed);
+        }
+    }
+
+    fn slot(&self, page: u64) -> &AtomicU64 {
+        &self.quiet_pages[page as usize % CACHE_SLOTS]
+    }
+
+    pub fn place(&self, call: Call, address: u64) -> Place {
+        let mut table = lock(&self.table);
+        match table.containing(address) {
+            Some(entry) => entry.place,
+            None => match driver::describe_pointer(address) {
+                None => Place::Pageable,
+                Some(pointer) if pointer.on_host => Place::Pinned,
+                Some(pointer) => {
+                    table.report_unseen(call, &pointer);
+                    Place::Device
+                }
+            },
+        }
+    }
+
+    /// The host-visible allocations that a launch may use: those that its arguments point into,
+    /// and all managed ones, which programs link together with pointers.
+    pub fn host_memory_of(&self, call: Call, arguments: &[u8]) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for word in arguments.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)) {
+            let page = word >> PAGE_BITS;
+            if PLAUSIBLE.contains(&word) && self.slot(page).load(Ordering::Relaxed) != page + 1 {
+                spans.extend(self.examine(call, word));
+            }
+        }
+        if self.managed.load(Ordering::Relaxed) > 0 {
+            let table = lock(&self.table);
+            let managed = table.known.values().filter(|entry| entry.place == Place::Managed);
+            spans.extend(managed.map(|entry| entry.span));
+        }
+        spans.sort_unstable();
+        spans.dedup();
+        spans
+    }
+
+    #[cold]
+    fn examine(&self, call: Call, word: u64) -> Option<Span> {
+        let mut table = lock(&self.table);
+        match table.containing(word) {
+            Some(entry) if entry.place != Place::Device => return Some(entry.span),
+            Some(_) => {}
+            None => {
+                if let Some(pointer) = driver::describe_pointer(word) {
+                    table.report_unseen(call, &pointer);
+                    return None;
+                }
+            }
+        }
+        let page = Span { start: word >> PAGE_BITS << PAGE_BITS, bytes: 1 << PAGE_BITS };
+        let in_page = table.known.range(..page.end()).rev().map(|(_, entry)| entry);
+        let mut in_page = in_page.take_while(|entry| entry.span.overlaps(page));
+        if in_page.all(|entry| entry.place == Place::Device) {
+            self.slot(word >> PAGE_BITS).store((word >> PAGE_BITS) + 1, Ordering::Relaxed);
+        }
+        None
+    }
+}
+
+impl Table {
+    fn containing(&self, address: u64) -> Option<&Entry> {
+        let (_, entry) = self.known.range(..=address).next_back()?;
+        (address < entry.span.end()).then_some(entry)
+    }
+
+    fn report_unseen(&mut self, call: Call, pointer: &driver::Pointer) {
+        let span = Span { start: pointer.start, bytes: pointer.bytes };
+        if !self.reported_unseen.contains(&span) {
+            self.reported_unseen.push(span);
+            let unseen = Unseen { address: span.start, bytes: span.bytes, device: pointer.device };
+            call.aside().emit_without_context(&unseen);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Copies and fills.
+
+use super::abi::*;
+use super::addresses::{Place, Span};
+use super::transfer::Transfer;
+use super::{callbacks, capturing, in_flight, streams};
+use crate::call::Call;
+use crate::encoding::Content;
+use crate::generated::operations::{Fill, Nothing, Readback, Unsupported, Upload};
+
+pub const ARRAY_COPY: Unsupported<'static> = Unsupported { name: b"a copy to or from an array" };
+
+/// How a copy is recorded.
+enum Route {
+    /// With the bytes that its source holds now.
+    Upload,
+    /// With the bytes that it delivers: on return, or if `pinned`, once the program has waited.
+    Readback { pinned: bool },
+    /// Between addresses that the device can see at replay.
+    Copy,
+    /// Nothing on the device takes part.
+    Nothing,
+}
+
+/// Also returns the host memory that the device will use in place.
+fn route(call: Call, transfer: &Transfer, is_async: bool) -> (Route, Vec<Span>) {
+    if transfer.is_empty() || transfer.uses_array {
+        return (Route::Nothing, Vec::new());
+    }
+    let place = |address| call.session.cuda.addresses.place(call, address);
+    let (source, target) = (transfer.span(transfer.source), transfer.span(transfer.target));
+    let (from, to) = (place(source.start), place(target.start));
+    let sides = [(from, source), (to, target)].into_iter();
+    let mut in_place: Vec<Span> =
+        sides.filter_map(|(place, span)| (place == Place::Managed).then_some(span)).collect();
+    let route = match (from, to) {
+        (Place::Pinned | Place::Pageable, Place::Pinned | Place::Pageable) => Route::Nothing,
+        // Work that is still queued may fill the source first.
+        (Place::Pinned, _)
+            if is_async && (callbacks::any_pending(call) || in_flight::may_write(call, source)) =>
+        {
+            in_place.push(source);
+            Route::Copy
+        }
+        (Place::Pinned | Place::Pageable, _) => Route::Upload,
+        (_, Place::Pinned) => Route::Readback { pinned: is_async },
+        (_, Place::Pageable) => Route::Readback { pinned: false },
+        _ => Route::Copy,
+    };
+    (route, in_place)
+}
+
+/// `stream` is None for a call that blocks.
+pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    stream: Option<Handle>,
+    transfers: impl FnOnce() -> T,
+) -> Status {
+    let (call, handle) = (call.located(), stream.unwrap_or(0));
+    if capturing::is_active(call, handle) {
+        return capturing::emit(call.ended(forward()), handle, &Nothing {});
+    }
+    let plan = |transfer| (route(call, &transfer, stream.is_some()), transfer);
+    let planned: Vec<_> = transfers().into_iter().map(plan).collect();
+    for ((route, in_place), transfer) in &planned {
+        in_flight::expose(call, in_place, false);
+        if let Route::Readback { .. } = route {
+            in_flight::before_overwrite(call, transfer.span(transfer.target));
+        }
+    }
+    let id = streams::identify(call, handle);
+    // A call that blocks would hold its turn for too long.
+    let turn = stream.map(|_| call.session.cuda.order.of_stream(id));
+    let status = forward();
+    let mut has_waited = stream.is_none();
+    for ((route, in_place), transfer) in &planned {
+        if status != SUCCESS {
+            call.ended(status).emit(&transfer.operation(id));
+            continue;
+        }
+        has_waited |= matches!(route, Route::Readback { pinned: false });
+        unsafe { emit(call, route, transfer, stream, id) };
+        in_flight::track_use(call, handle, in_place);
+    }
+    drop(turn);
+    if has_waited {
+        in_flight::settle(call);
+    }
+    status
+}
+
+unsafe fn emit(call: Call, route: &Route, transfer: &Transfer, stream: Option<Handle>, id: Handle) {
+    let Transfer { source, target, width, rows, layers, .. } = *transfer;
+    let readback = |ticket, content| Readback {
+        stream: id,
+        host: target.address,
+        host_pitch: target.pitch,
+        host_layer_pitch: target.layer_pitch,
+        source: source.address,
+        source_pitch: source.pitch,
+        source_layer_pitch: source.layer_pitch,
+        width,
+        rows,
+        layers,
+        ticket,
+        content,
+    };
+    match route {
+        Route::Nothing if transfer.uses_array => call.emit(&ARRAY_COPY),
+        Route::Nothing => call.emit(&Nothing {}),
+        Route::Copy => call.emit(&transfer.operation(id)),
+        Route::Upload => call.emit(&Upload {
+            stream: id,
+            host: source.address,
+            target: target.address,
+            target_pitch: target.pitch,
+            target_layer_pitch: target.layer_pitch,
+            width,
+            rows,
+            layers,
+            blocking: stream.is_none().into(),
+            content: Content::stored(&unsafe { transfer.gather(source) }),
+        }),
+        Route::Readback { pinned: false } => {
+            let delivered = unsafe { transfer.gather(target) };
+            call.emit(&readback(0, Content::hashed(&delivered)));
+            in_flight::after_overwrite(call, transfer.span(target));
+            SUCCESS
+        }
+        Route::Readback { pinned: true } => {
+            let ticket = in_flight::next_ticket(call);
+            call.emit(&readback(ticket, Content::NONE));
+            in_flight::track_readback(call, stream.unwrap_or(0), ticket, *transfer);
+            SUCCESS
+        }
+    };
+}
+
+pub fn linear_upload(stream: Handle, target: u64, content: Content<'_>) -> Upload<'_> {
+    Upload {
+        stream,
+        host: 0,
+        target,
+        target_pitch: 0,
+        target_layer_pitch: 0,
+        width: content.bytes.len() as u64,
+        rows: 1,
+        layers: 1,
+        blocking: 0,
+        content,
+    }
+}
+
+pub fn fill<T: Into<u32>>(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    target: u64,
+    value: T,
+    count: u64,
+    (rows, pitch): (u64, u64),
+) -> Status {
+    let node = FillNode {
+        target,
+        pitch,
+        value: value.into(),
+        element: size_of::<T>() as u32,
+        count,
+        rows,
+    };
+    let (call, stream) = (call.located(), streams::identify(call, handle));
+    if capturing::is_active(call, handle) {
+        return capturing::emit(call.ended(forward()), handle, &Nothing {});
+    }
+    let in_place = host_memory_in(call, fill_span(&node));
+    in_flight::expose(call, in_place.as_slice(), false);
+    let _turn = call.session.cuda.order.of_stream(stream);
+    let status = call.record(forward, &fill_operation(stream, &node));
+    if status == SUCCESS {
+        in_flight::track_use(call, handle, in_place.as_slice());
+    }
+    status
+}
+
+/// The span, if the host can write to it directly.
+pub fn host_memory_in(call: Call, span: Span) -> Option<Span> {
+    let place = || call.session.cuda.addresses.place(call, span.start);
+    (span.bytes > 0 && matches!(place(), Place::Managed | Place::Pinned)).then_some(span)
+}
+
+pub fn fill_span(node: &FillNode) -> Span {
+    let width = node.count.saturating_mul(node.element.into());
+    let bytes = node.rows.saturating_sub(1).saturating_mul(node.pitch).saturating_add(width);
+    Span { start: node.target, bytes }
+}
+
+pub fn fill_operation(stream: Handle, node: &FillNode) -> Fill {
+    Fill {
+        stream,
+        target: node.target,
+        target_pitch: node.pitch,
+        width: node.count.saturating_mul(node.element.into()),
+        rows: node.rows,
+        element: node.element as u8,
+        value: node.value,
+    }
+}

@@ -1,0 +1,276 @@
+//! Graphs. However one was built, it is read back from the driver when it is instantiated, and
+//! recorded as a flat list of nodes in which each follows those that it depends on.
+
+use super::abi::*;
+use super::addresses::Span;
+use super::graph_work::{self, Work};
+use super::{capturing, driver, in_flight, streams};
+use crate::call::{Call, returned};
+use crate::generated::operations as op;
+use crate::session::lock;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard};
+
+#[derive(Default)]
+pub struct Graphs(Mutex<FxHashMap<Handle, Executable>>);
+
+#[derive(Default)]
+struct Executable {
+    nodes: Vec<Node>,
+    indexes: FxHashMap<Handle, usize>,
+    /// All the nodes' host memory, worked out at the first launch after a change.
+    host_memory: Option<Vec<Span>>,
+}
+
+#[derive(Default)]
+struct Node {
+    attributes: Vec<LaunchAttribute>,
+    host_memory: Vec<Span>,
+    /// For a child graph, where its own nodes start.
+    first_inner: usize,
+}
+
+fn executables(call: Call) -> MutexGuard<'static, FxHashMap<Handle, Executable>> {
+    lock(&call.session.cuda.graphs.0)
+}
+
+/// Records a graph's nodes from index `next` on.
+struct Walk<'a> {
+    call: Call,
+    handle: Handle,
+    executable: &'a mut Executable,
+    next: usize,
+}
+
+impl Walk<'_> {
+    /// Returns the indexes of the graph's nodes. Its roots come `after` the given ones.
+    fn graph(&mut self, graph: Handle, after: &[u32]) -> Vec<u32> {
+        let Some(nodes) = sorted_nodes(graph) else {
+            self.node(0, &Work::Other(u32::MAX), after, None);
+            return vec![self.next as u32 - 1];
+        };
+        let mut indexes: FxHashMap<Handle, u32> = FxHashMap::default();
+        for (node, dependencies) in nodes {
+            let own: Vec<u32> = dependencies.iter().map(|handle| indexes[handle]).collect();
+            let work = Work::of_node(node);
+            let is_kernel = matches!(work, Work::Kernel(_));
+            let attributes = is_kernel.then(|| graph_work::attributes_of(node));
+            self.node(node, &work, if own.is_empty() { after } else { &own }, attributes);
+            indexes.insert(node, self.next as u32 - 1);
+        }
+        let mut indexes: Vec<u32> = indexes.into_values().collect();
+        indexes.sort_unstable();
+        indexes
+    }
+
+    /// A child graph becomes its nodes, and then an empty one that stands for it.
+    fn node(
+        &mut self,
+        origin: Handle,
+        work: &Work,
+        after: &[u32],
+        attributes: Option<Vec<LaunchAttribute>>,
+    ) {
+        let first_inner = self.next;
+        let inner =
+            if let Work::Child(child) = work { self.graph(*child, after) } else { Vec::new() };
+        let after = if inner.is_empty() { after } else { &inner };
+        let (call, graph, index) = (self.call, self.handle, self.next);
+        self.next += 1;
+        // Updates name nodes by the handles that they had at instantiation.
+        if index == self.executable.nodes.len() {
+            self.executable.nodes.push(Node { first_inner, ..Node::default() });
+            self.executable.indexes.insert(origin, index);
+        }
+        let node = &mut self.executable.nodes[index];
+        if let Some(attributes) = attributes {
+            node.attributes = attributes;
+        }
+        // SAFETY: the work has just come from the driver, or from the call that is in progress.
+        node.host_memory = unsafe {
+            work.describe(call, &node.attributes, &mut |work| {
+                call.emit(&op::GraphNode { graph, index: index as u32, origin, after, work });
+            })
+        };
+        self.executable.host_memory = None;
+    }
+}
+
+/// Each node with its dependencies, in the driver's order as far as those allow.
+fn sorted_nodes(graph: Handle) -> Option<Vec<(Handle, Vec<Handle>)>> {
+    let (mut node_count, mut edge_count, none) = (0, 0, std::ptr::null_mut());
+    let ok = |status| (status == SUCCESS).then_some(());
+    // SAFETY: the first calls only count, and the second get lists of those lengths.
+    let (nodes, from, to) = unsafe {
+        ok(driver::graph_nodes(graph, none, &mut node_count))?;
+        ok(driver::graph_edges(graph, none, none, none, &mut edge_count))?;
+        let mut nodes = vec![0; node_count];
+        let [mut from, mut to, mut data] = [(); 3].map(|_| vec![0; edge_count]);
+        if node_count > 0 {
+            ok(driver::graph_nodes(graph, nodes.as_mut_ptr(), &mut node_count))?;
+        }
+        if edge_count > 0 {
+            let lists = (from.as_mut_ptr(), to.as_mut_ptr(), data.as_mut_ptr());
+            ok(driver::graph_edges(graph, lists.0, lists.1, lists.2, &mut edge_count))?;
+        }
+        (nodes, from, to)
+    };
+    let position: FxHashMap<Handle, usize> = nodes.iter().copied().zip(0..).collect();
+    let mut dependencies = vec![Vec::new(); nodes.len()];
+    let mut dependents = vec![Vec::new(); nodes.len()];
+    for (from, to) in from.iter().zip(&to) {
+        dependencies[*position.get(to)?].push(*from);
+        dependents[*position.get(from)?].push(position[to]);
+    }
+    let mut waiting: Vec<usize> = dependencies.iter().map(Vec::len).collect();
+    let mut ready: BTreeSet<usize> = (0..nodes.len()).filter(|at| waiting[*at] == 0).collect();
+    let mut sorted = Vec::new();
+    while let Some(at) = ready.pop_first() {
+        sorted.push((nodes[at], std::mem::take(&mut dependencies[at])));
+        for dependent in &dependents[at] {
+            waiting[*dependent] -= 1;
+            if waiting[*dependent] == 0 {
+                ready.insert(*dependent);
+            }
+        }
+    }
+    Some(sorted)
+}
+
+/// Keeps the caller's place for a node that is added by hand.
+pub unsafe fn add_node(call: Call, forward: impl FnOnce() -> Status, out: *const Handle) -> Status {
+    let status = forward();
+    if status != SUCCESS {
+        return call.ended(status).emit(&op::Nothing {});
+    }
+    let (call, origin) = (call.located(), unsafe { *out });
+    unsafe {
+        Work::of_node(origin).describe(call, &[], &mut |work| {
+            call.emit(&op::Captured { origin, work });
+        })
+    };
+    status
+}
+
+pub unsafe fn instantiate(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    out: *const Handle,
+    graph: Handle,
+) -> Status {
+    let status = forward();
+    let handle = unsafe { returned(status, out) };
+    if status == SUCCESS && executables(call).insert(handle, Executable::default()).is_some() {
+        call.emit(&op::DestroyGraph { graph: handle });
+    }
+    update(call, || status, handle, graph)
+}
+
+pub fn update(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    graph: Handle,
+) -> Status {
+    change(call, forward, handle, |walk| {
+        walk.graph(graph, &[]);
+        Some(())
+    })
+}
+
+pub fn update_node(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    node: Handle,
+    work: impl FnOnce() -> Work,
+) -> Status {
+    change(call, forward, handle, |walk| {
+        walk.next = walk.executable.nodes[*walk.executable.indexes.get(&node)?].first_inner;
+        walk.node(0, &work(), &[], None);
+        Some(())
+    })
+}
+
+pub fn enable_node(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    graph: Handle,
+    node: Handle,
+    enabled: u32,
+) -> Status {
+    change(call, forward, graph, |walk| {
+        let index = *walk.executable.indexes.get(&node)? as u32;
+        call.emit(&op::EnableNode { graph, index, enabled: (enabled != 0).into() });
+        Some(())
+    })
+}
+
+fn change(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    record: impl FnOnce(&mut Walk) -> Option<()>,
+) -> Status {
+    let status = forward();
+    if status != SUCCESS {
+        return call.ended(status).emit(&op::Nothing {});
+    }
+    let call = call.located();
+    let mut executables = executables(call);
+    let walk =
+        executables.get_mut(&handle).map(|executable| Walk { call, handle, executable, next: 0 });
+    if walk.and_then(|mut walk| record(&mut walk)).is_none() {
+        call.emit(&op::Unsupported { name: b"a change to a graph node that was not seen" });
+    }
+    status
+}
+
+pub fn launch(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    graph: Handle,
+    handle: Handle,
+) -> Status {
+    if capturing::is_active(call, handle) {
+        return forward();
+    }
+    let host_memory = executables(call).get_mut(&graph).map(|executable| {
+        let all = || executable.nodes.iter().flat_map(|node| node.host_memory.iter().copied());
+        let distinct = || all().collect::<BTreeSet<_>>().into_iter().collect();
+        executable.host_memory.get_or_insert_with(distinct).clone()
+    });
+    let Some(mut host_memory) = host_memory else {
+        return call.record(forward, &op::Unsupported { name: b"a graph that was not seen built" });
+    };
+    // A stale word among a kernel's arguments may have pointed at memory that is gone by now.
+    host_memory.retain(|span| is_mapped(*span));
+    in_flight::expose(call, &host_memory, true);
+    let (call, stream) = (call.located(), streams::identify(call, handle));
+    let _turn = call.session.cuda.order.of_stream(stream);
+    let status = call.record(forward, &op::LaunchGraph { stream, graph });
+    if status == SUCCESS {
+        in_flight::track_use(call, handle, &host_memory);
+    }
+    status
+}
+
+/// Asks the kernel to read both ends, which fails where a direct read would crash.
+fn is_mapped(span: Span) -> bool {
+    let known = driver::describe_pointer(span.start);
+    if let Some(found) = known {
+        return span.end() <= found.start + found.bytes;
+    }
+    let mut ends = [0u8; 2];
+    let byte = |address: u64| libc::iovec { iov_base: address as Opaque, iov_len: 1 };
+    let local = libc::iovec { iov_base: ends.as_mut_ptr().cast(), iov_len: 2 };
+    let remote = [byte(span.start), byte(span.end() - 1)];
+    // SAFETY: the kernel writes two bytes to `ends`, and checks the other addresses itself.
+    unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), 2, 0) == 2 }
+}
+
+pub fn destroy(call: Call, forward: impl FnOnce() -> Status, graph: Handle) -> Status {
+    executables(call).remove(&graph);
+    call.record_ending(forward, &op::DestroyGraph { graph })
+}

@@ -1,0 +1,186 @@
+//! Kernel launches.
+
+use super::abi::*;
+use super::code::{self, Kernel};
+use super::{capturing, in_flight, streams};
+use crate::call::Call;
+use crate::generated::operations::{Launch, RecordEvent, Unsupported};
+use std::cell::Cell;
+
+/// Cooperative, cluster size and policy, dependent launch, priority, synchronisation domains,
+/// preferred cluster size and shared memory carve-out, with how many words each value has.
+pub const REPLAYED_ATTRIBUTES: [(u32, usize); 9] =
+    [(2, 1), (4, 3), (5, 1), (6, 1), (8, 1), (9, 1), (10, 1), (11, 3), (14, 1)];
+/// Nothing, cache policy, waiting policy and link scheduling: hints that change no result.
+const HINT_ATTRIBUTES: [u32; 4] = [0, 1, 3, 16];
+/// Events that fire before the kernel ends. Replay records them after it, which orders no less.
+const EVENT_ATTRIBUTES: [u32; 2] = [7, 12];
+
+pub const UNDESCRIBED: Unsupported<'static> = Unsupported {
+    name: b"a kernel that the driver cannot describe (CUDA 12.4 or later is needed)",
+};
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+}
+
+pub struct Request<'a> {
+    pub kernel: Handle,
+    pub shape: Shape,
+    pub values: Pointers,
+    pub extra: Pointers,
+    pub attributes: &'a [LaunchAttribute],
+}
+
+/// A launch in the trace's terms.
+#[derive(Default)]
+pub struct Packed {
+    kernel: u32,
+    attributes: Vec<u32>,
+    pub parameters: Vec<u8>,
+}
+
+thread_local! {
+    /// Reused, so that a launch allocates nothing.
+    static SPARE: Cell<Option<Box<Packed>>> = const { Cell::new(None) };
+}
+
+impl Packed {
+    /// Returns false if the driver cannot describe the kernel.
+    pub unsafe fn fill(&mut self, call: Call, request: &Request) -> bool {
+        self.parameters.clear();
+        self.attributes.clear();
+        self.kernel = 0;
+        let Some(kernel) = code::kernel(call, request.kernel) else { return false };
+        self.kernel = kernel.id;
+        unsafe { self.pack_parameters(&kernel, request) };
+        for attribute in request.attributes {
+            if let Some((id, words)) =
+                REPLAYED_ATTRIBUTES.iter().find(|(id, _)| *id == attribute.id)
+            {
+                self.attributes.push(*id);
+                self.attributes
+                    .extend((0..3).map(|at| if at < *words { attribute.value[at] } else { 0 }));
+            }
+        }
+        true
+    }
+
+    unsafe fn pack_parameters(&mut self, kernel: &Kernel, request: &Request) {
+        let bytes = kernel.parameters.iter().map(|[offset, bytes]| offset + bytes).max();
+        self.parameters.resize(bytes.unwrap_or(0) as usize, 0);
+        if request.values.is_null() {
+            let packed = unsafe { packed_buffer(request.extra) };
+            let bytes = packed.len().min(self.parameters.len());
+            return self.parameters[..bytes].copy_from_slice(&packed[..bytes]);
+        }
+        for (index, [offset, bytes]) in kernel.parameters.iter().enumerate() {
+            let value = unsafe { items(*request.values.add(index), *bytes as usize) };
+            self.parameters[*offset as usize..][..value.len()].copy_from_slice(value);
+        }
+    }
+
+    pub fn operation(&self, stream: Handle, shape: Shape) -> Launch<'_> {
+        let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (shape.grid, shape.block);
+        Launch {
+            stream,
+            kernel: self.kernel,
+            grid_x,
+            grid_y,
+            grid_z,
+            block_x,
+            block_y,
+            block_z,
+            shared_bytes: shape.shared,
+            attributes: &self.attributes,
+            parameters: &self.parameters,
+        }
+    }
+}
+
+/// `extra` is a list of keys and values that names a buffer and its size.
+unsafe fn packed_buffer<'a>(mut extra: Pointers) -> &'a [u8] {
+    const BUFFER: usize = 1;
+    const SIZE: usize = 2;
+    let (mut buffer, mut bytes) = (std::ptr::null(), 0);
+    unsafe {
+        while !extra.is_null() {
+            match (*extra).addr() {
+                BUFFER => buffer = *extra.add(1),
+                SIZE => bytes = (*extra.add(1)).cast::<usize>().as_ref().copied().unwrap_or(0),
+                _ => break,
+            }
+            extra = extra.add(2);
+        }
+        items(buffer, bytes)
+    }
+}
+
+pub unsafe fn launch(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    request: &Request,
+) -> Status {
+    let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let described = unsafe { packed.fill(call, request) };
+    let (call, stream) = (call.located(), streams::identify(call, handle));
+    let operation = packed.operation(stream, request.shape);
+    let status = if capturing::is_active(call, handle) {
+        capturing::emit(call.ended(forward()), handle, &operation)
+    } else {
+        let host_memory = call.session.cuda.addresses.host_memory_of(call, &packed.parameters);
+        in_flight::expose(call, &host_memory, true);
+        let _turn = call.session.cuda.order.of_stream(stream);
+        let status = forward();
+        call.ended(status).emit(if described || status != SUCCESS {
+            &operation
+        } else {
+            &UNDESCRIBED
+        });
+        if status == SUCCESS {
+            in_flight::track_use(call, handle, &host_memory);
+            record_side_effects(call, stream, request.attributes);
+        }
+        status
+    };
+    // The spare is gone if the thread is ending.
+    let _ = SPARE.try_with(|spare| spare.set(Some(packed)));
+    status
+}
+
+fn record_side_effects(call: Call, stream: Handle, attributes: &[LaunchAttribute]) {
+    for LaunchAttribute { id, value, .. } in attributes {
+        if EVENT_ATTRIBUTES.contains(id) {
+            call.emit(&RecordEvent {
+                stream,
+                marker: u64::from(value[1]) << 32 | u64::from(value[0]),
+            });
+        } else if !HINT_ATTRIBUTES.contains(id)
+            && REPLAYED_ATTRIBUTES.iter().all(|(it, _)| it != id)
+        {
+            call.emit(&Unsupported { name: format!("launch attribute {id}").as_bytes() });
+        }
+    }
+}
+
+pub unsafe fn launch_configured(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    config: *const LaunchConfig,
+    kernel: Handle,
+    values: Pointers,
+    extra: Pointers,
+) -> Status {
+    let Some(config) = (unsafe { config.as_ref() }) else {
+        return call.record(forward, &crate::generated::operations::Nothing {});
+    };
+    let shape = Shape { grid: config.grid, block: config.block, shared: config.shared };
+    unsafe {
+        let attributes = items(config.attributes, config.attribute_count as usize);
+        launch(call, forward, config.stream, &Request { kernel, shape, values, extra, attributes })
+    }
+}

@@ -1,0 +1,35 @@
+//! What each recorded CUDA call becomes.
+
+pub mod abi;
+mod addresses;
+pub mod callbacks;
+pub mod capturing;
+pub mod code;
+pub mod contexts;
+pub mod copies;
+mod driver;
+mod exposure;
+pub mod graph_work;
+pub mod graphs;
+mod image;
+mod in_flight;
+pub mod launches;
+pub mod mapping;
+pub mod memory;
+mod order;
+pub mod streams;
+pub mod transfer;
+pub mod values;
+
+#[derive(Default)]
+pub struct State {
+    addresses: addresses::Addresses,
+    callbacks: callbacks::Callbacks,
+    captures: capturing::Captures,
+    code: code::Code,
+    contexts: contexts::Contexts,
+    graphs: graphs::Graphs,
+    imports: mapping::Imports,
+    in_flight: in_flight::InFlight,
+    order: order::Order,
+}

@@ -1,0 +1,58 @@
+//! Stream memory operations: a stream writes a word, or waits for one.
+
+use super::abi::*;
+use super::addresses::Span;
+use super::{capturing, copies, in_flight, streams};
+use crate::call::Call;
+use crate::encoding::Content;
+use crate::generated::operations::{Condition, Nothing, WaitValue};
+
+const CONDITIONS: [Condition; 4] =
+    [Condition::AtLeast, Condition::Equal, Condition::AnyBit, Condition::NotAllBits];
+
+/// 0 for barriers and flushes, which a replay on one host does not need.
+fn word(operation: &MemoryOperation) -> Span {
+    let bytes = match operation.kind {
+        MemoryOperation::WAIT_32 | MemoryOperation::WRITE_32 => 4,
+        MemoryOperation::WAIT_64 | MemoryOperation::WRITE_64 => 8,
+        _ => 0,
+    };
+    Span { start: operation.address, bytes }
+}
+
+pub fn operate(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    operations: &[MemoryOperation],
+) -> Status {
+    if capturing::is_active(call, handle) {
+        return forward();
+    }
+    let in_place: Vec<Span> =
+        operations.iter().filter_map(|it| copies::host_memory_in(call, word(it))).collect();
+    in_flight::expose(call, &in_place, false);
+    let (call, stream) = (call.located(), streams::identify(call, handle));
+    let _turn = call.session.cuda.order.of_stream(stream);
+    let status = forward();
+    if status != SUCCESS {
+        return call.ended(status).emit(&Nothing {});
+    }
+    for operation in operations {
+        let Span { start: address, bytes } = word(operation);
+        let value = if bytes == 4 { operation.value & 0xFFFF_FFFF } else { operation.value };
+        match operation.kind {
+            MemoryOperation::WAIT_32 | MemoryOperation::WAIT_64 => {
+                let condition = CONDITIONS[operation.flags as usize & 3];
+                call.emit(&WaitValue { stream, address, bytes: bytes as u8, condition, value });
+            }
+            MemoryOperation::WRITE_32 | MemoryOperation::WRITE_64 => {
+                let content = &value.to_le_bytes()[..bytes as usize];
+                call.emit(&copies::linear_upload(stream, address, Content::stored(content)));
+            }
+            _ => {}
+        }
+    }
+    in_flight::track_use(call, handle, &in_place);
+    status
+}

@@ -1,0 +1,58 @@
+//! The first and last events of a process.
+
+use crate::call::Call;
+use crate::channel::{Channel, Stamp};
+use crate::generated::operations::{Exit, Process};
+use std::ffi::{c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+
+/// Where launchers put a process's rank, the innermost launcher first.
+const RANK_VARIABLES: [&str; 5] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+/// The only other variables that a trace keeps: the environment may hold secrets.
+const KEPT_VARIABLES: [&str; 8] = [
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_MODULE_LOADING",
+    "LOCAL_RANK",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "WORLD_SIZE",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+];
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+}
+
+pub fn introduce(channel: &Channel, stamp: &Stamp) {
+    let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = line.strip_suffix(&[0]).unwrap_or(&line).split(|byte| *byte == 0);
+    let command: Vec<Vec<u8>> = words.map(Vec::from).collect();
+    let setting = |name: &&str| {
+        let value = std::env::var_os(name)?;
+        Some([name.as_bytes(), b"=", value.as_bytes()].concat())
+    };
+    let environment: Vec<Vec<u8>> = KEPT_VARIABLES.iter().filter_map(setting).collect();
+    let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    let process = Process {
+        pid: std::process::id(),
+        parent: std::os::unix::process::parent_id(),
+        rank: rank.unwrap_or(-1),
+        vendor: b"cuda",
+        command: &command,
+        environment: &environment,
+    };
+    channel.write(stamp, &process);
+    // SAFETY: the library is never unloaded.
+    unsafe { on_exit(record_exit, std::ptr::null_mut()) };
+}
+
+extern "C" fn record_exit(code: c_int, _: *mut c_void) {
+    Call::observe(0, |call| {
+        if call.session.open_channel().is_some() {
+            call.emit_without_context(&Exit { code });
+        }
+    });
+}

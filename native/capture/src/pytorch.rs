@@ -1,0 +1,132 @@
+//! PyTorch's blocks. Its allocator reports each one to the profiler through an exported function,
+//! with a rounded size; the size that was asked for comes from the allocator's `allocate`. Both are
+//! private ABI, so everything is checked before it is patched.
+
+use crate::call::Call;
+use crate::generated::operations::{AllocateBlock, FreeBlock};
+use crate::hook::Code;
+use crate::symbols;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+const ALLOCATE_CALL: u16 = 900;
+const FREE_CALL: u16 = 901;
+const CUDA_DEVICE_TYPE: u8 = 1;
+const REPORT: &CStr = c"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
+const ALLOCATOR: &CStr = c"_ZN3c104cuda20CUDACachingAllocator9allocatorE";
+const ALLOCATOR_TYPE: &CStr = c"N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE";
+/// After the two destructors.
+const ALLOCATE_SLOT: usize = 2;
+
+static REAL_REPORT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+static REAL_ALLOCATE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+static WARNED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static REQUESTED: Cell<u64> = const { Cell::new(0) };
+}
+
+type Report = unsafe extern "C-unwind" fn(u64, i64, usize, usize, u16);
+/// The result's storage, `this` and the size. Running out of memory throws through it.
+type Allocate = unsafe extern "C-unwind" fn(usize, usize, u64, usize, usize, usize) -> usize;
+
+#[unsafe(export_name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")]
+pub unsafe extern "C-unwind" fn report(
+    address: u64,
+    change: i64,
+    allocated: usize,
+    reserved: usize,
+    device: u16,
+) {
+    if device as u8 == CUDA_DEVICE_TYPE {
+        let id = if change > 0 { ALLOCATE_CALL } else { FREE_CALL };
+        Call::observe(id, |call| record_block(call, address, change));
+    }
+    let find = || symbols::next(REPORT).or_else(|| symbols::in_library(c"libc10.so", REPORT));
+    if let Some(real) = symbols::cached(&REAL_REPORT, find) {
+        // SAFETY: the mangled name fixes the signature.
+        unsafe {
+            std::mem::transmute::<Code, Report>(real)(address, change, allocated, reserved, device)
+        }
+    }
+}
+
+fn record_block(call: Call, address: u64, change: i64) {
+    if call.session.open_channel().is_none() {
+        return;
+    }
+    if change <= 0 {
+        return call.located().emit_without_context(&FreeBlock { address });
+    }
+    let (requested, rounded) = (REQUESTED.take(), change as u64);
+    let exact = (1..=rounded).contains(&requested);
+    if !exact && !watch_allocator() && !WARNED.swap(true, Ordering::Relaxed) {
+        call.note(
+            "this PyTorch's allocator is not one that gtrace knows, so blocks have their rounded \
+             sizes and small overruns are missed; see docs/regions.md for a way round",
+        );
+    }
+    let bytes = if exact { requested } else { rounded };
+    call.located().emit_without_context(&AllocateBlock { address, bytes, exact: exact.into() });
+}
+
+unsafe extern "C-unwind" fn allocate(
+    result: usize,
+    this: usize,
+    bytes: u64,
+    fourth: usize,
+    fifth: usize,
+    sixth: usize,
+) -> usize {
+    struct Forget;
+    impl Drop for Forget {
+        fn drop(&mut self) {
+            REQUESTED.set(0);
+        }
+    }
+    REQUESTED.set(bytes);
+    let _forget = Forget;
+    // SAFETY: stored before the slot was patched. Every argument register is passed on.
+    unsafe {
+        let real: Allocate = std::mem::transmute(REAL_ALLOCATE.load(Ordering::Acquire));
+        real(result, this, bytes, fourth, fifth, sixth)
+    }
+}
+
+/// Wraps the allocator's `allocate`, if PyTorch is loaded by now. Returns whether it is wrapped.
+pub fn watch_allocator() -> bool {
+    if !REAL_ALLOCATE.load(Ordering::Acquire).is_null() {
+        return true;
+    }
+    if WARNED.load(Ordering::Relaxed) {
+        return false;
+    }
+    let Some(slot) = allocate_slot() else { return false };
+    // SAFETY: the slot is in a vtable that `allocate_slot` has identified. Its page is made
+    // writable, and stays so, as it may be shared with writable data.
+    unsafe {
+        let page = slot.map_addr(|address| address & !4095).cast();
+        if libc::mprotect(page, 4096, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+            return false;
+        }
+        let slot = AtomicPtr::from_ptr(slot);
+        let (none, real) = (std::ptr::null_mut(), slot.load(Ordering::Acquire));
+        if REAL_ALLOCATE.compare_exchange(none, real, Ordering::AcqRel, Ordering::Acquire).is_ok() {
+            slot.store((allocate as Code).cast_mut(), Ordering::Release);
+        }
+    }
+    true
+}
+
+fn allocate_slot() -> Option<*mut *mut c_void> {
+    let variable = symbols::in_library(c"libc10_cuda.so", ALLOCATOR)?;
+    // SAFETY: the variable points to a polymorphic object or is null. In the Itanium ABI an object
+    // starts with its vtable, before which is its `type_info`, whose second word is its name.
+    unsafe {
+        let vtable = *(*variable.cast::<*const *mut *mut c_void>()).as_ref()?;
+        let type_info = (*vtable.sub(1)).cast::<[*const c_char; 2]>().as_ref()?;
+        let name = CStr::from_ptr(type_info[1]).to_bytes();
+        name.ends_with(ALLOCATOR_TYPE.to_bytes()).then(|| vtable.add(ALLOCATE_SLOT))
+    }
+}

@@ -1,0 +1,91 @@
+//! Finding functions without going through this library's own `dlsym`.
+
+use crate::hook::Code;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Code;
+
+#[inline]
+pub fn cached(slot: &AtomicPtr<c_void>, find: impl FnOnce() -> Option<Code>) -> Option<Code> {
+    let known = slot.load(Ordering::Acquire);
+    if !known.is_null() {
+        return Some(known);
+    }
+    find().inspect(|found| slot.store(found.cast_mut(), Ordering::Release))
+}
+
+pub fn real_dlsym() -> Dlsym {
+    static SLOT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    // SAFETY: every glibc for x86-64 has this version of `dlsym`, with this signature.
+    unsafe {
+        let find = || libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr());
+        std::mem::transmute(cached(&SLOT, || Some(find().cast_const())).unwrap_unchecked())
+    }
+}
+
+fn find(handle: *mut c_void, name: &CStr) -> Option<Code> {
+    // SAFETY: callers pass a live handle.
+    let found = unsafe { real_dlsym()(handle, name.as_ptr()) };
+    if found.is_null() {
+        // SAFETY: only clears the message, which the program would take for one of its own.
+        unsafe { libc::dlerror() };
+    }
+    (!found.is_null()).then_some(found)
+}
+
+/// A symbol of a library that the program has loaded. The library then stays loaded.
+pub fn in_library(library: &CStr, name: &CStr) -> Option<Code> {
+    // SAFETY: with `RTLD_NOLOAD`, no code runs.
+    unsafe {
+        let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        if handle.is_null() {
+            libc::dlerror();
+            return None;
+        }
+        find(handle, name)
+    }
+}
+
+/// The driver's own function.
+pub fn in_driver(name: &CStr) -> Option<Code> {
+    in_library(c"libcuda.so.1", name)
+}
+
+/// The next definition in the global search order.
+pub fn next(name: &CStr) -> Option<Code> {
+    find(libc::RTLD_NEXT, name)
+}
+
+/// What a driver symbol would have been bound to without this library.
+pub fn behind_us(name: &CStr) -> Option<Code> {
+    next(name).or_else(|| in_driver(name))
+}
+
+/// The path of the library that holds `code`.
+pub fn library_of(code: Code) -> Option<&'static CStr> {
+    // SAFETY: zeros are a valid `Dl_info`, and the name lives as long as the library.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(code, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| CStr::from_ptr(info.dli_fname))
+    }
+}
+
+/// Whether `address` is in a read-only part of a loaded library, and so outlives any call.
+pub fn is_constant(address: *const u8) -> bool {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, at: *mut c_void) -> i32 {
+        // SAFETY: the loader describes a live library.
+        let (base, headers) = unsafe {
+            let info = &*info;
+            (info.dlpi_addr, crate::cuda::abi::items(info.dlpi_phdr, info.dlpi_phnum.into()))
+        };
+        i32::from(headers.iter().any(|header| {
+            header.p_type == libc::PT_LOAD
+                && header.p_flags & libc::PF_W == 0
+                && (at as u64).wrapping_sub(base + header.p_vaddr) < header.p_memsz
+        }))
+    }
+    // SAFETY: `visit` treats its data as a number.
+    unsafe { libc::dl_iterate_phdr(Some(visit), address.cast_mut().cast()) != 0 }
+}

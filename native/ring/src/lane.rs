@@ -1,0 +1,117 @@
+//! A queue of bytes with one writer and one reader.
+
+use std::io::{Error, Result};
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// On a cache line of its own, so that the two sides do not slow each other.
+#[repr(C, align(128))]
+struct Cursor(AtomicU64);
+
+/// Totals since the start, which never wrap.
+#[repr(C)]
+pub(crate) struct Cursors {
+    written: Cursor,
+    read: Cursor,
+}
+
+/// The bytes are mapped twice in a row, so a record that wraps is still one slice.
+pub struct Lane {
+    cursors: &'static Cursors,
+    base: *mut u8,
+    capacity: usize,
+}
+
+// SAFETY: the cursors order all access to the bytes.
+unsafe impl Send for Lane {}
+unsafe impl Sync for Lane {}
+
+impl Lane {
+    pub(crate) fn map(
+        cursors: &'static Cursors,
+        file: BorrowedFd,
+        offset: usize,
+        capacity: usize,
+    ) -> Result<Lane> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping at an address of the kernel's choice.
+        let base = unsafe {
+            libc::mmap(std::ptr::null_mut(), 2 * capacity, libc::PROT_NONE, flags, -1, 0)
+        };
+        if base == libc::MAP_FAILED {
+            return Err(Error::last_os_error());
+        }
+        let lane = Lane { cursors, base: base.cast(), capacity };
+        for copy in 0..2 {
+            crate::map_shared(lane.base.wrapping_add(copy * capacity), capacity, file, offset)?;
+        }
+        Ok(lane)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Appends the parts as one record, or returns false if there is no room yet.
+    ///
+    /// # Safety
+    /// One thread at a time may write.
+    pub unsafe fn try_write(&self, parts: &[&[u8]]) -> bool {
+        let bytes: usize = parts.iter().map(|part| part.len()).sum();
+        let written = self.cursors.written.0.load(Ordering::Relaxed);
+        let unread = written.wrapping_sub(self.cursors.read.0.load(Ordering::Acquire)) as usize;
+        if bytes > self.capacity.saturating_sub(unread) {
+            return false;
+        }
+        let mut at = self.position(written);
+        for part in parts {
+            // SAFETY: the reader is done with this span, and the second mapping holds any overhang.
+            unsafe { at.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            at = at.wrapping_add(part.len());
+        }
+        self.cursors.written.0.store(written + bytes as u64, Ordering::Release);
+        true
+    }
+
+    /// The published records that have not been consumed.
+    pub fn unread(&self) -> &[u8] {
+        let read = self.cursors.read.0.load(Ordering::Relaxed);
+        let bytes = self.cursors.written.0.load(Ordering::Acquire).wrapping_sub(read) as usize;
+        // SAFETY: the span is clamped to the mapping, and the writer leaves it alone until `consume`.
+        unsafe { std::slice::from_raw_parts(self.position(read), bytes.min(self.capacity)) }
+    }
+
+    /// Gives the first `bytes` of `unread` back to the writer.
+    pub fn consume(&mut self, bytes: usize) {
+        self.cursors.read.0.fetch_add(bytes as u64, Ordering::Release);
+    }
+
+    fn position(&self, total: u64) -> *mut u8 {
+        self.base.wrapping_add(total as usize & (self.capacity - 1))
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // SAFETY: this is the reservation that `map` made.
+        unsafe { libc::munmap(self.base.cast(), 2 * self.capacity) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Ring;
+    use std::os::fd::AsFd;
+
+    #[test]
+    fn a_full_lane_refuses_and_a_wrapped_record_is_whole() {
+        let (writer, file) = Ring::create().unwrap();
+        let mut reader = Ring::open(file.as_fd()).unwrap();
+        let filler = vec![1; writer.events.capacity() - 3];
+        assert!(unsafe { writer.events.try_write(&[&filler]) });
+        assert!(!unsafe { writer.events.try_write(&[b"wrap", b"ped"]) });
+        reader.events.consume(filler.len());
+        assert!(unsafe { writer.events.try_write(&[b"wrap", b"ped"]) });
+        assert_eq!(reader.events.unread(), b"wrapped");
+    }
+}

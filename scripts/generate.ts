@@ -1,0 +1,39 @@
+/** Writes every file that is derived from api/ or from the bridge. `--check` only compares. */
+import { join } from "node:path";
+import { bridgeBindings } from "./generate/bindings.ts";
+import { callsPage, operationsPage } from "./generate/pages.ts";
+import { rustOperations } from "./generate/rust_operations.ts";
+import { rustShims } from "./generate/rust_shims.ts";
+import { typescriptCalls, typescriptOperations } from "./generate/typescript.ts";
+
+const root = join(import.meta.dirname!, "..");
+const outputs: Record<string, string> = {
+  "native/capture/src/generated/operations.rs": rustOperations(),
+  "native/capture/src/generated/shims.rs": rustShims(),
+  "src/trace/generated/operations.ts": typescriptOperations(),
+  "src/trace/generated/calls.ts": typescriptCalls(),
+  "ffi/generated/bridge.ts": bridgeBindings(root),
+  "docs/calls.md": callsPage(),
+  "docs/operations.md": operationsPage(),
+};
+
+function current(path: string): string | undefined {
+  try {
+    return Deno.readTextFileSync(path);
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  }
+}
+
+for (const [name, text] of Object.entries(outputs)) {
+  const path = join(root, name);
+  if (current(path) === text) continue;
+  if (Deno.args.includes("--check")) {
+    console.error(`${name} is stale: run scripts/deno run -A scripts/generate.ts`);
+    Deno.exitCode = 1;
+  } else {
+    Deno.mkdirSync(join(path, ".."), { recursive: true });
+    Deno.writeTextFileSync(path, text);
+  }
+}

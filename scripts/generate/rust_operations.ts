@@ -1,0 +1,50 @@
+/** The encoders that capture uses: one struct for each operation. */
+import { ENUMS, type Operation } from "../../api/operations.ts";
+import { BANNER, operations, pascalCase, snakeCase } from "./names.ts";
+
+const RUST_TYPES: Record<string, string> = {
+  size: "u64",
+  address: "u64",
+  handle: "u64",
+  string: "&'a [u8]",
+  bytes: "&'a [u8]",
+  strings: "&'a [Vec<u8>]",
+  u32s: "&'a [u32]",
+  content: "Content<'a>",
+  work: "&'a dyn Operation",
+};
+
+function enumeration([name, members]: [string, readonly string[]]): string {
+  return `#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ${name} { ${members.map(pascalCase).join(", ")} }
+impl Field for ${name} { fn put(&self, out: &mut Vec<u8>) { out.push(*self as u8) } }
+`;
+}
+
+function structure([name, { id, doc, fields }]: [string, Operation]): string {
+  const typed = Object.entries(fields).map(([field, type]) => ({
+    field: snakeCase(field),
+    type: RUST_TYPES[type] ?? type,
+  }));
+  const borrows = typed.some(({ type }) => type.includes("'a"));
+  const content = "content" in fields
+    ? "\n    fn content(&self) -> Option<&Content<'_>> { Some(&self.content) }"
+    : "";
+  return `/// ${doc}
+pub struct ${pascalCase(name)}${borrows ? "<'a>" : ""} {
+${typed.map(({ field, type }) => `    pub ${field}: ${type},\n`).join("")}}
+impl Operation for ${pascalCase(name)}${borrows ? "<'_>" : ""} {
+    fn id(&self) -> u16 { ${id} }
+    fn encode(&self, ${typed.length ? "out" : "_"}: &mut Vec<u8>) {
+${typed.map(({ field }) => `        self.${field}.put(out);\n`).join("")}    }${content}
+}
+`;
+}
+
+export function rustOperations(): string {
+  return [
+    `// ${BANNER}\nuse crate::encoding::{Content, Field, Operation};\n`,
+    ...Object.entries(ENUMS).map(enumeration),
+    ...operations.map(structure),
+  ].join("\n");
+}

@@ -1,0 +1,68 @@
+/** The functions that stand in for the driver's, and the tables that the lookups search. */
+import { apiName, CALLS, type RecordedCall } from "../../api/calls.ts";
+import { BANNER } from "./names.ts";
+
+function parameterNames(call: RecordedCall): string {
+  return [...call.parameters.matchAll(/(\w+): /g)].map((match) => match[1]).join(", ");
+}
+
+function shim(call: RecordedCall, index: number): string {
+  const { symbol, parameters } = call;
+  const names = parameterNames(call);
+  const exported = (name: string, route: string): string =>
+    `#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { run_${symbol}(${route}, ${names}) } }
+`;
+  return `unsafe fn run_${symbol}(route: usize, ${parameters}) -> Status {
+    let hook = &HOOKS[${index}];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(${parameters}) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |${parameters}| { let status = unsafe { driver(${names}) }; outcome.set(Some(status)); status };
+    let forward = || real(${names});
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { ${call.handler} })
+}
+unsafe extern "C" fn found_${symbol}<const ROUTE: usize>(${parameters}) -> Status { unsafe { run_${symbol}(ROUTE, ${names}) } }
+${exported(symbol, "EXPORTED")}${
+    call.perThread ? exported(`${symbol}_${call.perThread}`, "EXPORTED | PER_THREAD") : ""
+  }`;
+}
+
+function hook({ id, symbol, since, perThread }: RecordedCall): string {
+  const variant = perThread ? `Some(c"${symbol}_${perThread}")` : "None";
+  const shims = `[found_${symbol}::<0> as Code, found_${symbol}::<PER_THREAD> as Code]`;
+  return `    Hook::new(${id}, "${
+    apiName(symbol)
+  }", ${since}, c"${symbol}", ${variant}, ${shims}),\n`;
+}
+
+export function rustShims(): string {
+  const harmless = Object.values(CALLS.harmless).sort();
+  const unsupported = Object.entries(CALLS.unsupported);
+  return `// ${BANNER}
+#![allow(non_snake_case, unused_variables, unused_unsafe, clippy::all)]
+use crate::call::Call;
+use crate::cuda::abi::*;
+use crate::cuda::graph_work::Work;
+use crate::cuda::launches::{Request, Shape};
+use crate::cuda::transfer::Transfer;
+use crate::cuda::{callbacks, capturing, code, contexts, copies, graphs, launches, mapping, memory, streams, values};
+use crate::generated::operations::*;
+use crate::hook::{Code, EXPORTED, Hook, PER_THREAD};
+use std::cell::Cell;
+use std::ffi::c_char;
+use std::mem::transmute;
+use std::ptr::null;
+
+pub static HOOKS: [Hook; ${CALLS.recorded.length}] = [
+${CALLS.recorded.map(hook).join("")}];
+
+/// Sorted.
+pub static HARMLESS: [&str; ${harmless.length}] = [
+${harmless.map((name) => `    "${name}",\n`).join("")}];
+
+crate::unsupported::export! {
+${unsupported.map(([id, name]) => `    ${id} ${name},\n`).join("")}}
+
+${CALLS.recorded.map(shim).join("\n")}`;
+}

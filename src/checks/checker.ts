@@ -1,0 +1,121 @@
+/** Steers a checking replay: which launches are checked, which are waited for, and what is settled. */
+import { kernelNames } from "../../ffi/bridge.ts";
+import type { Inspector, KernelRun, Replayer, Workbench } from "../replay/mod.ts";
+import { tally } from "../support/format.ts";
+import type { Event } from "../trace/mod.ts";
+import { Attempts } from "./attempts.ts";
+import { type Check, Guard } from "./guard.ts";
+import { needsTrials } from "./options.ts";
+import { Interruption, type Task } from "./protocol.ts";
+
+/** A longer batch keeps the device busier, and makes a restart repeat more. */
+const BATCH_RUNS = 512;
+
+/** Returns a test of whether a kernel's name, in any of its forms, holds the text. */
+export function nameFilter(text: string | undefined): (symbol: string) => boolean {
+  const known = new Map<string, boolean>();
+  return (symbol) => {
+    if (text === undefined) return true;
+    if (!known.has(symbol)) {
+      known.set(
+        symbol,
+        [symbol, ...Object.values(kernelNames(symbol))].some((name) => name.includes(text)),
+      );
+    }
+    return known.get(symbol)!;
+  };
+}
+
+export class Checker implements Inspector {
+  readonly wantsReferences: boolean;
+  readonly #guard: Guard;
+  readonly #matchesFilter: (symbol: string) => boolean;
+  readonly #benches = new Set<Workbench>();
+  /** The checks of the runs from the ledger's position up to `#next`. */
+  #pending: Check[] = [];
+  #next: number;
+
+  constructor(private readonly replayer: Replayer, private readonly task: Task) {
+    this.wantsReferences = needsTrials(task.checks);
+    this.#guard = new Guard(task.checks, task.ledger);
+    this.#matchesFilter = nameFilter(task.checks.kernelFilter);
+    this.#next = task.ledger.position;
+  }
+
+  launch(run: KernelRun, execute: () => void): void {
+    const { ledger, checks, skipped, watchUntil, faults } = this.task;
+    if (skipped.includes(run.position)) return;
+    if (run.position < ledger.position) return execute();
+    const isWatched = checks.syncAfterLaunch || run.position < watchUntil;
+    if (!this.wantsReferences && !isWatched) return execute();
+
+    const isSelected = this.wantsReferences &&
+      (checks.event ?? run.event.number) === run.event.number &&
+      this.#matchesFilter(run.kernel.name);
+    const bench = isSelected ? this.replayer.workbench(run) : undefined;
+    if (bench) this.#benches.add(bench);
+    const queued = isWatched
+      ? undefined
+      : !bench
+      ? this.#passOver()
+      : this.#guard.trusts(run)
+      ? this.#guard.queue(bench, run)
+      : undefined;
+    if (queued) {
+      execute();
+      this.#add(run, queued, isSelected);
+      if (this.#pending.length >= BATCH_RUNS) this.finish();
+      return;
+    }
+
+    this.finish();
+    const wait = (): void => bench ? bench.jobs.collect() : this.replayer.streams.waitForAll();
+    const attempts = new Attempts(run, faults, wait);
+    const check = bench ? this.#guard.examine(bench, run, attempts) : this.#passOver();
+    attempts.asRecorded(execute);
+    this.#add(run, check, isSelected);
+    this.finish();
+  }
+
+  /** With no trials, a wait that leaves the device idle clears every run before it. */
+  idle(): void {
+    const { ledger } = this.task;
+    if (!this.wantsReferences) {
+      ledger.position = Math.max(ledger.position, this.replayer.launcher.executed);
+    }
+  }
+
+  isDone({ number }: Event): boolean {
+    return number > (this.task.checks.event ?? Infinity);
+  }
+
+  /** Waits for the device, and settles the checks that were queued. */
+  finish(): void {
+    const { ledger } = this.task;
+    for (const bench of this.#benches) bench.jobs.collect();
+    this.replayer.streams.waitForAll();
+    if (this.#pending.filter((check) => check.isSurprising()).length > 0) {
+      ledger.surprises++;
+      throw new Interruption({ kind: "recheck", until: this.#next, inFlight: [] });
+    }
+    for (const check of this.#pending.splice(0)) check.commit();
+    ledger.position = Math.max(ledger.position, this.#next);
+  }
+
+  #add(run: KernelRun, check: Check, isSelected: boolean): void {
+    const commit = (): void => {
+      check.commit();
+      if (isSelected) this.task.ledger.selected++;
+    };
+    this.#pending.push({ isSurprising: check.isSurprising, commit });
+    this.#next = run.position + 1;
+  }
+
+  #passOver(): Check {
+    const { ledger, checks } = this.task;
+    const commit = (): void => {
+      if (checks.guard !== "none") tally(ledger.launches.unguarded, "not selected");
+    };
+    return { isSurprising: () => false, commit };
+  }
+}

@@ -1,0 +1,119 @@
+/**
+ * Explains differing readbacks. Each launch is run again on the same inputs; one that gives two
+ * results taints what it wrote, and the taint spreads through the blocks that later work touches.
+ */
+import { endOf, type LaunchFacts } from "../model/mod.ts";
+import { type Range, RangeMap } from "../regions/mod.ts";
+import {
+  type Inspector,
+  type KernelRun,
+  OutOfMemory,
+  type Replayer,
+  spansOf,
+  Trial,
+  type Workbench,
+} from "../replay/mod.ts";
+import type { Event } from "../trace/mod.ts";
+import { factsOf } from "./ledger.ts";
+import type { Task } from "./protocol.ts";
+
+/** How often a launch is run again, and how often when that has explained too little. */
+const QUICK_REPEATS = 2;
+const THOROUGH_REPEATS = 16;
+
+/** A set of bytes, at replay's addresses. */
+class Taint {
+  readonly #ranges = new RangeMap<Range>();
+
+  touches({ address, bytes }: Range): boolean {
+    return this.#ranges.size > 0 && this.#ranges.overlapping(address, bytes).length > 0;
+  }
+
+  add(range: Range): void {
+    this.remove(range);
+    this.#ranges.add({ address: range.address, bytes: range.bytes });
+  }
+
+  remove(range: Range): void {
+    for (const old of this.#ranges.overlapping(range.address, range.bytes)) {
+      this.#ranges.delete(old.address);
+      for (const [address, end] of [[old.address, range.address], [endOf(range), endOf(old)]]) {
+        if (address < end) this.#ranges.add({ address, bytes: end - address });
+      }
+    }
+  }
+}
+
+export class Determinism implements Inspector {
+  readonly wantsReferences = true;
+  /** The first launch of each kernel that gave two results. */
+  readonly sources = new Map<string, LaunchFacts<number>>();
+  readonly #taint = new Taint();
+
+  constructor(private readonly replayer: Replayer, private readonly task: Task) {}
+
+  launch(run: KernelRun, execute: () => void): void {
+    if (this.task.skipped.includes(run.position)) return;
+    const bench = this.replayer.workbench(run);
+    const homes = new Set(
+      run.references.map((word) => word.kind === "block" ? word.block : word.around),
+    );
+    const direct = [...[...homes].flatMap((home) => bench.locate(home)), ...bench.globalsOf(run)];
+    const reach = [...direct, ...bench.follow(direct)];
+    const isReached = reach.some((range) => this.#taint.touches(range));
+    const unstable = isReached ? reach : this.#unstableParts(bench, run, reach);
+    if (!isReached && unstable.length > 0 && !this.sources.has(run.kernel.name)) {
+      this.sources.set(run.kernel.name, factsOf(run));
+    }
+    for (const range of unstable) this.#taint.add(range);
+    execute();
+  }
+
+  event(event: Event): void {
+    if (event.status !== 0) return;
+    if (event.op === "allocateBlock" || event.op === "allocate") {
+      // A graph's pool keeps its contents while the allocator reports its blocks free and taken.
+      if (this.replayer.model.memory.segmentAt(event.address)?.isGraphPool) return;
+      this.#taint.remove(this.#placed(event));
+    } else if (event.op === "upload" || event.op === "copy" || event.op === "fill") {
+      const { read, written } = spansOf(event);
+      if (read && this.excuses(read)) this.#taint.add(this.#placed(written));
+      else if (written.bytes === event.width) this.#taint.remove(this.#placed(written));
+    }
+  }
+
+  excuses(recorded: Range): boolean {
+    return this.#taint.touches(this.#placed(recorded));
+  }
+
+  #placed({ address, bytes }: Range): Range {
+    return { address: this.replayer.pointers.translate(address), bytes };
+  }
+
+  /** If any result varies, returns all that the launch writes. */
+  #unstableParts(bench: Workbench, run: KernelRun, reach: Range[]): Range[] {
+    const { thoroughUntil } = this.task.explain!;
+    bench.clear();
+    try {
+      const trial = new Trial(bench, run, reach);
+      // Taken before the launch, so that running out of memory leaves nothing half done.
+      const first = reach.map((range) => bench.scratch.take(range));
+      trial.launch();
+      trial.snapshot(reach, first);
+      let unstable: Range[] = [];
+      const repeats = run.event.number < thoroughUntil ? THOROUGH_REPEATS : QUICK_REPEATS;
+      for (let turn = 0; turn < repeats && unstable.length === 0; turn++) {
+        trial.restore();
+        trial.launch();
+        unstable = trial.differences(reach, first);
+      }
+      if (unstable.length > 0) unstable.push(...trial.changes());
+      trial.restore();
+      return unstable;
+    } catch (error) {
+      if (!(error instanceof OutOfMemory)) throw error;
+      bench.releaseMemory();
+      return [];
+    }
+  }
+}

@@ -1,0 +1,212 @@
+/** Experiments on one launch that a shadow run has cast suspicion on. Each varies one thing. */
+import { endOf, type Reference, type Side } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
+import { type Answer, type KernelRun, Trial, type Workbench } from "../replay/mod.ts";
+import type { Attempts } from "./attempts.ts";
+import { type GuardPlan, patched, place, type Placement, type Unit } from "./guard_plan.ts";
+import type { Fault } from "./protocol.ts";
+import { CANARIES, slackOf, variationName } from "./shadow.ts";
+
+/** Saved around each block, so that an overrun in place does not land twice. */
+const MARGIN_BYTES = 64 << 10;
+const REPEATS = 3;
+
+/** Words to move, and the recorded memory that they point into. */
+export interface Suspect {
+  words: Reference[];
+  home: Range;
+}
+
+/** What moved words did with a copy of their neighbourhood. */
+export interface ControlResult {
+  hasFaulted: boolean;
+  /** Whether every result was that of the launch in place. */
+  isFaithful: boolean;
+  /** With the neighbours blanked: the writes outside the home, as offsets from its start. */
+  writes?: Partial<Record<Side, Range>>;
+}
+
+export class Laboratory {
+  readonly #trial: Trial;
+  /** The ranges that hold results, and those results when the launch runs in place. */
+  readonly #results: Range[];
+  readonly #baseline: number[];
+  readonly #placements = new Map<Unit, Placement>();
+
+  /** Runs the launch in place first. If that faults, the fault is the program's own. */
+  constructor(
+    private readonly bench: Workbench,
+    private readonly run: KernelRun,
+    private readonly plan: GuardPlan,
+    kept: Range[],
+    private readonly attempts: Attempts,
+  ) {
+    const blocks = plan.units.map((unit) => unit.range);
+    this.#results = [
+      ...blocks,
+      ...kept.filter((range) => !blocks.some((it) => it.address === range.address)),
+    ];
+    const around = (address: number): Range[] =>
+      bench.locate({ address: address - MARGIN_BYTES, bytes: 2 * MARGIN_BYTES });
+    const margins = [
+      ...plan.units.flatMap(({ block }) => [block.address, endOf(block)]),
+      ...plan.poisoned.map((word) => word.value),
+    ].flatMap(around);
+    this.#trial = new Trial(bench, run, [...this.#results, ...margins]);
+    this.#baseline = this.#results.map((range) => bench.scratch.take(range));
+    bench.jobs.collect();
+    attempts.asRecorded(() => this.#trial.launch());
+    this.#trial.snapshot(this.#results, this.#baseline);
+    this.#restore();
+  }
+
+  placementOf(unit: Unit): Placement {
+    if (!this.#placements.has(unit)) this.#placements.set(unit, place(this.bench, this.plan, unit));
+    return this.#placements.get(unit)!;
+  }
+
+  isNondeterministic(): boolean {
+    return Array.from({ length: REPEATS }).some(() => {
+      this.#trial.launch();
+      const differs = this.#trial.differences(this.#results, this.#baseline).length > 0;
+      this.#restore();
+      return differs;
+    });
+  }
+
+  /** Makes the words point at nothing. Returns whether the kernel follows them, or else uses them. */
+  poison(words: Reference[]): "followed" | "used" | "ignored" {
+    const name = variationName("after", this.plan, [], words);
+    if (this.attempts.variation(name, () => this.#trial.launch(patched(this.run, [], words)))) {
+      return "followed";
+    }
+    const differs = this.#trial.differences(this.#results, this.#baseline).length > 0;
+    this.#restore();
+    return differs ? "used" : "ignored";
+  }
+
+  /** Guards one unit alone. */
+  guard(unit: Unit, layout: Side): Fault | undefined {
+    const fault = this.attempts.variation(
+      variationName(layout, this.plan, [unit], []),
+      () => this.#launchIn([unit], layout, CANARIES[layout]),
+    );
+    this.#restore();
+    return fault;
+  }
+
+  /** Whether results follow the canary on one side of these units, and nothing else. */
+  readsSlack(units: Unit[], side: Side): boolean {
+    const copies = units.map((unit) => ({
+      address: this.placementOf(unit).at[side],
+      bytes: unit.range.bytes,
+    }));
+    const ranges = [...copies, ...this.#results];
+    const first = ranges.map((range) => this.bench.scratch.take(range));
+    for (let turn = 0; turn < 2 * REPEATS; turn++) {
+      const isOther = turn % 2 === 1;
+      const name = variationName(`${side} slack ${turn % 2}`, this.plan, units, []);
+      if (
+        this.attempts.variation(
+          name,
+          () => this.#launchIn(units, side, CANARIES[isOther ? "before" : "after"]),
+        )
+      ) return false;
+      if (turn === 0) this.#trial.snapshot(ranges, first);
+      const differs = this.#trial.differences(ranges, first).length > 0;
+      this.#restore();
+      if (differs !== isOther) return false;
+    }
+    return true;
+  }
+
+  /**
+   * Moves the words by `shift`, as far as their low halves show, into a copy of the recorded range
+   * `around`. The neighbours are then still there, so if this goes wrong the move is at fault.
+   */
+  control(suspect: Suspect, shift: number, around: Range, isBlanked = false): ControlResult {
+    const { bench } = this;
+    const ranges = bench.locate(around);
+    const [home] = bench.locate(suspect.home);
+    const offsets = suspect.words.map((word) => word.offset);
+    const name = `control/${this.plan.alignment}/${offsets}/${
+      shift % bench.pageBytes
+    }/${around.address}+${around.bytes}/${isBlanked}`;
+    let result: ControlResult = { hasFaulted: true, isFaithful: false };
+    this.attempts.variation(name, () => {
+      const mirror = bench.mirror(ranges, shift);
+      const outside = isBlanked ? outsideOf(home, ranges) : [];
+      bench.jobs.submit();
+      for (const { address, bytes } of outside) {
+        bench.jobs.fill(address + mirror.shift, bytes, CANARIES.after);
+      }
+      this.#trial.launch(
+        patched(this.run, [{
+          words: suspect.words,
+          from: suspect.home,
+          to: home.address + mirror.shift,
+        }], []),
+      );
+      const answers = outside.map(({ address, bytes }) =>
+        bench.jobs.compareWithPattern(address + mirror.shift, bytes, CANARIES.after)
+      );
+      const results = this.#results.map((range) =>
+        range.address === home.address ? { ...range, address: range.address + mirror.shift } : range
+      );
+      const isFaithful = this.#trial.differences(results, this.#baseline).length === 0;
+      result = {
+        hasFaulted: false,
+        isFaithful,
+        writes: isBlanked ? writesAround(home, outside, answers) : undefined,
+      };
+      mirror.release();
+    });
+    this.#restore();
+    return result;
+  }
+
+  #launchIn(units: Unit[], layout: Side, canary: number): void {
+    const moves = units.map((unit) => {
+      const placement = this.placementOf(unit);
+      const slack = slackOf(placement, layout, layout);
+      this.bench.jobs.copy(unit.range.address, placement.at[layout], unit.range.bytes);
+      this.bench.jobs.fill(slack.address, slack.bytes, canary);
+      return { words: unit.words, from: unit.block, to: placement.at[layout] };
+    });
+    this.#trial.launch(patched(this.run, moves, []));
+  }
+
+  #restore(): void {
+    this.#trial.restore();
+    this.bench.jobs.collect();
+  }
+}
+
+function outsideOf(home: Range, ranges: Range[]): Range[] {
+  return ranges.flatMap((range) => {
+    const [start, end] = [
+      Math.max(range.address, endOf(home)),
+      Math.min(endOf(range), home.address),
+    ];
+    return [{ address: range.address, bytes: end - range.address }, {
+      address: start,
+      bytes: endOf(range) - start,
+    }];
+  }).filter((part) => part.bytes > 0);
+}
+
+function writesAround(
+  home: Range,
+  outside: Range[],
+  answers: Answer[],
+): Partial<Record<Side, Range>> {
+  const writes: Partial<Record<Side, Range>> = {};
+  answers.forEach(({ hit }, index) => {
+    if (!hit) return;
+    const start = outside[index].address + hit.address - home.address;
+    const side = start < 0 ? "before" : "after";
+    const address = writes[side]?.address ?? start;
+    writes[side] = { address, bytes: start + hit.bytes - address };
+  });
+  return writes;
+}

@@ -1,0 +1,9 @@
+/**
+ * The checks, and the supervisor that runs them in child processes and confirms what they find.
+ *
+ * @module
+ */
+export { examineNode, firstGpuName } from "./node_health.ts";
+export type { CheckOptions } from "./options.ts";
+export { type ReplayRequest, replayTrace } from "./replay_trace.ts";
+export { serveTask } from "./worker.ts";

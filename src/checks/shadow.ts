@@ -1,0 +1,110 @@
+/**
+ * Shadow runs. The launch runs on copies of its blocks, once with each copy's end against unmapped
+ * memory and once with its start, and the results are thrown away. The real launch comes afterwards,
+ * untouched, so nothing that the guard does can reach later events.
+ */
+import type { Reference, Side } from "../model/mod.ts";
+import { type Answer, type KernelRun, Trial, type Workbench } from "../replay/mod.ts";
+import type { Range } from "../regions/mod.ts";
+import { type GuardPlan, patched, place, type Placement, type Unit } from "./guard_plan.ts";
+
+/** Finite as floats of every width, so that a read that is multiplied by zero changes nothing. */
+export const CANARIES: Record<Side, number> = { after: 0x5a, before: 0xc3 };
+const SIDES: Side[] = ["after", "before"];
+
+/** The slack at one end of a copy. */
+export function slackOf({ unit, at, slack }: Placement, layout: Side, end: Side): Range {
+  return {
+    address: end === "after" ? at[layout] + unit.range.bytes : at[layout] - slack.before,
+    bytes: slack[end],
+  };
+}
+
+/** Tells a variation from every other of its run. */
+export function variationName(
+  layout: string,
+  plan: GuardPlan,
+  units: Unit[],
+  poisoned: Reference[],
+): string {
+  const offsets = (words: Reference[]): string => words.map((word) => word.offset).join();
+  return `${layout}/${plan.alignment}/${offsets(units.flatMap((unit) => unit.words))}/${
+    offsets(poisoned)
+  }`;
+}
+
+export class Shadow {
+  /** The layouts to run, in order. */
+  readonly layouts: Side[];
+  /** Scans of the blocks for pointers, through which a run would reach memory that is not saved. */
+  readonly scans: Answer[];
+  readonly canaries: { unit: Unit; side: Side; answer: Answer }[] = [];
+  /** Comparisons of the two layouts' results, which differ if a run has read its slack. */
+  readonly comparisons: Answer[] = [];
+  readonly #placements: Placement[];
+  readonly #trial: Trial;
+  readonly #hasSlack: boolean;
+
+  /** Queues the copying. `kept` is saved, and restored after each run. */
+  constructor(
+    private readonly bench: Workbench,
+    private readonly run: KernelRun,
+    private readonly plan: GuardPlan,
+    private readonly sides: Side[],
+    kept: Range[],
+  ) {
+    this.#placements = plan.units.map((unit) => place(bench, plan, unit));
+    this.#hasSlack = this.#placements.some(({ slack }) => sides.some((side) => slack[side] > 0));
+    this.layouts = plan.units.length === 0 ? ["after"] : this.#hasSlack ? SIDES : sides;
+    this.#trial = new Trial(bench, run, kept);
+    this.scans = [...this.#trial.scans];
+    for (const placement of this.#placements) {
+      const { range } = placement.unit;
+      const [first, second] = this.layouts.map((layout) => placement.at[layout]);
+      this.scans.push(bench.jobs.scan(range.address, range.bytes, first, second));
+      this.#forEachCanary(
+        placement,
+        ({ address, bytes }, pattern) => bench.jobs.fill(address, bytes, pattern),
+      );
+    }
+  }
+
+  launch(layout: Side): void {
+    const moves = this.#placements.map(({ unit, at }) => ({
+      words: unit.words,
+      from: unit.block,
+      to: at[layout],
+    }));
+    this.#trial.launch(patched(this.run, moves, this.plan.poisoned));
+    this.#trial.restore();
+  }
+
+  /** Queues the questions. Their answers come with the next `collect`. */
+  inspect(): void {
+    const { jobs } = this.bench;
+    if (!this.#hasSlack) return jobs.submit();
+    for (const placement of this.#placements) {
+      const { unit, at } = placement;
+      this.comparisons.push(jobs.compare(at.after, at.before, unit.range.bytes));
+      this.#forEachCanary(placement, ({ address, bytes }, pattern, side) => {
+        this.canaries.push({
+          unit,
+          side,
+          answer: jobs.compareWithPattern(address, bytes, pattern),
+        });
+      });
+    }
+    jobs.submit();
+  }
+
+  /** Each end has its canary in both layouts, so a write of one canary's value shows in the other. */
+  #forEachCanary(
+    placement: Placement,
+    visit: (slack: Range, pattern: number, side: Side) => void,
+  ): void {
+    for (const side of this.sides) {
+      if (placement.slack[side] === 0) continue;
+      for (const layout of SIDES) visit(slackOf(placement, layout, side), CANARIES[layout], side);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { firstGpuName } from "../checks/mod.ts";
+import { record } from "../record/mod.ts";
+import { STATUS } from "../support/errors.ts";
+import { installedFile } from "../support/installation.ts";
+import { inform, paint, print } from "../support/terminal.ts";
+import { replayAndReport } from "./replay.ts";
+import { examples } from "./shared.ts";
+
+export function addDemo(program: Command): void {
+  program.command("demo")
+    .description("record a built-in buggy program, and find its bug")
+    .option("-o, --output <dir>", "keep the trace in this folder")
+    .addHelpText(
+      "after",
+      examples("gtrace demo", "gtrace demo -o demo-trace && gtrace events demo-trace"),
+    )
+    .action(async ({ output }: { output?: string }) => {
+      const folder = output ?? Deno.makeTempDirSync({ prefix: "gtrace-demo-" });
+      try {
+        Deno.exitCode = await runDemo(folder, output !== undefined)
+          ? STATUS.clean
+          : STATUS.incomplete;
+      } finally {
+        if (output === undefined) Deno.removeSync(folder, { recursive: true });
+      }
+    });
+}
+
+async function runDemo(output: string, isKept: boolean): Promise<boolean> {
+  const gpu = firstGpuName();
+  const driver = gpu === undefined ? installedFile("testDriver") : undefined;
+  const step = (text: string): void => void print(paint("bold", text));
+  step(
+    gpu
+      ? `Using the GPU: ${gpu}.`
+      : "No GPU here: using the test driver, which runs kernels on the CPU.",
+  );
+  step("\n1. Recording a program whose kernel overruns a block inside the program's own pool.");
+  const command = [new TextEncoder().encode(installedFile("demo"))];
+  // Preloaded, the test driver answers to its name whatever else is installed.
+  const recorded = record({ command, output, preloads: driver ? [driver] : [] });
+  if (recorded.status !== 0) {
+    inform(`the demo's program failed with status ${recorded.status}; see \`gtrace doctor\``);
+    return false;
+  }
+  step("\n2. Replaying it with --guard-blocks --regions-strict.");
+  const result = await replayAndReport(recorded.recording, {
+    guardBlocks: true,
+    regionsStrict: true,
+  }, driver);
+  const isFound = result.processes.some((it) =>
+    it.findings.some(({ kind }) => kind === "out-of-bounds")
+  );
+  if (!isFound) inform("the demo's bug was not found; see `gtrace doctor`");
+  else {step(
+      `\nFound the bug.${
+        isKept ? "" : " With -o DIR, the trace is kept."
+      } Next: gtrace record -- python train.py`,
+    );}
+  return isFound;
+}

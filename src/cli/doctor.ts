@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+import { examineNode } from "../checks/mod.ts";
+import { STATUS } from "../support/errors.ts";
+import { printable } from "../support/format.ts";
+import { paint, print } from "../support/terminal.ts";
+import { examples } from "./shared.ts";
+import { versionLine } from "./version.ts";
+
+const MARKS = {
+  ok: paint.bind(null, "green"),
+  note: paint.bind(null, "yellow"),
+  failed: paint.bind(null, "red"),
+};
+
+export function addDoctor(program: Command): void {
+  program.command("doctor")
+    .description("show what works on this node, and how to mend what does not")
+    .addHelpText("after", examples("gtrace doctor"))
+    .action(() => {
+      print(versionLine());
+      const checks = examineNode();
+      for (const { state, subject, text, remedy } of checks) {
+        print(`${MARKS[state](state.padEnd(6))}  ${subject.padEnd(9)} ${printable(text)}`);
+        if (remedy) print(`${"".padEnd(18)}${remedy}`);
+      }
+      Deno.exitCode = checks.some((it) => it.state === "failed") ? STATUS.incomplete : STATUS.clean;
+    });
+}

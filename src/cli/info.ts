@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { summarize, type TraceSummary } from "../model/mod.ts";
+import { summaryText } from "../report/mod.ts";
+import { STATUS } from "../support/errors.ts";
+import { print } from "../support/terminal.ts";
+import { openTrace } from "../trace/mod.ts";
+import { chooseProcesses, examples, type ProcessFlags, readsTrace } from "./shared.ts";
+
+export function addInfo(program: Command): void {
+  readsTrace(
+    program.command("info").description(
+      "show what a trace holds, and what in it cannot be replayed",
+    ),
+  )
+    .option("--json", "print one JSON object")
+    .addHelpText("after", examples("gtrace info", "gtrace info run1 --json"))
+    .action((path: string, flags: ProcessFlags & { json?: boolean }) => {
+      const trace = openTrace(path);
+      const summary: TraceSummary = summarize(trace, chooseProcesses(trace, flags));
+      print(flags.json ? JSON.stringify(summary, null, 2) : summaryText(summary));
+      Deno.exitCode = summary.complete ? STATUS.clean : STATUS.incomplete;
+    });
+}

@@ -1,0 +1,72 @@
+/**
+ * The command line: one file for each command, with flags in and text out.
+ *
+ * @module
+ */
+import { Command, CommanderError } from "commander";
+import { STATUS, UserError } from "../support/errors.ts";
+import { clearProgress, inform, print } from "../support/terminal.ts";
+import { addDemo } from "./demo.ts";
+import { addDoctor } from "./doctor.ts";
+import { addEvents } from "./events.ts";
+import { addInfo } from "./info.ts";
+import { addRecord } from "./record.ts";
+import { addReplay } from "./replay.ts";
+import { examples } from "./shared.ts";
+import { versionLine } from "./version.ts";
+
+/** Runs a command line, and leaves its status in `Deno.exitCode`. */
+export async function main(args: string[]): Promise<void> {
+  const program = new Command("gtrace")
+    .description(
+      "Records what a program asks of the GPU, and replays it with guard pages around its tensors.",
+    )
+    .version(versionLine(), "-V, --version", "print the release, the commit and the trace format")
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({
+      writeOut: (text) => print(text.trimEnd()),
+      outputError: (text) => inform(text.trim().replaceAll("\n", " ")),
+    })
+    .addHelpText(
+      "after",
+      examples(
+        "gtrace record -- python train.py",
+        "gtrace replay --guard-blocks --regions-strict",
+        "gtrace demo",
+      ) + STATUSES,
+    );
+  for (const add of [addRecord, addReplay, addInfo, addEvents, addDoctor, addDemo]) add(program);
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      Deno.exitCode = error.exitCode === 0 ? STATUS.clean : STATUS.cannotStart;
+    } else {
+      inform(
+        error instanceof UserError
+          ? `error: ${error.message}`
+          : `internal error: ${describe(error)}`,
+      );
+      Deno.exitCode = STATUS.cannotStart;
+    }
+  }
+  clearProgress();
+}
+
+const STATUSES = `
+
+Exit status (record passes on the program's own):
+  0    nothing found
+  1    at least one confirmed finding
+  2    could not start
+  3    no finding, but not everything could be checked
+  124  the watchdog fired`;
+
+/** An uncaught error would exit with 1, which means a finding. */
+function describe(error: unknown): string {
+  const lines = error instanceof Error && error.stack
+    ? error.stack.split("\n").slice(0, 2)
+    : [String(error)];
+  return lines.map((line) => line.trim()).join(" ");
+}

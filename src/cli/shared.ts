@@ -1,0 +1,56 @@
+/** The flags and arguments that several commands have. */
+import { Argument, type Command, InvalidArgumentError } from "commander";
+import { UserError } from "../support/errors.ts";
+import { EventReader, LATEST_LINK, type RecordedProcess, type Trace } from "../trace/mod.ts";
+
+export interface ProcessFlags {
+  pid?: number;
+  rank?: number;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+export function positiveNumber(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError("It must be a number above 0.");
+  return Number(text);
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+/** Adds the trace argument, and the flags that choose among its processes. */
+export function readsTrace(command: Command): Command {
+  return command
+    .addArgument(new Argument("[trace]", "the trace's folder").default(LATEST_LINK))
+    .option("--pid <n>", "only the process with this pid", wholeNumber)
+    .option("--rank <n>", "only the process with this rank", wholeNumber);
+}
+
+function rankOf({ chunks: [chunk] }: RecordedProcess): number | undefined {
+  if (!chunk) return undefined;
+  using reader = new EventReader(chunk);
+  const first = reader.next();
+  return first?.op === "process" ? first.rank : undefined;
+}
+
+export function chooseProcesses(trace: Trace, { pid, rank }: ProcessFlags): RecordedProcess[] {
+  const chosen = trace.processes.filter((process) =>
+    (pid === undefined || process.pid === pid) && (rank === undefined || rankOf(process) === rank)
+  );
+  if (chosen.length === 0 && (pid ?? rank) !== undefined) {
+    const wanted = [pid === undefined ? [] : `pid ${pid}`, rank === undefined ? [] : `rank ${rank}`]
+      .flat();
+    throw new UserError(
+      `${trace.path} has no process with ${wanted.join(" and ")}; \`gtrace info\` lists them`,
+    );
+  }
+  return chosen;
+}

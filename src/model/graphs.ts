@@ -1,0 +1,76 @@
+/** Executable graphs, and what each node's arguments pointed at when it was captured. */
+import type { CapturedEvent, Event, GraphNodeEvent } from "../trace/mod.ts";
+import type { Block, Memory } from "./memory.ts";
+import { candidateWords } from "./references.ts";
+
+export interface GraphNode {
+  /** Its `stack` is where the work was captured. */
+  work: Event;
+  /** Indexes of earlier nodes. */
+  readonly after: number[];
+  isEnabled: boolean;
+  /** For a kernel, the block that each address among its arguments was in at capture. */
+  bounds: Map<number, Block>;
+}
+
+export interface Graph {
+  /** Each comes after those that it depends on. */
+  readonly nodes: GraphNode[];
+  /** Rises with each change. */
+  version: number;
+}
+
+interface Capture {
+  stack: number;
+  kernel: number | undefined;
+  bounds: Map<number, Block>;
+}
+
+export class Graphs {
+  readonly executables = new Map<bigint, Graph>();
+  /** The streams that are being captured. */
+  readonly capturing = new Set<bigint>();
+  readonly #captures = new Map<bigint, Capture>();
+
+  constructor(private readonly memory: Memory) {}
+
+  capture({ origin, work, stack }: CapturedEvent): void {
+    if (origin !== 0n) this.#captures.set(origin, this.#describe(work, stack));
+  }
+
+  setNode({ graph: handle, index, origin, after, work, stack }: GraphNodeEvent): void {
+    const graph = this.executables.get(handle) ?? { nodes: [], version: 0 };
+    this.executables.set(handle, graph);
+    graph.version++;
+    const now = this.#describe(work, stack);
+    const then = this.#captures.get(origin);
+    // Handles are reused, so a capture of other work says nothing about this node.
+    const isSame = then !== undefined && then.kernel === now.kernel;
+    const bounds = isSame ? new Map([...now.bounds, ...then.bounds]) : now.bounds;
+    work.stack = isSame ? then.stack : stack;
+    if (work.op === "launch") work.parameters = work.parameters.slice();
+    if (index < graph.nodes.length) Object.assign(graph.nodes[index], { work, bounds });
+    else {
+      const earlier = after.filter((other) => other < graph.nodes.length);
+      graph.nodes.push({ work, after: earlier, isEnabled: true, bounds });
+    }
+  }
+
+  enableNode(handle: bigint, index: number, isEnabled: boolean): void {
+    const graph = this.executables.get(handle);
+    if (!graph?.nodes[index]) return;
+    graph.nodes[index].isEnabled = isEnabled;
+    graph.version++;
+  }
+
+  #describe(work: Event, stack: number): Capture {
+    const bounds = new Map<number, Block>();
+    if (work.op !== "launch") return { stack, kernel: undefined, bounds };
+    for (const { value } of candidateWords(work.parameters)) {
+      const block = this.memory.ownerAt(value);
+      // A mapped segment is replaced whenever it grows, so it is looked up at each run.
+      if (block && !("kind" in block && block.kind === "mapped")) bounds.set(value, block);
+    }
+    return { stack, kernel: work.kernel, bounds };
+  }
+}

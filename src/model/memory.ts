@@ -1,0 +1,167 @@
+/** Segments, which the driver hands out, and blocks, which pools carve from them. */
+import { type Range, RangeMap, type RegionRecord } from "../regions/mod.ts";
+import type { MemoryKind } from "../trace/mod.ts";
+
+/** When and where something happened. Sidecars give neither: their `event` is null. */
+export interface Moment {
+  event: number | null;
+  stack: number;
+}
+
+export interface Block extends Range {
+  readonly allocated: Moment;
+  freed: Moment | undefined;
+}
+
+export interface Segment extends Block {
+  /** `exposed` is host memory that is not pinned; `declared` is known only from a sidecar. */
+  readonly kind: MemoryKind | "mapped" | "exposed" | "declared";
+  readonly device: number;
+  /** 0 if it outlives contexts. */
+  readonly context: number;
+  /** Whether a block was ever declared in it. If not, it is one block itself. */
+  isPool: boolean;
+  /** A graph goes on using this pool's blocks after they are reported free. */
+  isGraphPool: boolean;
+}
+
+export const endOf = (range: Range): number => range.address + range.bytes;
+
+const UNKNOWN: Moment = { event: null, stack: 0 };
+
+export class Memory {
+  readonly segments = new RangeMap<Segment>();
+  /** What sidecars declare. It counts only where capture saw no segment. */
+  readonly declaredSegments = new RangeMap<Segment>();
+  /** Memory that the driver knew at recording, and no recorded call made. */
+  readonly unseen = new RangeMap<Range>();
+  readonly #blocks = new RangeMap<Block>();
+  readonly #declaredBlocks = new RangeMap<Block>();
+  /** The last block or segment that was freed at each base. */
+  readonly #freed = new RangeMap<Block & { order: number }>();
+  #frees = 0;
+
+  segmentAt(address: number): Segment | undefined {
+    return this.segments.containing(address) ?? this.declaredSegments.containing(address);
+  }
+
+  /** The innermost block that a pool has declared. */
+  blockAt(address: number): Block | undefined {
+    const hooked = this.#blocks.containing(address);
+    const declared = this.#declaredBlocks.containing(address);
+    return hooked && (!declared || hooked.bytes <= declared.bytes) ? hooked : declared;
+  }
+
+  /** The block at an address, where a segment that is no pool counts as one. */
+  ownerAt(address: number): Block | undefined {
+    const segment = this.segmentAt(address);
+    return segment?.isPool ? this.blockAt(address) : segment;
+  }
+
+  /** What was here most recently. */
+  freedAt(address: number): Block | undefined {
+    return this.#freed.overlapping(address, 1).sort((a, b) => b.order - a.order)[0];
+  }
+
+  /** The stretch of a segment around an address in which no block lives. */
+  gapAt(address: number, segment: Range): Range {
+    let [start, end] = [segment.address, endOf(segment)];
+    for (const blocks of [this.#blocks, this.#declaredBlocks]) {
+      const [before, after] = [blocks.before(address), blocks.after(address)];
+      if (before && endOf(before) <= address) start = Math.max(start, endOf(before));
+      if (after) end = Math.min(end, after.address);
+    }
+    return { address: start, bytes: end - start };
+  }
+
+  addSegment(
+    range: Range,
+    from: Pick<Segment, "kind" | "device" | "context" | "allocated">,
+  ): Segment {
+    const { address, bytes } = range;
+    const isPool = this.#declaredBlocks.overlapping(address, bytes).length > 0;
+    const segment = { address, bytes, ...from, freed: undefined, isPool, isGraphPool: false };
+    (from.kind === "declared" ? this.declaredSegments : this.segments).add(segment);
+    if (from.kind !== "declared") {
+      for (const stale of this.unseen.overlapping(address, bytes)) {
+        this.unseen.delete(stale.address);
+      }
+    }
+    return segment;
+  }
+
+  freeSegment(address: number, moment: Moment): Segment | undefined {
+    const segment = this.segments.delete(address);
+    if (!segment) return undefined;
+    if (!segment.isPool) this.#retire(segment, moment);
+    for (const block of this.#blocks.overlapping(address, segment.bytes)) {
+      this.freeBlock(block.address, moment);
+    }
+    return segment;
+  }
+
+  /** Mappings that touch are one segment: a program that maps by hand uses them as one. */
+  map(range: Range, device: number, allocated: Moment): void {
+    const touching = this.segments.overlapping(range.address - 1, range.bytes + 2);
+    const joined = touching.filter((it) => it.kind === "mapped");
+    for (const segment of joined) this.segments.delete(segment.address);
+    const address = Math.min(range.address, ...joined.map((it) => it.address));
+    const bytes = Math.max(endOf(range), ...joined.map(endOf)) - address;
+    const whole = this.addSegment({ address, bytes }, {
+      kind: "mapped",
+      device,
+      context: 0,
+      allocated,
+    });
+    whole.isPool ||= joined.some((it) => it.isPool);
+    whole.isGraphPool = joined.some((it) => it.isGraphPool);
+  }
+
+  unmap(range: Range): void {
+    for (const segment of this.segments.overlapping(range.address, range.bytes)) {
+      this.segments.delete(segment.address);
+      const rest = [[segment.address, range.address], [endOf(range), endOf(segment)]];
+      for (const [address, end] of rest) {
+        if (address < end) this.segments.add({ ...segment, address, bytes: end - address });
+      }
+    }
+  }
+
+  addBlock(range: Range, allocated: Moment, isCaptured: boolean): void {
+    const { address, bytes } = range;
+    this.#blocks.add({ address, bytes, allocated, freed: undefined });
+    const segment = this.segmentAt(address);
+    if (!segment) return;
+    segment.isPool = true;
+    segment.isGraphPool ||= isCaptured;
+  }
+
+  freeBlock(address: number, moment: Moment): void {
+    this.#retire(this.#blocks.delete(address), moment);
+  }
+
+  applyRegion({ op, kind, address, bytes, device }: RegionRecord): void {
+    if (kind === "segment") {
+      if (op === "delete") this.declaredSegments.delete(address);
+      else {this.addSegment({ address, bytes }, {
+          kind: "declared",
+          device,
+          context: 0,
+          allocated: UNKNOWN,
+        });}
+    } else if (op === "delete") {
+      this.#retire(this.#declaredBlocks.delete(address), UNKNOWN);
+    } else {
+      this.#declaredBlocks.add({ address, bytes, allocated: UNKNOWN, freed: undefined });
+      const segment = this.segmentAt(address);
+      if (segment) segment.isPool = true;
+    }
+  }
+
+  #retire(block: Block | undefined, freed: Moment): void {
+    if (!block) return;
+    block.freed = freed;
+    const { address, bytes, allocated } = block;
+    this.#freed.add({ address, bytes, allocated, freed, order: this.#frees++ });
+  }
+}

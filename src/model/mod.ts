@@ -1,0 +1,23 @@
+/**
+ * What is live after each event: a pure fold over a trace, with no device.
+ *
+ * @module
+ */
+export type { Kernel, Module } from "./code.ts";
+export * from "./finding.ts";
+export type { Graph, GraphNode } from "./graphs.ts";
+export { type Block, endOf, type Segment } from "./memory.ts";
+export { Model } from "./model.ts";
+export {
+  argumentAt,
+  candidateWords,
+  type Reference,
+  referencesIn,
+  type Word,
+  wordAt,
+  writeWord,
+} from "./references.ts";
+export { type RegionOptions, regionsOf } from "./sidecars.ts";
+export { type SourceFrame, Stacks } from "./stacks.ts";
+export { Survey } from "./survey.ts";
+export { type ProcessSummary, summarize, type TraceSummary } from "./summary.ts";

@@ -1,0 +1,118 @@
+import type { RegionLog, RegionRecord } from "../regions/mod.ts";
+import type { Event } from "../trace/mod.ts";
+import { Code } from "./code.ts";
+import { Graphs } from "./graphs.ts";
+import { Memory, type Moment } from "./memory.ts";
+
+export interface Stream {
+  readonly context: number;
+  readonly isBlocking: boolean;
+  readonly priority: number;
+}
+
+const momentOf = ({ number, stack }: Event): Moment => ({ event: number, stack });
+
+/** The state of one recorded process. Feed it the events in order. */
+export class Model {
+  readonly memory = new Memory();
+  readonly code = new Code();
+  readonly graphs = new Graphs(this.memory);
+  /** Those that the program made. Default streams are not here. */
+  readonly streams = new Map<bigint, Stream>();
+  readonly #contextDevices = new Map<number, number>();
+  readonly #physicalDevices = new Map<bigint, number>();
+  readonly #applyRegion = (record: RegionRecord): void => this.memory.applyRegion(record);
+
+  /** The regions are rewound, and then advance with the events. */
+  constructor(private readonly regions?: RegionLog) {
+    regions?.rewind();
+  }
+
+  deviceOf(context: number): number | undefined {
+    return this.#contextDevices.get(context);
+  }
+
+  /** The context in which an event's work runs. */
+  contextOf(event: Event & { stream: bigint }): number {
+    return this.streams.get(event.stream)?.context ?? event.context;
+  }
+
+  apply(event: Event): void {
+    this.regions?.advance(event.time, this.#applyRegion);
+    if (event.status === 0) this.applyWork(event);
+    else if (event.op === "endCapture") this.graphs.capturing.delete(event.stream);
+  }
+
+  /** Also for the nodes of a graph, as it runs. */
+  applyWork(event: Event): void {
+    const { memory, code, graphs } = this;
+    switch (event.op) {
+      case "allocateBlock":
+        return memory.addBlock(event, momentOf(event), graphs.capturing.size > 0);
+      case "freeBlock":
+        return memory.freeBlock(event.address, momentOf(event));
+      case "allocate": {
+        if (event.bytes === 0) return;
+        const { memory: kind, device } = event;
+        const context = kind === "pooled" ? 0 : event.context;
+        return void memory.addSegment(event, { kind, device, context, allocated: momentOf(event) });
+      }
+      case "free":
+        return void memory.freeSegment(event.address, momentOf(event));
+      case "createPhysical":
+        return void this.#physicalDevices.set(event.physical, event.device);
+      case "map":
+        return memory.map(event, this.#physicalDevices.get(event.physical) ?? 0, momentOf(event));
+      case "unmap":
+        return memory.unmap(event);
+      case "unseen":
+        return void memory.unseen.add({ address: event.address, bytes: event.bytes });
+      case "expose": {
+        if (memory.segments.containing(event.address) || code.globals.containing(event.address)) {
+          return;
+        }
+        const [device, allocated] = [this.deviceOf(event.context) ?? 0, momentOf(event)];
+        return void memory.addSegment(event, { kind: "exposed", device, context: 0, allocated });
+      }
+      case "createContext":
+        return void this.#contextDevices.set(event.id, event.device);
+      case "destroyContext":
+        for (const { context, address } of memory.segments.values()) {
+          if (context === event.id) memory.freeSegment(address, momentOf(event));
+        }
+        return code.removeGlobals((global) => global.context === event.id);
+      case "loadModule":
+        return code.addModule(event);
+      case "unloadModule":
+        return code.removeGlobals((global) => global.module.id === event.id);
+      case "kernel":
+        return code.addKernel(event);
+      case "kernelAttribute":
+        return void code.kernels.get(event.kernel)?.attributes.set(event.attribute, event.value);
+      case "global":
+        return code.addGlobal(event);
+      case "createStream": {
+        const { context, blocking, priority } = event;
+        return void this.streams.set(event.stream, {
+          context,
+          isBlocking: blocking !== 0,
+          priority,
+        });
+      }
+      case "destroyStream":
+        return void this.streams.delete(event.stream);
+      case "beginCapture":
+        return void graphs.capturing.add(event.stream);
+      case "endCapture":
+        return void graphs.capturing.delete(event.stream);
+      case "captured":
+        return graphs.capture(event);
+      case "graphNode":
+        return graphs.setNode(event);
+      case "enableNode":
+        return graphs.enableNode(event.graph, event.index, event.enabled !== 0);
+      case "destroyGraph":
+        return void graphs.executables.delete(event.graph);
+    }
+  }
+}

@@ -1,0 +1,100 @@
+/**
+ * The words among a launch's arguments that may be pointers. CUDA gives no parameter types, so a
+ * word counts only if it falls in memory that the trace knows.
+ */
+import type { Range } from "../regions/mod.ts";
+import type { Kernel } from "./code.ts";
+import { type Block, endOf, type Memory, type Segment } from "./memory.ts";
+
+export interface Word {
+  /** In the packed parameters. */
+  offset: number;
+  value: number;
+}
+
+export type Reference =
+  & Word
+  & (
+    /** It points into a live block, or just past one. */
+    | { kind: "block"; block: Block; segment: Segment }
+    /** It points into a graph's pool, where blocks' bounds and lives are unknown. */
+    | { kind: "unbounded"; around: Range; segment: Segment }
+    /** It points at no live block, or its graph has outlived the block. */
+    | { kind: "stray"; around: Range; freed: Block | undefined; endOf: Block | undefined }
+  );
+
+export function wordAt(bytes: Uint8Array, offset: number): number {
+  let value = 0;
+  for (let at = offset + 7; at >= offset; at--) value = value * 256 + bytes[at];
+  return value;
+}
+
+export function writeWord(bytes: Uint8Array, offset: number, value: number): void {
+  for (let at = offset; at < offset + 8; at++, value = Math.floor(value / 256)) {
+    bytes[at] = value % 256;
+  }
+}
+
+/**
+ * Aligned words that are small enough to be addresses, and unaligned ones, as packed structs have,
+ * that are also too large to be made of small integers.
+ */
+export function candidateWords(parameters: Uint8Array): Word[] {
+  const words: Word[] = [];
+  for (let offset = 0; offset + 8 <= parameters.length; offset++) {
+    if (parameters[offset + 7] !== 0 || parameters[offset + 6] !== 0) continue;
+    const isHigh = parameters[offset + 5] !== 0;
+    if (isHigh || (offset % 8 === 0 && (parameters[offset + 4] | parameters[offset + 3]) !== 0)) {
+      words.push({ offset, value: wordAt(parameters, offset) });
+    }
+  }
+  return words;
+}
+
+/** Which parameter holds a word, and where in it. Undefined if the word straddles two. */
+export function argumentAt(
+  kernel: Kernel,
+  offset: number,
+): { index: number; offset: number; isWhole: boolean } | undefined {
+  const index = kernel.parameters.findLastIndex((it) => it.offset <= offset && it.bytes > 0);
+  const parameter = kernel.parameters[index];
+  if (!parameter || offset + 8 > parameter.offset + parameter.bytes) return undefined;
+  return { index, offset: offset - parameter.offset, isWhole: parameter.bytes === 8 };
+}
+
+/** `bounds` is a graph node's: the blocks that it was captured with. */
+export function referencesIn(
+  memory: Memory,
+  kernel: Kernel,
+  parameters: Uint8Array,
+  bounds?: Map<number, Block>,
+): Reference[] {
+  const references: Reference[] = [];
+  for (const word of candidateWords(parameters)) {
+    const reference = resolve(memory, word, bounds?.get(word.value));
+    if (reference && argumentAt(kernel, word.offset)) references.push(reference);
+  }
+  return references;
+}
+
+function resolve(memory: Memory, word: Word, captured: Block | undefined): Reference | undefined {
+  const { offset, value } = word;
+  const segment = memory.segmentAt(value);
+  if (captured?.freed && !segment?.isGraphPool) {
+    return { offset, value, kind: "stray", around: captured, freed: captured, endOf: undefined };
+  }
+  const block = captured ?? (segment?.isPool ? memory.blockAt(value) : segment);
+  if (segment && block) return { offset, value, kind: "block", block, segment };
+  if (segment?.isGraphPool) {
+    return { offset, value, kind: "unbounded", around: memory.gapAt(value, segment), segment };
+  }
+
+  const freed = memory.freedAt(value);
+  const before = memory.ownerAt(value - 1);
+  const ended = before && endOf(before) === value ? before : undefined;
+  if (ended && freed?.address !== value) {
+    return { offset, value, kind: "block", block: ended, segment: memory.segmentAt(value - 1)! };
+  }
+  const around = segment ? memory.gapAt(value, segment) : freed;
+  return around && { offset, value, kind: "stray", around, freed, endOf: ended };
+}

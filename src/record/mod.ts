@@ -1,0 +1,7 @@
+/**
+ * Recording: starts a program with the capture library preloaded, and drains its processes' rings
+ * into a trace.
+ *
+ * @module
+ */
+export { record, type RecordOptions, type RecordResult } from "./record.ts";

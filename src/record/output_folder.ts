@@ -1,0 +1,35 @@
+/** Where a trace goes when the user names no folder. */
+import { reasonOf, UserError } from "../support/errors.ts";
+import { warn } from "../support/terminal.ts";
+import { LATEST_LINK } from "../trace/mod.ts";
+
+/** Makes `gtrace-<date>-<time>` in the working directory. */
+export function makeDatedFolder(): string {
+  const now = new Date();
+  const local = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString();
+  const stem = `gtrace-${local.slice(0, 19).replace(/[-:]/g, "").replace("T", "-")}`;
+  for (let attempt = 1;; attempt++) {
+    const name = attempt === 1 ? stem : `${stem}-${attempt}`;
+    try {
+      Deno.mkdirSync(name, { mode: 0o700 });
+      return name;
+    } catch (error) {
+      if (error instanceof Deno.errors.AlreadyExists) continue;
+      throw new UserError(`cannot write a trace here: ${reasonOf(error)}; name a folder with -o`);
+    }
+  }
+}
+
+/** Points the link at the folder, unless something that is not a link has its name. */
+export function linkAsLatest(folder: string): void {
+  const draft = `${folder}.link`;
+  try {
+    if ([...Deno.readDirSync(".")].some((it) => it.name === LATEST_LINK && !it.isSymlink)) {
+      throw new Error("something else has that name");
+    }
+    Deno.symlinkSync(folder, draft);
+    Deno.renameSync(draft, LATEST_LINK);
+  } catch (error) {
+    warn(`${LATEST_LINK} does not lead to the new trace: ${reasonOf(error)}`);
+  }
+}

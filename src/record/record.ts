@@ -1,0 +1,102 @@
+/** Runs a program and writes its trace. */
+import * as bridge from "../../ffi/bridge.ts";
+import { reasonOf, UserError } from "../support/errors.ts";
+import { callerState, installedFile } from "../support/installation.ts";
+import { inform, warn } from "../support/terminal.ts";
+import { RecordingWriter } from "../trace/mod.ts";
+import { Collector } from "./collector.ts";
+import { nulTerminated, programEnvironment } from "./environment.ts";
+import { linkAsLatest, makeDatedFolder } from "./output_folder.ts";
+
+const IDLE_SLEEP_MS = 2;
+/** A killed process takes a moment to let go of the GPU, which is not worth a message. */
+const QUIET_WAIT_MS = 2000;
+
+export interface RecordOptions {
+  /** As raw bytes, since arguments need not be UTF-8. */
+  command: Uint8Array[];
+  /** The trace's folder. By default a new one in the working directory. */
+  output?: string;
+  /** More libraries to preload, after gtrace's own. */
+  preloads?: string[];
+}
+
+export interface RecordResult {
+  trace: string;
+  /** The folder of this recording, inside the trace. */
+  recording: string;
+  /** The program's exit status, or 128 plus the signal that ended it. */
+  status: number;
+  isWhole: boolean;
+  totals: Collector["totals"];
+}
+
+export function record(options: RecordOptions): RecordResult {
+  const command = options.command.map((word) => new TextDecoder().decode(word));
+  const isNew = options.output === undefined || !exists(options.output);
+  const trace = options.output ?? makeDatedFolder();
+  const origin = bridge.monotonicNow();
+  const recording = new RecordingWriter(trace, command, origin);
+  try {
+    start(options, recording.path, origin);
+  } catch (error) {
+    bridge.reclaimSignals();
+    recording.discard();
+    if (isNew && [...Deno.readDirSync(trace)].length === 0) Deno.removeSync(trace);
+    const reason = reasonOf(error).replace("No such file or directory", "command not found");
+    throw new UserError(`cannot run ${command[0]}: ${reason}`);
+  }
+  if (options.output === undefined) linkAsLatest(trace);
+
+  const collector = new Collector(recording);
+  const { code, signal } = collect(collector);
+  const { problems, totals } = collector;
+  try {
+    recording.finish({ status: code, signal, problems });
+  } catch (error) {
+    problems.push(reasonOf(error));
+    warn(`the trace could not be finished: ${reasonOf(error)}`);
+  }
+  bridge.reclaimSignals();
+  return { trace, recording: recording.path, status: code, isWhole: problems.length === 0, totals };
+}
+
+function exists(path: string): boolean {
+  try {
+    return Boolean(Deno.lstatSync(path));
+  } catch {
+    return false;
+  }
+}
+
+function start(options: RecordOptions, folder: string, origin: bigint): void {
+  const socket = `gtrace-${crypto.randomUUID()}`;
+  bridge.Ring.listen(socket);
+  const { env, ...inherited } = callerState();
+  const preloads = [installedFile("preload"), ...options.preloads ?? []];
+  const settings = { GTRACE_OUTPUT: folder, GTRACE_RECORDER: `${origin}:${socket}` };
+  const environment = programEnvironment(env, preloads, settings);
+  bridge.startProgram({ arguments: nulTerminated(options.command), environment, ...inherited });
+}
+
+/** Drains until the program, and every descendant that is using the GPU, has ended. */
+function collect(collector: Collector): { code: number; signal: number | null } {
+  const sleeper = new Int32Array(new SharedArrayBuffer(4));
+  const step = (): boolean => collector.step() || !Atomics.wait(sleeper, 0, 0, IDLE_SLEEP_MS);
+  let end;
+  while (!(end = bridge.pollProgram())) step();
+
+  let announceAt = performance.now() + QUIET_WAIT_MS;
+  while (step() || collector.livePids.length > 0) {
+    if (performance.now() < announceAt) continue;
+    if (bridge.wasSignalled()) {
+      collector.leave("the recorder was told to stop");
+      break;
+    }
+    if (announceAt > 0 && collector.livePids.length > 0) {
+      inform(`the program has ended; still recording process ${collector.livePids.join(", ")}`);
+      announceAt = 0;
+    }
+  }
+  return end;
+}

@@ -1,0 +1,145 @@
+/**
+ * The physical memory behind recorded addresses. Everything that the device could address is device
+ * memory at replay, pinned and managed memory too. All addresses here are recorded ones.
+ */
+import { type Device, OutOfMemory } from "../../ffi/device.ts";
+import { endOf, type Model } from "../model/mod.ts";
+import { type Range, RangeMap } from "../regions/mod.ts";
+import type { CreatePhysicalEvent, MapEvent } from "../trace/mod.ts";
+import { type AddressMap, roundDown, roundUp } from "./address_map.ts";
+import type { Gpus } from "./gpus.ts";
+import type { Streams } from "./streams.ts";
+
+interface Physical {
+  bytes: number;
+  ordinal: number;
+  references: number;
+  /** Made at the first mapping, which is when the size of imported memory becomes known. */
+  handle?: bigint;
+}
+
+export class Backing {
+  /** Frees what the checks hold, when the program's own memory does not fit beside it. */
+  onPressure: () => void = () => {};
+  readonly #mappings = new RangeMap<Range>();
+  readonly #physicals = new Map<bigint, Physical>();
+
+  constructor(
+    private readonly device: Device,
+    private readonly gpus: Gpus,
+    private readonly addresses: AddressMap,
+    private readonly streams: Streams,
+    private readonly model: Model,
+  ) {}
+
+  isMapped(address: number): boolean {
+    return this.#mappings.containing(address) !== undefined;
+  }
+
+  /** The parts of a range that are mapped, joined where they touch. */
+  partsOf(range: Range): Range[] {
+    const parts: { address: number; bytes: number }[] = [];
+    for (const mapping of this.#mappings.overlapping(range.address, range.bytes)) {
+      const [address, end] = [
+        Math.max(mapping.address, range.address),
+        Math.min(endOf(mapping), endOf(range)),
+      ];
+      const last = parts.at(-1);
+      if (last && endOf(last) === address) last.bytes = end - last.address;
+      else parts.push({ address, bytes: end - address });
+    }
+    return parts;
+  }
+
+  covers(range: Range): boolean {
+    return this.partsOf(range)[0]?.bytes === range.bytes;
+  }
+
+  /** Maps the pages that a range lacks. Small allocations share pages, as they do in the driver. */
+  ensure(range: Range, recordedDevice: number | undefined): void {
+    const { pageBytes } = this.device;
+    const [start, end] = [roundDown(range.address, pageBytes), roundUp(endOf(range), pageBytes)];
+    const ordinal = this.gpus.standIn(recordedDevice);
+    const gap = (): Range | undefined => {
+      const [first, second] = this.partsOf({ address: start, bytes: end - start });
+      const address = first?.address === start ? endOf(first) : start;
+      const bytes = ((first?.address === start ? second : first)?.address ?? end) - address;
+      return bytes > 0 ? { address, bytes } : undefined;
+    };
+    for (let missing; (missing = gap());) {
+      const handle = this.#create(missing.bytes, ordinal);
+      this.#map(missing, handle, ordinal);
+      this.device.releasePhysical(handle);
+    }
+  }
+
+  /** Unmaps all the pages that nothing live is in. */
+  trim(): void {
+    this.#unmapAll([...this.#mappings.values()].filter((mapping) => this.#isIdle(mapping)));
+  }
+
+  /** Unmaps the run of such pages that starts at a freed address, as the driver would have. */
+  trimAround(address: number): void {
+    for (let mapping; (mapping = this.#mappings.containing(address)); address = endOf(mapping)) {
+      if (this.#isIdle(mapping)) this.#unmapAll([mapping]);
+      else if (mapping.address >= address) break;
+    }
+  }
+
+  createPhysical({ physical, bytes, device }: CreatePhysicalEvent): void {
+    this.#physicals.set(physical, { bytes, ordinal: this.gpus.standIn(device), references: 1 });
+  }
+
+  /** Adds or drops a reference. Mapped memory outlives its last one. */
+  countPhysical(id: bigint, change: 1 | -1): void {
+    const physical = this.#physicals.get(id);
+    if (!physical) return;
+    physical.references += change;
+    if (physical.references > 0) return;
+    if (physical.handle !== undefined) this.device.releasePhysical(physical.handle);
+    this.#physicals.delete(id);
+  }
+
+  map(event: MapEvent): void {
+    this.unmap(event);
+    const physical = this.#physicals.get(event.physical);
+    if (!physical) return this.ensure(event, this.model.deviceOf(event.context));
+    physical.handle ??= this.#create(physical.bytes || event.bytes, physical.ordinal);
+    this.#map(event, physical.handle, physical.ordinal);
+  }
+
+  unmap(range: Range): void {
+    this.#unmapAll(this.#mappings.overlapping(range.address, range.bytes));
+  }
+
+  #map({ address, bytes }: Range, handle: bigint, ordinal: number): void {
+    this.device.map(this.addresses.translate(address), bytes, handle, this.gpus.accessing(ordinal));
+    this.#mappings.add({ address, bytes });
+  }
+
+  #isIdle({ address, bytes }: Range): boolean {
+    const { segments, declaredSegments } = this.model.memory;
+    return [segments, declaredSegments].every((map) =>
+      map.overlapping(address, bytes).length === 0
+    );
+  }
+
+  #unmapAll(mappings: Range[]): void {
+    if (mappings.length > 0) this.streams.waitForAll();
+    for (const { address, bytes } of mappings) {
+      this.device.unmap(this.addresses.translate(address), bytes);
+      this.#mappings.delete(address);
+    }
+  }
+
+  #create(bytes: number, ordinal: number): bigint {
+    try {
+      return this.device.createPhysical(bytes, ordinal);
+    } catch (error) {
+      if (!(error instanceof OutOfMemory)) throw error;
+      this.trim();
+      this.onPressure();
+      return this.device.createPhysical(bytes, ordinal);
+    }
+  }
+}

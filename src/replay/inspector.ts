@@ -1,0 +1,43 @@
+/** How a check takes part in a replay. */
+import type { DeviceKernel } from "../../ffi/device.ts";
+import type { Kernel, Reference } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
+import type { Event, LaunchEvent } from "../trace/mod.ts";
+import type { Lane } from "./streams.ts";
+
+/** One run of a kernel: a launch, or a node in one run of a graph. */
+export interface KernelRun {
+  /** Counts kernel runs from 0, in the order in which they are queued. Every replay has the same. */
+  position: number;
+  /** Its `number` and `stream` are those of the graph's launch, if it is a node. */
+  readonly event: LaunchEvent;
+  readonly node: number | null;
+  readonly kernel: Kernel;
+  readonly context: number;
+  /** The arguments, with replay's addresses. */
+  readonly parameters: Uint8Array;
+  /** In recorded addresses. Empty unless the inspector wants them. */
+  readonly references: Reference[];
+  /** The globals that the arguments point into, in replay's addresses. */
+  readonly globals: Range[];
+  /** Whether a pointer to memory that the trace lacks was made null. */
+  readonly lacksMemory: boolean;
+  readonly loaded: DeviceKernel;
+  readonly lane: Lane;
+}
+
+export interface Inspector {
+  readonly wantsReferences: boolean;
+  /** Must call `execute` once, unless the launch is to be left out. */
+  launch(run: KernelRun, execute: () => void): void;
+  /** Sees each other event, and each other node of a graph, before it is replayed. */
+  event?(event: Event): void;
+  /** All the work so far has finished with no fault. */
+  idle?(): void;
+  /** Whether a difference in this memory has an explanation. */
+  excuses?(range: Range): boolean;
+  /** Whether nothing after this event is of interest. */
+  isDone?(event: Event): boolean;
+  /** After the last event. */
+  finish?(): void;
+}

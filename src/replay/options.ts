@@ -1,0 +1,22 @@
+/** How a process is replayed, whatever is checked. */
+export interface ReplayOptions {
+  /** The driver library, where it is not the system's. */
+  driver?: string;
+  /** Pairs of a recorded ordinal, or -1 for all, and the device that stands in for it. */
+  devices: [number, number][];
+  /** `required` fails where the recorded addresses cannot be had, and `preferred` translates. */
+  placement: "required" | "preferred" | "off";
+  /** Runs everything on one stream, in recorded order. */
+  serial: boolean;
+  /** Replays graphs node by node. */
+  expandGraphs: boolean;
+  skipDeviceSync: boolean;
+  syncAfterEvent: boolean;
+  /** 0 turns the watchdog off. By default it follows the recording's length. */
+  watchdogMs?: number;
+  continueOnError: boolean;
+  warnUntranslated: boolean;
+  traceKernels: boolean;
+  traceSync: boolean;
+  verbose: boolean;
+}

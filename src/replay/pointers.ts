@@ -1,0 +1,107 @@
+/** Turns recorded pointers into replay's: those of copies, and those among a launch's arguments. */
+import { type Device, linear } from "../../ffi/device.ts";
+import { candidateWords, endOf, type Model, type Word, writeWord } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
+import { hex } from "../support/format.ts";
+import type { AddressMap } from "./address_map.ts";
+import type { Backing } from "./backing.ts";
+import type { Gpus } from "./gpus.ts";
+import type { Modules } from "./modules.ts";
+import type { Streams } from "./streams.ts";
+
+/** An event uses memory that the trace does not have. */
+export class MissingMemory extends Error {
+  constructor(address: number) {
+    super(`the memory at ${hex(address)} is not in the trace; declare it in a region sidecar`);
+  }
+}
+
+export interface Arguments {
+  parameters: Uint8Array;
+  globals: Range[];
+  /** Pointers to memory that the trace lacks. They are null in `parameters`. */
+  nulled: Word[];
+}
+
+const NONE: never[] = [];
+
+export class Pointers {
+  readonly #materialized = new WeakSet<Range>();
+
+  constructor(
+    private readonly device: Device,
+    private readonly gpus: Gpus,
+    private readonly addresses: AddressMap,
+    private readonly backing: Backing,
+    private readonly modules: Modules,
+    private readonly streams: Streams,
+    private readonly model: Model,
+  ) {}
+
+  /** Replay's address for a range that a copy or a fill uses. */
+  resolve(range: Range): number {
+    const global = this.#global(range.address);
+    if (global && range.bytes <= endOf(global.whole) - global.address) return global.address;
+    this.#materialize(range.address);
+    if (!this.backing.covers(range)) throw new MissingMemory(range.address);
+    return this.addresses.translate(range.address);
+  }
+
+  /** Replay's address for a recorded one, whether or not there is memory at it. */
+  translate(address: number): number {
+    return this.#global(address)?.address ?? this.addresses.translate(address);
+  }
+
+  /** A word is changed only on evidence that it is an address. The recorded bytes stay as they are. */
+  translateArguments(recorded: Uint8Array): Arguments {
+    const { memory, code } = this.model;
+    const needsCare = this.addresses.isTranslated ||
+      code.globals.size + memory.unseen.size + memory.declaredSegments.size > 0;
+    if (!needsCare) return { parameters: recorded, globals: NONE, nulled: NONE };
+    const result: Arguments = { parameters: recorded.slice(), globals: [], nulled: [] };
+    for (const word of candidateWords(recorded)) {
+      const { offset, value } = word;
+      const global = this.#global(value);
+      this.#materialize(value);
+      if (global) {
+        writeWord(result.parameters, offset, global.address);
+        result.globals.push(global.whole);
+      } else if (memory.unseen.containing(value) && !memory.segmentAt(value)) {
+        // Its address may be anything's at replay.
+        writeWord(result.parameters, offset, 0);
+        result.nulled.push(word);
+      } else if (this.addresses.isTranslated) {
+        const inside = [value, value - 1].find((address) => this.backing.isMapped(address));
+        if (inside) {
+          writeWord(result.parameters, offset, this.addresses.translate(inside) + value - inside);
+        }
+      }
+    }
+    return result;
+  }
+
+  #global(address: number): { address: number; whole: Range } | undefined {
+    const recorded = this.model.code.globals.containing(address);
+    const whole = recorded && this.modules.global(recorded.module, recorded.context, recorded.name);
+    return whole && { address: whole.address + address - recorded.address, whole };
+  }
+
+  /** A segment that only a sidecar knows gets memory at the first pointer into it. */
+  #materialize(address: number): void {
+    const segment = this.model.memory.segmentAt(address);
+    if (segment?.kind !== "declared" || this.#materialized.has(segment)) return;
+    this.#materialized.add(segment);
+    // A producer may declare a segment again, or one that is partly captured: keep what is there.
+    const kept = this.backing.partsOf(segment);
+    this.backing.ensure(segment, segment.device);
+    const lane = this.streams.ownLane(this.gpus.standIn(segment.device));
+    let start = segment.address;
+    for (const part of [...kept, { address: endOf(segment), bytes: 0 }]) {
+      const target = linear(this.addresses.translate(start));
+      const zeros = { target, width: part.address - start, rows: 1, element: 1, value: 0 };
+      if (zeros.width > 0) this.device.fill(zeros, this.streams.use(lane));
+      start = endOf(part);
+    }
+    this.streams.wait(lane);
+  }
+}

@@ -1,0 +1,149 @@
+/** What trials on one device share. Its addresses are replay's, unless they are said to be recorded. */
+import { linear, oneRow } from "../../ffi/device.ts";
+import { type Block, endOf, wordAt } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
+import { LOW_HALF, merged, roundDown, roundUp } from "./address_map.ts";
+import type { KernelRun } from "./inspector.ts";
+import { ANSWERS_BYTES, Jobs, SCAN_RANGES } from "./jobs.ts";
+import type { Replayer } from "./replayer.ts";
+import { Scratch } from "./scratch.ts";
+import { GAP_BYTES, Slots } from "./slots.ts";
+import type { Lane } from "./streams.ts";
+
+const SCAN_STEP_BYTES = 16 << 20;
+
+/** A copy of some memory, elsewhere, with the same layout. */
+export interface Mirror {
+  /** Add it to an address to get its copy's. */
+  readonly shift: number;
+  release(): void;
+}
+
+export class Workbench {
+  readonly jobs: Jobs;
+  readonly slots: Slots;
+  readonly scratch: Scratch;
+  readonly pageBytes: number;
+  /** How far from a slot nothing else is mapped. */
+  readonly gapBytes = GAP_BYTES;
+  readonly freeBytes: number;
+
+  constructor(private readonly replayer: Replayer, private readonly lane: Lane) {
+    const { device, streams, addresses } = replayer;
+    device.select(lane.ordinal);
+    this.pageBytes = device.pageBytes;
+    this.freeBytes = device.freeBytes();
+    this.slots = new Slots(device, lane.ordinal, () => this.jobs.collect());
+    this.scratch = new Scratch(device, this.slots);
+    const answers = this.slots.claim(ANSWERS_BYTES);
+    this.slots.map(answers, roundUp(ANSWERS_BYTES, device.pageBytes));
+    const stream = { use: () => streams.use(lane), wait: () => streams.wait(lane) };
+    this.jobs = new Jobs(device, stream, answers, addresses.cover(SCAN_RANGES));
+  }
+
+  /** Call it before each launch's trials. */
+  clear(): void {
+    this.slots.giveAllBack();
+    this.scratch.giveAllBack();
+  }
+
+  releaseMemory(): void {
+    this.clear();
+    this.slots.releaseIdle();
+    this.scratch.release();
+  }
+
+  launch(run: KernelRun, parameters: Uint8Array): void {
+    this.jobs.submit();
+    run.loaded.launch(run.event, parameters, this.replayer.streams.use(this.lane), true);
+  }
+
+  /** The live block at a recorded address. */
+  blockAt(recorded: number): Block | undefined {
+    return this.replayer.model.memory.ownerAt(recorded);
+  }
+
+  /** The parts of a recorded range that have memory. */
+  locate(recorded: Range): Range[] {
+    const { backing, addresses } = this.replayer;
+    return backing.partsOf(recorded).map(({ address, bytes }) => ({
+      address: addresses.translate(address),
+      bytes,
+    }));
+  }
+
+  /** What a kernel can write with no block among its arguments. */
+  globalsOf(run: KernelRun): Range[] {
+    return [...this.replayer.modules.writable(run.kernel.module!, run.context), ...run.globals];
+  }
+
+  /** The blocks that pointers stored in these ranges lead to, directly or through each other. */
+  follow(ranges: Range[]): Range[] {
+    const { addresses, model: { memory } } = this.replayer;
+    const found = new Map<number, Range>();
+    for (let fresh = ranges; fresh.length > 0;) {
+      const answers = fresh.map((range) =>
+        [range, this.jobs.scan(range.address, range.bytes)] as const
+      );
+      this.jobs.collect();
+      fresh = [];
+      for (const [range, { hit }] of answers) {
+        for (const word of hit ? this.#words(range.address + hit.address, hit.bytes) : []) {
+          const address = addresses.untranslate(word);
+          const segment = address === undefined ? undefined : memory.segmentAt(address);
+          if (!segment) continue;
+          const target = memory.ownerAt(address!) ??
+            (segment.isGraphPool ? memory.gapAt(address!, segment) : undefined);
+          if (!target || found.has(target.address)) continue;
+          found.set(target.address, target);
+          fresh.push(...this.locate(target));
+        }
+      }
+    }
+    return [...found.values()].flatMap((target) => this.locate(target));
+  }
+
+  /** Copies `ranges` to addresses whose low halves are those of the originals plus `lowShift`. */
+  mirror(ranges: Range[], lowShift: number): Mirror {
+    const { device } = this.replayer;
+    const [start, end] = [ranges[0].address, endOf(ranges.at(-1)!)];
+    const room = end - start + 2 * LOW_HALF;
+    const base = this.slots.claim(room);
+    const shift = base - roundDown(start, LOW_HALF) + (lowShift % LOW_HALF + LOW_HALF) % LOW_HALF;
+    const mapped: Range[] = [];
+    const release = (): void => {
+      this.jobs.collect();
+      for (const { address, bytes } of mapped) device.unmap(address, bytes);
+      this.slots.vacate(base, room);
+    };
+    try {
+      for (
+        const pages of merged(
+          ranges.map((it) => ({ address: it.address + shift, bytes: it.bytes })),
+          this.pageBytes,
+        )
+      ) {
+        this.slots.map(pages.address, pages.bytes);
+        mapped.push(pages);
+      }
+    } catch (error) {
+      release();
+      throw error;
+    }
+    for (const { address, bytes } of ranges) this.jobs.copy(address, address + shift, bytes);
+    return { shift, release };
+  }
+
+  /** The words in a range that are small enough to be addresses. */
+  *#words(address: number, bytes: number): Iterable<number> {
+    for (let at = 0; at < bytes; at += SCAN_STEP_BYTES) {
+      const extent = oneRow(Math.min(bytes - at, SCAN_STEP_BYTES));
+      const data = this.replayer.transfers.download(linear(address + at), extent, this.lane);
+      for (let offset = 0; offset + 8 <= data.length; offset += 8) {
+        const isAddress = (data[offset + 7] | data[offset + 6]) === 0 &&
+          (data[offset + 5] | data[offset + 4]) !== 0;
+        if (isAddress) yield wordAt(data, offset);
+      }
+    }
+  }
+}

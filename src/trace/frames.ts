@@ -1,0 +1,94 @@
+/** Reads the checksummed frames that every binary file of a trace is made of. */
+import { crc32, zstdDecompressSync } from "node:zlib";
+
+export const FRAME_KINDS = { events: 1, end: 2, piece: 3 };
+export const KEY_BYTES = 16;
+
+const MAGIC = 0x52465447;
+const HEADER_BYTES = 40;
+const MAX_BODY_BYTES = 64 << 20;
+
+export interface Frame {
+  kind: number;
+  key: Uint8Array;
+  isCompressed: boolean;
+  /** Where the frame, and the next one, start. */
+  offset: number;
+  next: number;
+  bodyBytes: number;
+  checksum: number;
+}
+
+/** A file that stops in the middle of a frame is `torn`; one that fails a check is corrupt. */
+export class DamagedFrame extends Error {
+  constructor(offset: number, readonly torn: boolean) {
+    super(`${torn ? "is cut off" : "is corrupt"} at byte ${offset}`);
+  }
+}
+
+export class FrameFile implements Disposable {
+  readonly #file: Deno.FsFile;
+  readonly #bytes: number;
+
+  constructor(path: string) {
+    this.#file = Deno.openSync(path);
+    this.#bytes = this.#file.statSync().size;
+  }
+
+  /** The frame at `offset`, or undefined at the end of the file. */
+  frameAt(offset: number): Frame | undefined {
+    if (offset === this.#bytes) return undefined;
+    const header = this.#read(offset, HEADER_BYTES, offset);
+    const view = new DataView(header.buffer);
+    const [storedBytes, bodyBytes] = [view.getUint32(8, true), view.getUint32(12, true)];
+    const isSound = view.getUint32(0, true) === MAGIC &&
+      view.getUint32(36, true) === crc32(header.subarray(0, 36)) &&
+      header[5] <= 1 && storedBytes <= bodyBytes && bodyBytes <= MAX_BODY_BYTES;
+    if (!isSound) throw new DamagedFrame(offset, false);
+    const next = offset + HEADER_BYTES + storedBytes;
+    if (next > this.#bytes) throw new DamagedFrame(offset, true);
+    const [key, checksum] = [header.subarray(16, 32), view.getUint32(32, true)];
+    return {
+      kind: header[4],
+      key,
+      isCompressed: header[5] === 1,
+      offset,
+      next,
+      bodyBytes,
+      checksum,
+    };
+  }
+
+  body(frame: Frame): Uint8Array {
+    const start = frame.offset + HEADER_BYTES;
+    const stored = this.#read(start, frame.next - start, frame.offset);
+    const isIntact = stored.length === 0 ? frame.checksum === 0 : crc32(stored) === frame.checksum;
+    const body = isIntact && frame.isCompressed ? expand(stored, frame.bodyBytes) : stored;
+    if (!isIntact || body?.length !== frame.bodyBytes) throw new DamagedFrame(frame.offset, false);
+    return body;
+  }
+
+  #read(position: number, bytes: number, frameOffset: number): Uint8Array {
+    const buffer = new Uint8Array(bytes);
+    this.#file.seekSync(position, Deno.SeekMode.Start);
+    for (let at = 0; at < bytes;) {
+      const count = this.#file.readSync(buffer.subarray(at));
+      if (count === null) throw new DamagedFrame(frameOffset, true);
+      at += count;
+    }
+    return buffer;
+  }
+
+  [Symbol.dispose](): void {
+    this.#file.close();
+  }
+}
+
+function expand(stored: Uint8Array, bytes: number): Uint8Array | undefined {
+  try {
+    const body = zstdDecompressSync(stored, { maxOutputLength: bytes, chunkSize: bytes + 64 });
+    return new Uint8Array(body.buffer, body.byteOffset, body.length);
+  } catch {
+    return undefined;
+  }
+}

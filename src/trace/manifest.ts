@@ -1,0 +1,72 @@
+/** The file that makes a folder a recording, and says which format it has. */
+import { join } from "node:path";
+import { crc32 } from "node:zlib";
+import * as v from "valibot";
+import { reasonOf, UserError } from "../support/errors.ts";
+
+export const FORMAT_VERSION = 1;
+export const MANIFEST_NAME = "manifest.json";
+
+const MAX_MANIFEST_BYTES = 16 << 20;
+
+const MANIFEST = v.object({
+  format: v.literal("gtrace"),
+  version: v.literal(FORMAT_VERSION),
+  release: v.string(),
+  host: v.string(),
+  command: v.array(v.string()),
+  startedAt: v.string(),
+  /** Time 0 on the host's monotonic clock, in nanoseconds. */
+  origin: v.pipe(v.string(), v.regex(/^\d{1,20}$/)),
+  /** Null until the recorder has finished. */
+  end: v.nullable(v.object({
+    status: v.number(),
+    signal: v.nullable(v.number()),
+    /** Why recording stopped before the program did. */
+    problems: v.array(v.string()),
+    /** Paths from the recording's folder, so that a lost one is noticed. */
+    chunks: v.array(v.string()),
+  })),
+});
+
+export type Manifest = v.InferOutput<typeof MANIFEST>;
+
+/** Replaces the file in one step. */
+export function writeManifest(folder: string, manifest: Manifest): void {
+  const text = JSON.stringify({ ...manifest, checksum: crc32(JSON.stringify(manifest)) }, null, 2);
+  const draft = join(folder, `${MANIFEST_NAME}.new`);
+  try {
+    Deno.writeTextFileSync(draft, `${text}\n`, { mode: 0o600 });
+  } catch (error) {
+    Deno.removeSync(draft);
+    throw error;
+  }
+  Deno.renameSync(draft, join(folder, MANIFEST_NAME));
+}
+
+export function readManifest(folder: string): Manifest {
+  const path = join(folder, MANIFEST_NAME);
+  const { checksum, ...fields } = parse(path);
+  if (fields.format !== "gtrace") throw new UserError(`${path} is not a gtrace manifest`);
+  if (typeof fields.version === "number" && fields.version > FORMAT_VERSION) {
+    throw new UserError(
+      `${folder} has trace format ${fields.version}, and this gtrace reads up to ` +
+        `${FORMAT_VERSION}: use a newer gtrace`,
+    );
+  }
+  const result = v.safeParse(MANIFEST, fields);
+  if (!result.success || checksum !== crc32(JSON.stringify(fields))) {
+    throw new UserError(`${path} is damaged: it fails its checksum or lacks a field`);
+  }
+  return result.output;
+}
+
+function parse(path: string): Record<string, unknown> {
+  try {
+    if (Deno.statSync(path).size > MAX_MANIFEST_BYTES) throw new Error("it is too large");
+    return { ...JSON.parse(Deno.readTextFileSync(path).replace(/^\ufeff/, "")) };
+  } catch (error) {
+    const reason = error instanceof SyntaxError ? "it is not JSON" : reasonOf(error);
+    throw new UserError(`${path} is damaged or is not a gtrace manifest: ${reason}`);
+  }
+}

@@ -1,0 +1,23 @@
+/**
+ * The trace on disk: its folders, frames, events and payloads. docs/trace-format.md specifies it.
+ *
+ * @module
+ */
+export * from "./generated/operations.ts";
+export { callName, describeEvent } from "./describe_event.ts";
+export { BatchReader, encodeEvents, type NewEvent } from "./event_codec.ts";
+export { EventReader } from "./event_reader.ts";
+export { EventWriter } from "./event_writer.ts";
+export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts";
+export { FORMAT_VERSION, type Manifest } from "./manifest.ts";
+export { MissingPayload, Payloads } from "./payloads.ts";
+export { RecordingWriter } from "./recording_writer.ts";
+export {
+  type Chunk,
+  folderBytes,
+  LATEST_LINK,
+  openTrace,
+  type RecordedProcess,
+  type Recording,
+  type Trace,
+} from "./trace.ts";

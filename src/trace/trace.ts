@@ -1,0 +1,151 @@
+/** Finds what a trace's folders hold. No link inside a trace is followed. */
+import { join, relative } from "node:path";
+import { reasonOf, UserError } from "../support/errors.ts";
+import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
+
+export const LATEST_LINK = "gtrace-latest";
+
+export interface Trace {
+  path: string;
+  recordings: Recording[];
+  /** In order of their recordings' starts, then of pid. */
+  processes: RecordedProcess[];
+  /** What is missing from the trace as a whole. Each chunk's reader knows its own damage. */
+  problems: string[];
+}
+
+/** What one run of `record` wrote. */
+export interface Recording {
+  path: string;
+  manifest: Manifest;
+  packFiles: string[];
+}
+
+/** One program image: a pid has another after `exec`, or when it is reused. */
+export interface RecordedProcess {
+  recording: Recording;
+  pid: number;
+  incarnation: number;
+  chunks: Chunk[];
+}
+
+/** A run of events that replays alone. */
+export interface Chunk {
+  path: string;
+  eventFiles: string[];
+}
+
+/** The entries of a kind whose names match, in order of the number in the name. */
+function numbered(
+  folder: string,
+  kind: "isFile" | "isDirectory",
+  name: RegExp,
+): [number, string][] {
+  return [...Deno.readDirSync(folder)]
+    .filter((entry) => entry[kind] && name.test(entry.name))
+    .map((entry): [number, string] => [Number(name.exec(entry.name)![1]), join(folder, entry.name)])
+    .sort(([a], [b]) => a - b);
+}
+
+function holds(folder: string, name: string, kind: "isFile" | "isDirectory"): boolean {
+  return [...Deno.readDirSync(folder)].some((entry) => entry.name === name && entry[kind]);
+}
+
+/** The folders directly inside `path` that have a manifest. */
+export function recordingFolders(path: string): string[] {
+  return [...Deno.readDirSync(path)]
+    .filter((entry) => entry.isDirectory && holds(join(path, entry.name), MANIFEST_NAME, "isFile"))
+    .map((entry) => join(path, entry.name));
+}
+
+/** Opens a trace, or one recording's folder. Throws a `UserError` if it is neither. */
+export function openTrace(path: string): Trace {
+  try {
+    if (!Deno.statSync(path).isDirectory) throw new UserError(`${path} is not a gtrace trace`);
+    return readFolders(path);
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    if (!(error instanceof Deno.errors.NotFound)) {
+      throw new UserError(`cannot read the trace ${path}: ${reasonOf(error)}`);
+    }
+    const hint = path === LATEST_LINK ? ": name one, or make one with `gtrace record -- CMD`" : "";
+    throw new UserError(`there is no trace at ${path}${hint}`);
+  }
+}
+
+function readFolders(path: string): Trace {
+  const isRecording = holds(path, MANIFEST_NAME, "isFile");
+  const folders = isRecording ? [path] : recordingFolders(path);
+  if (folders.length === 0) {
+    const isEmpty = [...Deno.readDirSync(path)].length === 0;
+    throw new UserError(
+      `${path} is ${isEmpty ? "empty: it holds no trace" : "not a gtrace trace"}`,
+    );
+  }
+  const recordings = folders.map(readRecording)
+    .sort((a, b) => a.manifest.startedAt.localeCompare(b.manifest.startedAt));
+  const processes = recordings.flatMap(processesOf);
+  const problems = recordings.flatMap((recording) => problemsOf(recording, processes));
+  for (const { name, isDirectory } of isRecording ? [] : Deno.readDirSync(path)) {
+    const folder = join(path, name);
+    if (isDirectory && !folders.includes(folder) && holds(folder, "packs", "isDirectory")) {
+      problems.push(`${folder} has lost its manifest, and is left out`);
+    }
+  }
+  return { path, recordings, processes, problems };
+}
+
+function readRecording(path: string): Recording {
+  const hasPacks = holds(path, "packs", "isDirectory");
+  const packs = hasPacks ? numbered(join(path, "packs"), "isFile", /^(\d+)\.pack$/) : [];
+  return { path, manifest: readManifest(path), packFiles: packs.map(([, file]) => file) };
+}
+
+function processesOf(recording: Recording): RecordedProcess[] {
+  const readChunk = ([, path]: [number, string]): Chunk => ({
+    path,
+    eventFiles: numbered(path, "isFile", /^events-(\d+)$/).map(([, file]) => file),
+  });
+  return numbered(recording.path, "isDirectory", /^pid-(\d+)$/).flatMap(([pid, folder]) =>
+    numbered(folder, "isDirectory", /^image-(\d+)$/).map(([incarnation, path]) => {
+      const chunks = numbered(path, "isDirectory", /^chunk-(\d+)$/).map(readChunk);
+      return { recording, pid, incarnation, chunks };
+    })
+  );
+}
+
+function problemsOf(recording: Recording, processes: RecordedProcess[]): string[] {
+  const { path, manifest: { end } } = recording;
+  if (end === null) {
+    const reason = isLocked(path) ? "is still being recorded" : "was cut short: its recorder died";
+    return [`${path} ${reason}`];
+  }
+  const chunks = processes.flatMap((process) => process.chunks);
+  const present = new Set(chunks.map((chunk) => relative(path, chunk.path)));
+  return [
+    ...end.problems.map((problem) => `${path} was cut short: ${problem}`),
+    ...end.chunks.filter((chunk) => !present.has(chunk)).map((it) =>
+      `${join(path, it)} is missing`
+    ),
+  ];
+}
+
+/** A recorder holds a lock on its folder for as long as it lives. */
+function isLocked(folder: string): boolean {
+  using handle = Deno.openSync(folder);
+  try {
+    return !handle.tryLockSync(false);
+  } catch {
+    // Some network file systems have no locks.
+    return false;
+  }
+}
+
+export function folderBytes(folder: string): number {
+  let bytes = 0;
+  for (const { name, isDirectory, isFile } of Deno.readDirSync(folder)) {
+    if (isDirectory) bytes += folderBytes(join(folder, name));
+    else if (isFile) bytes += Deno.lstatSync(join(folder, name)).size;
+  }
+  return bytes;
+}
