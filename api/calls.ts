@@ -25,12 +25,21 @@ export interface RecordedCall {
   handler: string;
 }
 
-/** Calls of a framework's allocator, which capture sees through hooks of its own. */
-const ALLOCATOR_CALLS: Record<number, string> = { 900: "c10::allocate", 901: "c10::free" };
+/** Calls of frameworks and libraries, which capture sees through hooks of its own. */
+const LIBRARY_CALLS: Record<number, string> = {
+  900: "c10::allocate",
+  901: "c10::free",
+  902: "cupy::malloc",
+  903: "cupy::free",
+  910: "nvtxRangePush",
+  911: "nvtxRangePop",
+  912: "nvtxRangeStart",
+  913: "nvtxRangeEnd",
+};
 
 export const CALLS = {
   recorded: CUDA_RECORDED,
-  allocator: ALLOCATOR_CALLS,
+  library: LIBRARY_CALLS,
   harmless: CUDA_HARMLESS,
   unsupported: CUDA_UNSUPPORTED,
 };

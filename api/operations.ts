@@ -98,6 +98,19 @@ export const OPERATIONS = {
     doc: "Names a native frame. A frame with inlined calls has several, innermost first.",
     fields: { frame: "u32", line: "u32", file: "string", name: "string" },
   },
+  pushRange: { id: 12, doc: "Opens a named range on its thread.", fields: { name: "string" } },
+  popRange: { id: 13, doc: "Closes its thread's innermost range.", fields: {} },
+  startRange: {
+    id: 14,
+    doc: "Opens a named range of the whole process.",
+    fields: { range: "handle", name: "string" },
+  },
+  endRange: { id: 15, doc: "Closes one.", fields: { range: "handle" } },
+  test: {
+    id: 16,
+    doc: "The test that is running from here on. An empty name means none.",
+    fields: { name: "string" },
+  },
 
   loadModule: {
     id: 20,
@@ -198,13 +211,15 @@ export const OPERATIONS = {
   },
   upload: {
     id: 51,
-    doc: "Copies from the host. `content` holds the rows with no gaps.",
+    doc: "Copies from the host. `content` holds the rows with no gaps. A `ticket` means that " +
+      "the source is pinned, and is watched until the program has waited.",
     fields: {
       stream: "handle",
       host: "address",
       ...target,
       ...extent,
       blocking: "u8",
+      ticket: "u32",
       content: "content",
     },
   },
@@ -260,6 +275,11 @@ export const OPERATIONS = {
       condition: "Condition",
       value: "handle",
     },
+  },
+  sourceChanged: {
+    id: 58,
+    doc: "The host changed an upload's pinned source before it had waited for the copy.",
+    fields: { ticket: "u32" },
   },
 
   createStream: {

@@ -99,7 +99,7 @@ ${operations.map(encoder).join("")}  }
 export function typescriptCalls(): string {
   const names: [number | string, string][] = [
     ...CALLS.recorded.map(({ id, symbol }): [number, string] => [id, symbol]),
-    ...Object.entries(CALLS.allocator),
+    ...Object.entries(CALLS.library),
     ...Object.entries(CALLS.unsupported),
   ];
   return `${PRELUDE}

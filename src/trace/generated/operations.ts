@@ -94,6 +94,36 @@ export interface FrameSourceEvent extends Header {
   name: string;
 }
 
+/** Opens a named range on its thread. */
+export interface PushRangeEvent extends Header {
+  op: "pushRange";
+  name: string;
+}
+
+/** Closes its thread's innermost range. */
+export interface PopRangeEvent extends Header {
+  op: "popRange";
+}
+
+/** Opens a named range of the whole process. */
+export interface StartRangeEvent extends Header {
+  op: "startRange";
+  range: bigint;
+  name: string;
+}
+
+/** Closes one. */
+export interface EndRangeEvent extends Header {
+  op: "endRange";
+  range: bigint;
+}
+
+/** The test that is running from here on. An empty name means none. */
+export interface TestEvent extends Header {
+  op: "test";
+  name: string;
+}
+
 /** A code image, stored before its first use. */
 export interface LoadModuleEvent extends Header {
   op: "loadModule";
@@ -240,7 +270,7 @@ export interface LaunchEvent extends Header {
   parameters: Uint8Array;
 }
 
-/** Copies from the host. `content` holds the rows with no gaps. */
+/** Copies from the host. `content` holds the rows with no gaps. A `ticket` means that the source is pinned, and is watched until the program has waited. */
 export interface UploadEvent extends Header {
   op: "upload";
   stream: bigint;
@@ -252,6 +282,7 @@ export interface UploadEvent extends Header {
   rows: number;
   layers: number;
   blocking: number;
+  ticket: number;
   content: Content;
 }
 
@@ -321,6 +352,12 @@ export interface WaitValueEvent extends Header {
   bytes: number;
   condition: Condition;
   value: bigint;
+}
+
+/** The host changed an upload's pinned source before it had waited for the copy. */
+export interface SourceChangedEvent extends Header {
+  op: "sourceChanged";
+  ticket: number;
 }
 
 /** A `blocking` stream is ordered with its context's default stream. */
@@ -443,6 +480,11 @@ export type Event =
   | UnsupportedEvent
   | NothingEvent
   | FrameSourceEvent
+  | PushRangeEvent
+  | PopRangeEvent
+  | StartRangeEvent
+  | EndRangeEvent
+  | TestEvent
   | LoadModuleEvent
   | UnloadModuleEvent
   | KernelEvent
@@ -468,6 +510,7 @@ export type Event =
   | FillEvent
   | HostCallEvent
   | WaitValueEvent
+  | SourceChangedEvent
   | CreateStreamEvent
   | DestroyStreamEvent
   | CreateEventEvent
@@ -497,6 +540,11 @@ export const OPERATION_IDS = {
   unsupported: 9,
   nothing: 10,
   frameSource: 11,
+  pushRange: 12,
+  popRange: 13,
+  startRange: 14,
+  endRange: 15,
+  test: 16,
   loadModule: 20,
   unloadModule: 21,
   kernel: 22,
@@ -522,6 +570,7 @@ export const OPERATION_IDS = {
   fill: 55,
   hostCall: 56,
   waitValue: 57,
+  sourceChanged: 58,
   createStream: 60,
   destroyStream: 61,
   createEvent: 62,
@@ -552,6 +601,11 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   unsupported: {"name":"string"},
   nothing: {},
   frameSource: {"frame":"u32","line":"u32","file":"string","name":"string"},
+  pushRange: {"name":"string"},
+  popRange: {},
+  startRange: {"range":"handle","name":"string"},
+  endRange: {"range":"handle"},
+  test: {"name":"string"},
   loadModule: {"id":"u32","content":"content"},
   unloadModule: {"id":"u32"},
   kernel: {"id":"u32","module":"u32","name":"string","parameters":"u32s"},
@@ -570,13 +624,14 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   expose: {"address":"address","bytes":"size"},
   hostWrite: {"address":"address","phase":"HostPhase","ticket":"u32","run":"u32","content":"content"},
   launch: {"stream":"handle","kernel":"u32","gridX":"u32","gridY":"u32","gridZ":"u32","blockX":"u32","blockY":"u32","blockZ":"u32","sharedBytes":"u32","attributes":"u32s","parameters":"bytes"},
-  upload: {"stream":"handle","host":"address","target":"address","targetPitch":"size","targetLayerPitch":"size","width":"size","rows":"size","layers":"size","blocking":"u8","content":"content"},
+  upload: {"stream":"handle","host":"address","target":"address","targetPitch":"size","targetLayerPitch":"size","width":"size","rows":"size","layers":"size","blocking":"u8","ticket":"u32","content":"content"},
   readback: {"stream":"handle","host":"address","hostPitch":"size","hostLayerPitch":"size","source":"address","sourcePitch":"size","sourceLayerPitch":"size","width":"size","rows":"size","layers":"size","ticket":"u32","content":"content"},
   readbackResult: {"ticket":"u32","content":"content"},
   copy: {"stream":"handle","source":"address","sourcePitch":"size","sourceLayerPitch":"size","target":"address","targetPitch":"size","targetLayerPitch":"size","width":"size","rows":"size","layers":"size"},
   fill: {"stream":"handle","target":"address","targetPitch":"size","width":"size","rows":"size","element":"u8","value":"u32"},
   hostCall: {"stream":"handle","ticket":"u32"},
   waitValue: {"stream":"handle","address":"address","bytes":"u8","condition":"Condition","value":"handle"},
+  sourceChanged: {"ticket":"u32"},
   createStream: {"stream":"handle","blocking":"u8","priority":"i32"},
   destroyStream: {"stream":"handle"},
   createEvent: {"marker":"handle"},
@@ -608,6 +663,11 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 9: return { op: "unsupported", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, name: from.string() };
     case 10: return { op: "nothing", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context };
     case 11: return { op: "frameSource", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, frame: from.u32(), line: from.u32(), file: from.string(), name: from.string() };
+    case 12: return { op: "pushRange", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, name: from.string() };
+    case 13: return { op: "popRange", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context };
+    case 14: return { op: "startRange", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, range: from.handle(), name: from.string() };
+    case 15: return { op: "endRange", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, range: from.handle() };
+    case 16: return { op: "test", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, name: from.string() };
     case 20: return { op: "loadModule", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, id: from.u32(), content: from.content() };
     case 21: return { op: "unloadModule", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, id: from.u32() };
     case 22: return { op: "kernel", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, id: from.u32(), module: from.u32(), name: from.string(), parameters: from.u32s() };
@@ -626,13 +686,14 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 40: return { op: "expose", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, address: from.address(), bytes: from.size() };
     case 41: return { op: "hostWrite", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, address: from.address(), phase: from.member(HOST_PHASE), ticket: from.u32(), run: from.u32(), content: from.content() };
     case 50: return { op: "launch", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), kernel: from.u32(), gridX: from.u32(), gridY: from.u32(), gridZ: from.u32(), blockX: from.u32(), blockY: from.u32(), blockZ: from.u32(), sharedBytes: from.u32(), attributes: from.u32s(), parameters: from.bytes() };
-    case 51: return { op: "upload", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), host: from.address(), target: from.address(), targetPitch: from.size(), targetLayerPitch: from.size(), width: from.size(), rows: from.size(), layers: from.size(), blocking: from.u8(), content: from.content() };
+    case 51: return { op: "upload", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), host: from.address(), target: from.address(), targetPitch: from.size(), targetLayerPitch: from.size(), width: from.size(), rows: from.size(), layers: from.size(), blocking: from.u8(), ticket: from.u32(), content: from.content() };
     case 52: return { op: "readback", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), host: from.address(), hostPitch: from.size(), hostLayerPitch: from.size(), source: from.address(), sourcePitch: from.size(), sourceLayerPitch: from.size(), width: from.size(), rows: from.size(), layers: from.size(), ticket: from.u32(), content: from.content() };
     case 53: return { op: "readbackResult", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.u32(), content: from.content() };
     case 54: return { op: "copy", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), source: from.address(), sourcePitch: from.size(), sourceLayerPitch: from.size(), target: from.address(), targetPitch: from.size(), targetLayerPitch: from.size(), width: from.size(), rows: from.size(), layers: from.size() };
     case 55: return { op: "fill", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), target: from.address(), targetPitch: from.size(), width: from.size(), rows: from.size(), element: from.u8(), value: from.u32() };
     case 56: return { op: "hostCall", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), ticket: from.u32() };
     case 57: return { op: "waitValue", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), address: from.address(), bytes: from.u8(), condition: from.member(CONDITION), value: from.handle() };
+    case 58: return { op: "sourceChanged", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.u32() };
     case 60: return { op: "createStream", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), blocking: from.u8(), priority: from.i32() };
     case 61: return { op: "destroyStream", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle() };
     case 62: return { op: "createEvent", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, marker: from.handle() };
@@ -666,6 +727,11 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "unsupported": to.string(event.name); return;
     case "nothing": return;
     case "frameSource": to.u32(event.frame); to.u32(event.line); to.string(event.file); to.string(event.name); return;
+    case "pushRange": to.string(event.name); return;
+    case "popRange": return;
+    case "startRange": to.handle(event.range); to.string(event.name); return;
+    case "endRange": to.handle(event.range); return;
+    case "test": to.string(event.name); return;
     case "loadModule": to.u32(event.id); to.content(event.content); return;
     case "unloadModule": to.u32(event.id); return;
     case "kernel": to.u32(event.id); to.u32(event.module); to.string(event.name); to.u32s(event.parameters); return;
@@ -684,13 +750,14 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "expose": to.address(event.address); to.size(event.bytes); return;
     case "hostWrite": to.address(event.address); to.u8(HOST_PHASE.indexOf(event.phase)); to.u32(event.ticket); to.u32(event.run); to.content(event.content); return;
     case "launch": to.handle(event.stream); to.u32(event.kernel); to.u32(event.gridX); to.u32(event.gridY); to.u32(event.gridZ); to.u32(event.blockX); to.u32(event.blockY); to.u32(event.blockZ); to.u32(event.sharedBytes); to.u32s(event.attributes); to.bytes(event.parameters); return;
-    case "upload": to.handle(event.stream); to.address(event.host); to.address(event.target); to.size(event.targetPitch); to.size(event.targetLayerPitch); to.size(event.width); to.size(event.rows); to.size(event.layers); to.u8(event.blocking); to.content(event.content); return;
+    case "upload": to.handle(event.stream); to.address(event.host); to.address(event.target); to.size(event.targetPitch); to.size(event.targetLayerPitch); to.size(event.width); to.size(event.rows); to.size(event.layers); to.u8(event.blocking); to.u32(event.ticket); to.content(event.content); return;
     case "readback": to.handle(event.stream); to.address(event.host); to.size(event.hostPitch); to.size(event.hostLayerPitch); to.address(event.source); to.size(event.sourcePitch); to.size(event.sourceLayerPitch); to.size(event.width); to.size(event.rows); to.size(event.layers); to.u32(event.ticket); to.content(event.content); return;
     case "readbackResult": to.u32(event.ticket); to.content(event.content); return;
     case "copy": to.handle(event.stream); to.address(event.source); to.size(event.sourcePitch); to.size(event.sourceLayerPitch); to.address(event.target); to.size(event.targetPitch); to.size(event.targetLayerPitch); to.size(event.width); to.size(event.rows); to.size(event.layers); return;
     case "fill": to.handle(event.stream); to.address(event.target); to.size(event.targetPitch); to.size(event.width); to.size(event.rows); to.u8(event.element); to.u32(event.value); return;
     case "hostCall": to.handle(event.stream); to.u32(event.ticket); return;
     case "waitValue": to.handle(event.stream); to.address(event.address); to.u8(event.bytes); to.u8(CONDITION.indexOf(event.condition)); to.handle(event.value); return;
+    case "sourceChanged": to.u32(event.ticket); return;
     case "createStream": to.handle(event.stream); to.u8(event.blocking); to.i32(event.priority); return;
     case "destroyStream": to.handle(event.stream); return;
     case "createEvent": to.handle(event.marker); return;

@@ -120,6 +120,7 @@ unsafe fn emit(call: Call, route: &Route, transfer: &Transfer, stream: Option<Ha
             rows,
             layers,
             blocking: stream.is_none().into(),
+            ticket: 0,
             content: Content::stored(&unsafe { transfer.gather(source) }),
         }),
         Route::Readback { pinned: false } => {
@@ -148,6 +149,7 @@ pub fn linear_upload(stream: Handle, target: u64, content: Content<'_>) -> Uploa
         rows: 1,
         layers: 1,
         blocking: 0,
+        ticket: 0,
         content,
     }
 }
