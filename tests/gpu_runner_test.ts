@@ -198,10 +198,70 @@ Deno.test("kit programs share one cubin, and a failed build fails its case", asy
   assert.ok(log("good").includes(` ${cubins[0]} 7\n`));
 });
 
+Deno.test("a failed replay is explained from its report", async () => {
+  const report = {
+    findings: [{ ...finding, event: 9, argument: { index: 2, offset: 8 } }],
+    problems: ["a fault was not confirmed"],
+    launches: { total: 100, guarded: 60, unguarded: { "over budget": 40 } },
+  };
+  const { text, log } = await run({ accused: cleanCase({ checked: reporting(report, 1) }) });
+  const facts = [
+    "1 of 1: out-of-bounds after, argument 2+8, block of 4000 bytes, event 9, jit.py:1, fill_0d1",
+    "problem: a fault was not confirmed",
+    "unguarded: 40 over budget",
+  ];
+  for (const fact of facts) assert.ok(text.includes(fact) && log("accused").includes(fact), text);
+});
+
+Deno.test("--sanitizer adds two columns and no verdict, and --markdown writes them", async () => {
+  const tools = Deno.makeTempDirSync({ dir: scratch });
+  const sanitizer = `#!/bin/sh
+case "$BUG$PYTORCH_NO_CUDA_MEMORY_CACHING" in
+  pooled1) echo "========= Invalid __global__ write of size 4 bytes" ;;
+  asserts*) echo "a.cu:1: f: block: [0,0,0], thread: [1,0,0] Assertion 'i < n' failed."; exit 1 ;;
+  breaks) echo "========= Program hit cudaErrorUnknown (error 999)"; exit 1 ;;
+  breaks1) sleep 600 ;;
+esac
+echo "========= ERROR SUMMARY"
+`;
+  Deno.writeTextFileSync(join(tools, "compute-sanitizer"), sanitizer, { mode: 0o755 });
+  const bug = (BUG: string) => ({ ...bugCase(), env: { ...bugCase().env, BUG } });
+  const table = join(tools, "table.md");
+  const { code, text, row, log } = await run(
+    { pooled: bug("pooled"), asserts: bug("asserts"), breaks: bug("breaks"), tidy: cleanCase() },
+    ["--sanitizer", "--markdown", table, "--timeout", "4"],
+    { PATH: `${tools}:${Deno.env.get("PATH")}` },
+  );
+  assert.equal(code, 0, text);
+  assert.match(row("pooled"), / missed +found$/);
+  assert.match(row("asserts"), / found +found$/);
+  assert.match(row("breaks"), / error +timeout$/);
+  assert.match(row("tidy"), / - +-$/);
+  assert.match(text, /\nmemcheck: found 1 of 3\nmemcheck, no pool: found 2 of 3\n/);
+  assert.match(log("pooled"), /compute-sanitizer --tool memcheck .*write_past_end.py/);
+  assert.match(Deno.readTextFileSync(table), /--- \|\n\| pooled \| pass .* missed \| found \|\n/);
+});
+
+Deno.test("a case's library is built, and preloaded into the recording alone", async () => {
+  const preload = join(scratch, "greeting.c");
+  const source = `#include <unistd.h>
+__attribute__((constructor)) static void greet(void) { (void)!write(1, "hello\\n", 6); }`;
+  Deno.writeTextFileSync(preload, source);
+  const { code, text, log } = await run({ one: cleanCase({}, { preload }) });
+  assert.equal(code, 0, text);
+  assert.deepEqual(log("one").split("\n$ ").map((step) => step.includes("hello")), [
+    false,
+    true,
+    false,
+    false,
+  ]);
+});
+
 Deno.test("every committed case is well-formed, and its files exist", () => {
   const script = `from runner.cases import *
 for case in select_cases(load_cases(Path.cwd()), ["bugs", "clean"]):
     text = case.program.read_text() + (case.kernels.read_text() if case.kernels else "")
+    assert not case.preload or case.preload.is_file(), case.name
     assert "# guilty\\n" in text or not (case.kind and case.is_python), case.name`;
   const python = new Deno.Command("python3", { args: ["-c", script], cwd: GPU }).outputSync();
   assert.ok(python.success, new TextDecoder().decode(python.stderr));

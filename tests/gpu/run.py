@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 from runner.attempt import Attempt, Harness
@@ -17,8 +18,9 @@ from runner.cases import CHECKOUT, Case, CaseError, load_cases, select_cases
 from runner.logs import write_logs
 from runner.plan import DROPPABLE, Scope
 from runner.programs import Programs
+from runner.sanitizer import MEMCHECK, POOL_SETTINGS
 from runner.steps import Limits
-from runner.summary import summarise
+from runner.summary import markdown, summarise
 
 
 def main() -> int:
@@ -31,18 +33,27 @@ def main() -> int:
         options.keep.mkdir(parents=True, exist_ok=True)
 
     attempts = [Attempt(case, n + 1) for n in range(options.repeat) for case in cases]
+    queue = sorted(attempts, key=slowest_first)
     with tempfile.TemporaryDirectory(prefix="gtrace-gpu-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         # The one file must do, away from the checkout.
         gtrace = Path(shutil.copy(options.gtrace, scratch / "gtrace"))
         harness = Harness(gtrace, scratch, Programs(scratch, limits), scope, limits, options.keep)
         with ThreadPoolExecutor(options.jobs) as pool:
-            list(pool.map(harness.carry_out, sorted(attempts, key=slowest_first)))
+            jobs = [pool.submit(harness.carry_out, it) for it in queue]
+            if options.sanitizer:
+                bugs = [it for it in queue if it.case.kind and it.number == 1]
+                jobs += [pool.submit(harness.sanitize, *it) for it in product(bugs, POOL_SETTINGS)]
+            for job in jobs:
+                job.result()
 
     summary = summarise(attempts, scope)
     print(summary, flush=True)
     if options.logs:
         write_logs(options.logs, attempts, summary)
+    if options.markdown:
+        options.markdown.parent.mkdir(parents=True, exist_ok=True)
+        options.markdown.write_text(markdown(attempts, scope))
     return 0 if all(attempt.verdict in ("pass", "skip") for attempt in attempts) else 1
 
 
@@ -66,6 +77,8 @@ def parse_command_line() -> tuple[argparse.Namespace, list[Case]]:
     add("--without", type=droppable, default=(), metavar="LIST", help=",".join(DROPPABLE))
     add("--plain-only", action="store_true", help="skip the checked replay of clean cases")
     add("--no-placement", action="store_true", help="also replay clean cases with this flag")
+    add("--sanitizer", action="store_true", help="also run the bugs under compute-sanitizer")
+    add("--markdown", type=absolute, metavar="FILE", help="also write the table as Markdown")
 
     # argparse would take the value in `--without --races` for an option.
     words = iter(sys.argv[1:])
@@ -73,6 +86,8 @@ def parse_command_line() -> tuple[argparse.Namespace, list[Case]]:
     options = parser.parse_intermixed_args(joined)
     if not options.gtrace.is_file():
         parser.error(f"{options.gtrace} is missing: scripts/build makes it")
+    if options.sanitizer and not shutil.which(MEMCHECK[0]):
+        parser.error(f"--sanitizer needs {MEMCHECK[0]} on the PATH")
     try:
         return options, select_cases(load_cases(options.suite), options.cases)
     except CaseError as error:

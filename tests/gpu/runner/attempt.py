@@ -8,14 +8,12 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cases import CHECKOUT, Case
+from .cases import Case
 from .judge import judge_recording, judge_replay
 from .plan import Replay, Scope, reason_to_skip, replays
 from .programs import Programs
+from .sanitizer import MEMCHECK, POOL_SETTINGS
 from .steps import Limits, OutOfTime, Step, run_step
-
-# Many cases run at once, and each library would start a thread for every core.
-FEW_THREADS = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
 
 
 @dataclass
@@ -23,6 +21,8 @@ class Attempt:
     case: Case
     number: int
     steps: list[Step] = field(default_factory=list)
+    # By the names in POOL_SETTINGS. They are for comparison, and have no part in the verdict.
+    sanitized: dict[str, Step] = field(default_factory=dict)
     skipped_because: str | None = None
     finished: bool = True
 
@@ -66,17 +66,27 @@ class Harness:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def sanitize(self, attempt: Attempt, setting: str) -> None:
+        with (
+            contextlib.suppress(OutOfTime),
+            tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder,
+        ):
+            program = self.programs.prepare(attempt.case)
+            if not any(build.problems for build in program.builds):
+                step = Step(setting, [*MEMCHECK, *program.command])
+                run_step(step, Path(folder), program.env | POOL_SETTINGS[setting], self.limits)
+                attempt.sanitized[setting] = step
+
     def _record(self, attempt: Attempt, folder: Path, trace: Path) -> None:
         case = attempt.case
-        program, builds = self.programs.prepare(case)
-        attempt.steps += builds
+        program = self.programs.prepare(case)
+        attempt.steps += program.builds
         if attempt.failed_steps:
             return
-        command = [str(self.gtrace), "record", "-o", str(trace), "--", *program]
-        step = Step("record", command + [expand(argument) for argument in case.args])
+        command = [str(self.gtrace), "record", "-o", str(trace), "--", *program.command]
+        step = Step("record", command)
         attempt.steps.append(step)
-        env = FEW_THREADS | {name: expand(value) for name, value in case.env.items()}
-        run_step(step, folder, env, self.limits)
+        run_step(step, folder, program.env, self.limits)
         if step.status is not None:
             step.problems += judge_recording(case, step)
 
@@ -90,10 +100,6 @@ class Harness:
             step.report = json.loads(report.read_text())
         if step.status is not None:
             step.problems += judge_replay(attempt.case, replay, step, self.scope)
-
-
-def expand(text: str) -> str:
-    return text.replace("{checkout}", str(CHECKOUT))
 
 
 def unused_path(folder: Path, attempt: Attempt) -> Path:

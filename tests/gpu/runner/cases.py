@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
+PATH_FIELDS = ("program", "kernels", "preload")
 
 
 class CaseError(Exception):
@@ -23,6 +24,7 @@ class Case:
     launcher: list[str] | None = None
     kit: bool = False
     kernels: Path | None = None
+    preload: Path | None = None
     slow: bool = False
 
     # How to replay it.
@@ -56,9 +58,7 @@ def load_cases(folder: Path) -> list[Case]:
             for name, fields in json.loads(file.read_text()).items():
                 if name in cases:
                     raise ValueError(f"{name} is defined twice")
-                paths = {
-                    key: folder / fields[key] for key in ("program", "kernels") if key in fields
-                }
+                paths = {key: folder / fields[key] for key in PATH_FIELDS if key in fields}
                 cases[name] = Case(name=name, **(fields | paths))
         except (TypeError, ValueError) as error:
             raise CaseError(f"{file}: {error}") from error

@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 from .attempt import Attempt
+from .digest import digest
 
 
 def write_logs(folder: Path, attempts: list[Attempt], summary: str) -> None:
@@ -27,8 +28,8 @@ def write_logs(folder: Path, attempts: list[Attempt], summary: str) -> None:
 
 def combined_log(attempt: Attempt) -> str:
     lines = []
-    for step in attempt.steps:
+    for step in [*attempt.steps, *attempt.sanitized.values()]:
         lines += [f"$ {shlex.join(step.command)}", step.output.rstrip()]
         lines += [f"[{step.name}: status {step.status} after {step.seconds:.1f} s]"]
-        lines += [*(f"[failed: {problem}]" for problem in step.problems), ""]
+        lines += [*(f"[failed: {problem}]" for problem in step.problems), *digest(step), ""]
     return "\n".join([*lines, f"[{attempt.verdict}]\n"])

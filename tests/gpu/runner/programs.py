@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 
 from .cases import CHECKOUT, Case
@@ -14,6 +15,16 @@ from .steps import Limits, Step, run_step
 
 INCLUDES = ["-I", str(CHECKOUT / "tests/kit"), "-I", str(CHECKOUT / "producers")]
 DRIVER = "libcuda.so.1"
+# Many cases run at once, and each library would start a thread for every core.
+FEW_THREADS = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str]
+    env: dict[str, str]
+    # The command is of no use unless these succeeded.
+    builds: list[Step]
 
 
 class Programs:
@@ -23,7 +34,15 @@ class Programs:
         self._locks: dict[tuple[str, ...], threading.Lock] = {}
         self._builds: dict[tuple[str, ...], Step] = {}
 
-    def prepare(self, case: Case) -> tuple[list[str], list[Step]]:
+    def prepare(self, case: Case) -> Program:
+        command, builds = self._executable(case)
+        env = FEW_THREADS | {name: expand(value) for name, value in case.env.items()}
+        if case.preload:
+            builds.append(self._build(["gcc", "-O2", "-shared", "-fPIC", str(case.preload)]))
+            env["LD_PRELOAD"] = builds[-1].command[-1]
+        return Program(command + [expand(argument) for argument in case.args], env, builds)
+
+    def _executable(self, case: Case) -> tuple[list[str], list[Step]]:
         """Returns the command that starts the program, and the builds that it depends on."""
         source = str(case.program)
         if case.is_python:
@@ -51,6 +70,10 @@ class Programs:
                     step.problems.append(f"{command[0]} ended with status {step.status}")
                 self._builds[key] = step
             return self._builds[key]
+
+
+def expand(text: str) -> str:
+    return text.replace("{checkout}", str(CHECKOUT))
 
 
 def driver_link_flags() -> list[str]:

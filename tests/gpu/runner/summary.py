@@ -3,14 +3,17 @@
 from collections import Counter
 
 from .attempt import Attempt
+from .digest import digest
 from .judge import Json
 from .plan import Scope
+from .sanitizer import POOL_SETTINGS, outcome
 from .steps import Step
 
 MAX_CHARACTERS = 10_000
 MAX_TABLE_CHARACTERS = 7_500
 MIN_TAIL, MAX_TAIL = 400, 2_500
 MIN_REASON = 30
+MAX_FACT = 200
 
 HEADINGS = ["case", "verdict", "first finding", "guarded", "eq/nd/div", "seconds"]
 WORST_FIRST = ["FAIL", "LATE", "skip", "pass"]
@@ -18,12 +21,27 @@ TIMED_STEPS = ["record", "plain", "checked"]
 
 
 def summarise(attempts: list[Attempt], scope: Scope) -> str:
-    by_case: dict[str, list[Attempt]] = {}
-    for attempt in attempts:
-        by_case.setdefault(attempt.case.name, []).append(attempt)
-    repeats = list(by_case.values())
-    ending = "\n".join([table(repeats), *legend(scope), totals(attempts)])
+    repeats = by_case(attempts)
+    ending = "\n".join([table(repeats), *footer(attempts, scope)])
     return tails([worst(each) for each in repeats], MAX_CHARACTERS - len(ending)) + ending
+
+
+def markdown(attempts: list[Attempt], scope: Scope) -> str:
+    repeats = by_case(attempts)
+    rows = grid(repeats)
+    reasons = [reason(worst(each)) for each in repeats]
+    if any(reasons):
+        rows = [[*row, text] for row, text in zip(rows, ["why", *reasons], strict=True)]
+    rows.insert(1, ["---"] * len(rows[0]))
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
+    return "\n".join([*lines, "", *(f"- {line}" for line in footer(attempts, scope)), ""])
+
+
+def by_case(attempts: list[Attempt]) -> list[list[Attempt]]:
+    groups: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        groups.setdefault(attempt.case.name, []).append(attempt)
+    return list(groups.values())
 
 
 def worst(attempts: list[Attempt]) -> Attempt:
@@ -39,7 +57,8 @@ def tails(attempts: list[Attempt], room: int) -> str:
     share = max(MIN_TAIL, min(MAX_TAIL, room // len(shown)))
     text = ""
     for name, step in shown:
-        heading = f"--- {name}, {step.name}\n"
+        facts = [shorten(fact, MAX_FACT) for fact in digest(step)]
+        heading = shorten("\n  ".join([f"--- {name}, {step.name}", *facts]), share - 3) + "\n"
         text += f"{heading}{step.output.strip()[len(heading) + 1 - share :]}\n"
     if len(shown) < len(failures):
         text += f"--- {len(failures) - len(shown)} more steps failed: --logs keeps them all\n"
@@ -47,13 +66,23 @@ def tails(attempts: list[Attempt], room: int) -> str:
 
 
 def table(repeats: list[list[Attempt]]) -> str:
-    rows = [HEADINGS, *(cells(attempts) for attempts in repeats)]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(HEADINGS))]
+    rows = grid(repeats)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)) for row in rows]
     reasons = ["why", *(reason(worst(attempts)) for attempts in repeats)]
     room = (MAX_TABLE_CHARACTERS - sum(map(len, lines))) // sum(map(bool, reasons))
     reasons = [shorten(text, max(MIN_REASON, room)) for text in reasons]
     return "\n".join(f"{line}  {text}".rstrip() for line, text in zip(lines, reasons, strict=True))
+
+
+def grid(repeats: list[list[Attempt]]) -> list[list[str]]:
+    settings = list(POOL_SETTINGS) if any(first.sanitized for first, *_ in repeats) else []
+    rows = [HEADINGS + settings]
+    for attempts in repeats:
+        steps = attempts[0].sanitized
+        outcomes = [outcome(steps[name]) if name in steps else "-" for name in settings]
+        rows.append(cells(attempts) + outcomes)
+    return rows
 
 
 def cells(attempts: list[Attempt]) -> list[str]:
@@ -92,6 +121,14 @@ def reason(attempt: Attempt) -> str:
     if not attempt.finished:
         reasons.append("deadline")
     return attempt.skipped_because or "; ".join(reasons)
+
+
+def footer(attempts: list[Attempt], scope: Scope) -> list[str]:
+    lines = legend(scope)
+    for name in POOL_SETTINGS:
+        if outcomes := [outcome(it.sanitized[name]) for it in attempts if name in it.sanitized]:
+            lines.append(f"{name}: found {outcomes.count('found')} of {len(outcomes)}")
+    return [*lines, totals(attempts)]
 
 
 def legend(scope: Scope) -> list[str]:
