@@ -11,15 +11,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
-TRAINING = [sys.executable, BENCH / "training_steps.py"]
-TINY_LAUNCHES = [sys.executable, BENCH / "tiny_launches.py"]
+TITLES = {"training_steps": "training step, ms", "tiny_launches": "tiny operation, us"}
+TRAINING: list[str | Path] = [sys.executable, BENCH / "training_steps.py"]
+GUARDS = ["--guard-blocks", "--regions-strict"]
 # Replaying both and subtracting cancels all that happens once, such as uploading the weights.
 FEW_STEPS, MANY_STEPS = 5, 25
+# Each takes a second or more, and the first is not counted.
+SANITIZED_STEPS = 4
 
 
 @dataclass
@@ -30,37 +34,61 @@ class Benchmark:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gtrace", type=Path, default=BENCH.parent / "dist/gtrace")
-    parser.add_argument("--rounds", type=int, default=5, help="samples of each (default: 5)")
-    parser.add_argument("--replay", action="store_true", help="also time replays")
-    options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    options = parse_command_line()
     gtrace = options.gtrace.resolve()
 
     print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]))
     print(run([gtrace, "--version"]))
-    training = recording_benchmark("training step, ms", gtrace, TRAINING)
-    tiny = recording_benchmark("tiny operation, us", gtrace, TINY_LAUNCHES)
+    benchmarks = {name: recording_benchmark(name, gtrace) for name in options.programs}
     with tempfile.TemporaryDirectory(prefix="gtrace-bench-") as folder:
-        if options.replay:
-            training.variants |= replay_variants(gtrace, Path(folder))
-        for benchmark in (training, tiny):
+        if options.replay or options.guard_side:
+            replays = replay_variants(gtrace, Path(folder), options.guard_side)
+            benchmarks["training_steps"].variants |= replays
+        if options.sanitizer:
+            benchmarks["training_steps"].variants["compute-sanitizer"] = sanitized_step
+        for benchmark in benchmarks.values():
             print_table(benchmark.title, take_samples(benchmark, options.rounds))
 
 
-def recording_benchmark(title: str, gtrace: Path, program: list[str | Path]) -> Benchmark:
+def parse_command_line() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--gtrace", type=Path, default=BENCH.parent / "dist/gtrace")
+    add("--programs", nargs="+", choices=TITLES, default=list(TITLES), help="(default: all)")
+    add("--rounds", type=int, default=5, help="samples of each (default: 5)")
+    add("--replay", action="store_true", help="also time replays of the training step")
+    add("--guard-side", choices=["before", "after"], help="--replay, and with one end guarded")
+    add("--sanitizer", action="store_true", help="also time that step under compute-sanitizer")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    needs_training = options.replay or options.guard_side or options.sanitizer
+    if needs_training and "training_steps" not in options.programs:
+        parser.error("--replay, --guard-side and --sanitizer need the program training_steps")
+    return options
+
+
+def recording_benchmark(name: str, gtrace: Path) -> Benchmark:
+    program: list[str | Path] = [sys.executable, BENCH / f"{name}.py"]
+
     def recorded() -> float:
         with tempfile.TemporaryDirectory(prefix="gtrace-bench-") as folder:
             return float(record(gtrace, Path(folder, "trace"), program))
 
-    return Benchmark(title, {"plain": lambda: float(run(program)), "record": recorded})
+    return Benchmark(TITLES[name], {"plain": lambda: float(run(program)), "record": recorded})
 
 
-def replay_variants(gtrace: Path, folder: Path) -> dict[str, Callable[[], float]]:
-    for steps in (FEW_STEPS, MANY_STEPS):
+def sanitized_step() -> float:
+    output = run(["compute-sanitizer", "--tool", "memcheck", *TRAINING, str(SANITIZED_STEPS)])
+    return float([line for line in output.splitlines() if not line.startswith("=====")][-1])
+
+
+def replay_variants(gtrace: Path, folder: Path, side: str | None) -> dict[str, Callable[[], float]]:
+    def record_steps(steps: int) -> None:
         record(gtrace, folder / str(steps), [*TRAINING, str(steps)])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(record_steps, (FEW_STEPS, MANY_STEPS)))
 
     def seconds(steps: int, flags: list[str]) -> float:
         report = folder / "report.json"
@@ -72,10 +100,10 @@ def replay_variants(gtrace: Path, folder: Path) -> dict[str, Callable[[], float]
         extra = seconds(MANY_STEPS, flags) - seconds(FEW_STEPS, flags)
         return extra / (MANY_STEPS - FEW_STEPS) * 1e3
 
-    return {
-        "replay": partial(milliseconds_per_step, []),
-        "replay, guarded": partial(milliseconds_per_step, ["--guard-blocks", "--regions-strict"]),
-    }
+    rows = {"replay": [], "replay, guarded": GUARDS}
+    if side:
+        rows[f"replay, guarded {side}"] = [*GUARDS, "--guard-side", side]
+    return {name: partial(milliseconds_per_step, flags) for name, flags in rows.items()}
 
 
 def take_samples(benchmark: Benchmark, rounds: int) -> dict[str, list[float]]:
@@ -90,11 +118,11 @@ def take_samples(benchmark: Benchmark, rounds: int) -> dict[str, list[float]]:
 
 def print_table(title: str, samples: dict[str, list[float]]) -> None:
     baseline = statistics.median(next(iter(samples.values())))
-    print(f"\n{title:<20}{'median':>10}{'min':>10}{'max':>10}{'extra':>10}{'ratio':>8}")
+    print(f"\n{title:<24}{'median':>10}{'min':>10}{'max':>10}{'extra':>10}{'ratio':>8}")
     for name, values in samples.items():
         median = statistics.median(values)
         spread = f"{median:10.2f}{min(values):10.2f}{max(values):10.2f}"
-        print(f"{name:<20}{spread}{median - baseline:+10.2f}{median / baseline:8.3f}", flush=True)
+        print(f"{name:<24}{spread}{median - baseline:+10.2f}{median / baseline:8.3f}", flush=True)
 
 
 def record(gtrace: Path, trace: Path, program: list[str | Path]) -> str:
