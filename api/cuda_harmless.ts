@@ -29,7 +29,7 @@ export const CUDA_HARMLESS: Record<number, string> = {
   1058: "cuDevicePrimaryCtxSetFlags", 1059: "cuDeviceRegisterAsyncNotification",
   1060: "cuDeviceSetGraphMemAttribute", 1061: "cuDeviceSetMemPool", 1062: "cuDeviceTotalMem",
   1063: "cuDeviceUnregisterAsyncNotification", 1064: "cuDriverGetVersion",
-  1065: "cuEventElapsedTime", 1066: "cuFlushGPUDirectRDMAWrites", 1067: "cuFuncGetAttribute",
+  1066: "cuFlushGPUDirectRDMAWrites", 1067: "cuFuncGetAttribute",
   1068: "cuFuncGetModule", 1069: "cuFuncGetName", 1070: "cuFuncGetParamInfo",
   1071: "cuFuncIsLoaded", 1072: "cuFuncLoad", 1073: "cuFuncSetCacheConfig",
   1074: "cuFuncSetSharedMemConfig", 1075: "cuGetErrorName", 1076: "cuGetErrorString",

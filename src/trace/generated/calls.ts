@@ -118,6 +118,8 @@ export const CALL_NAMES: Record<number, string> = {
   152: "cuStreamQuery",
   153: "cuEventSynchronize",
   154: "cuEventQuery",
+  155: "cuEventElapsedTime",
+  156: "cuEventElapsedTime",
   160: "cuStreamBeginCapture",
   161: "cuStreamBeginCapture",
   162: "cuStreamBeginCaptureToGraph",

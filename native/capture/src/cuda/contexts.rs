@@ -119,6 +119,7 @@ pub unsafe fn retain_primary(
 /// A primary context ends when it is reset, or when its last user releases it.
 pub fn release_primary(call: Call, forward: impl FnOnce() -> Status, device: i32) -> Status {
     in_flight::settle(call);
+    in_flight::look_at_all_sources(call);
     let status = forward();
     let (mut flags, mut active) = (0, 1);
     driver::primary_state(device, &mut flags, &mut active);
@@ -131,6 +132,7 @@ pub fn release_primary(call: Call, forward: impl FnOnce() -> Status, device: i32
 
 pub fn destroy(call: Call, forward: impl FnOnce() -> Status, handle: Handle) -> Status {
     in_flight::settle(call);
+    in_flight::look_at_all_sources(call);
     let status = forward();
     if status == SUCCESS {
         forget(call, handle);

@@ -3,6 +3,7 @@
 use super::abi::*;
 use super::addresses::{Place, Span};
 use super::transfer::Transfer;
+use super::upload_source::UploadSource;
 use super::{callbacks, capturing, in_flight, streams};
 use crate::call::Call;
 use crate::encoding::Content;
@@ -12,8 +13,8 @@ pub const ARRAY_COPY: Unsupported<'static> = Unsupported { name: b"a copy to or 
 
 /// How a copy is recorded.
 enum Route {
-    /// With the bytes that its source holds now.
-    Upload,
+    /// With the bytes that its source holds now. A `watched` source must keep them until it is read.
+    Upload { watched: bool },
     /// With the bytes that it delivers: on return, or if `pinned`, once the program has waited.
     Readback { pinned: bool },
     /// Between addresses that the device can see at replay.
@@ -36,18 +37,25 @@ fn route(call: Call, transfer: &Transfer, is_async: bool) -> (Route, Vec<Span>) 
     let route = match (from, to) {
         (Place::Pinned | Place::Pageable, Place::Pinned | Place::Pageable) => Route::Nothing,
         // Work that is still queued may fill the source first.
-        (Place::Pinned, _)
-            if is_async && (callbacks::any_pending(call) || in_flight::may_write(call, source)) =>
-        {
+        (Place::Pinned, _) if is_async && may_be_filled_later(call, source) => {
             in_place.push(source);
             Route::Copy
         }
-        (Place::Pinned | Place::Pageable, _) => Route::Upload,
+        (Place::Pinned, _) => Route::Upload {
+            watched: is_async && !transfer.is_batched && in_flight::can_watch_source(call),
+        },
+        (Place::Pageable, _) => Route::Upload { watched: false },
         (_, Place::Pinned) => Route::Readback { pinned: is_async },
         (_, Place::Pageable) => Route::Readback { pinned: false },
         _ => Route::Copy,
     };
     (route, in_place)
+}
+
+fn may_be_filled_later(call: Call, source: Span) -> bool {
+    callbacks::any_pending(call)
+        || in_flight::waits_for_host(call)
+        || in_flight::may_write(call, source)
 }
 
 /// `stream` is None for a call that blocks.
@@ -65,7 +73,8 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
     let planned: Vec<_> = transfers().into_iter().map(plan).collect();
     for ((route, in_place), transfer) in &planned {
         in_flight::expose(call, in_place, false);
-        if let Route::Readback { .. } = route {
+        if let Route::Readback { .. } | Route::Nothing = route {
+            in_flight::look_at_sources_in(call, transfer.span(transfer.target));
             in_flight::before_overwrite(call, transfer.span(transfer.target));
         }
     }
@@ -79,12 +88,14 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
             call.ended(status).emit(&transfer.operation(id));
             continue;
         }
-        has_waited |= matches!(route, Route::Readback { pinned: false });
+        has_waited |= matches!(route, Route::Readback { pinned: false } | Route::Nothing);
         unsafe { emit(call, route, transfer, stream, id) };
         in_flight::track_use(call, handle, in_place);
     }
     drop(turn);
-    if has_waited {
+    if status != SUCCESS {
+        in_flight::look_at_all_sources(call);
+    } else if has_waited {
         in_flight::settle(call);
     }
     status
@@ -110,19 +121,28 @@ unsafe fn emit(call: Call, route: &Route, transfer: &Transfer, stream: Option<Ha
         Route::Nothing if transfer.uses_array => call.emit(&ARRAY_COPY),
         Route::Nothing => call.emit(&Nothing {}),
         Route::Copy => call.emit(&transfer.operation(id)),
-        Route::Upload => call.emit(&Upload {
-            stream: id,
-            host: source.address,
-            target: target.address,
-            target_pitch: target.pitch,
-            target_layer_pitch: target.layer_pitch,
-            width,
-            rows,
-            layers,
-            blocking: stream.is_none().into(),
-            ticket: 0,
-            content: Content::stored(&unsafe { transfer.gather(source) }),
-        }),
+        &Route::Upload { watched } => {
+            let ticket = if watched { in_flight::next_ticket(call) } else { 0 };
+            let bytes = unsafe { transfer.gather(source) };
+            call.emit(&Upload {
+                stream: id,
+                host: source.address,
+                target: target.address,
+                target_pitch: target.pitch,
+                target_layer_pitch: target.layer_pitch,
+                width,
+                rows,
+                layers,
+                blocking: stream.is_none().into(),
+                ticket,
+                content: Content::stored(&bytes),
+            });
+            if watched {
+                let source = UploadSource::new(ticket, *transfer, &bytes);
+                in_flight::track_source(call, stream.unwrap_or(0), source);
+            }
+            SUCCESS
+        }
         Route::Readback { pinned: false } => {
             let delivered = unsafe { transfer.gather(target) };
             call.emit(&readback(0, Content::hashed(&delivered)));

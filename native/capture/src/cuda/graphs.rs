@@ -29,6 +29,7 @@ struct Node {
     host_memory: Vec<Span>,
     /// For a child graph, where its own nodes start.
     first_inner: usize,
+    waits_for_host: bool,
 }
 
 fn executables(call: Call) -> MutexGuard<'static, FxHashMap<Handle, Executable>> {
@@ -84,6 +85,7 @@ impl Walk<'_> {
             self.executable.indexes.insert(origin, index);
         }
         let node = &mut self.executable.nodes[index];
+        node.waits_for_host = matches!(work, Work::Host(_));
         if let Some(attributes) = attributes {
             node.attributes = attributes;
         }
@@ -239,9 +241,10 @@ pub fn launch(
     let host_memory = executables(call).get_mut(&graph).map(|executable| {
         let all = || executable.nodes.iter().flat_map(|node| node.host_memory.iter().copied());
         let distinct = || all().collect::<BTreeSet<_>>().into_iter().collect();
-        executable.host_memory.get_or_insert_with(distinct).clone()
+        let host_memory: &mut Vec<Span> = executable.host_memory.get_or_insert_with(distinct);
+        (host_memory.clone(), executable.nodes.iter().any(|node| node.waits_for_host))
     });
-    let Some(mut host_memory) = host_memory else {
+    let Some((mut host_memory, waits_for_host)) = host_memory else {
         return call.record(forward, &op::Unsupported { name: b"a graph that was not seen built" });
     };
     // A stale word among a kernel's arguments may have pointed at memory that is gone by now.
@@ -252,6 +255,9 @@ pub fn launch(
     let status = call.record(forward, &op::LaunchGraph { stream, graph });
     if status == SUCCESS {
         in_flight::track_use(call, handle, &host_memory);
+        if waits_for_host {
+            in_flight::track_wait_for_host(call, handle);
+        }
     }
     status
 }

@@ -5,6 +5,7 @@ use super::abi::*;
 use super::addresses::Span;
 use super::exposure::{Author, Exposure};
 use super::transfer::Transfer;
+use super::upload_source::UploadSource;
 use super::{capturing, contexts, driver, streams};
 use crate::call::Call;
 use crate::encoding::Content;
@@ -16,6 +17,8 @@ use std::sync::{Mutex, MutexGuard};
 
 /// Larger exposures are compared once after each wait, not before every launch.
 const ALWAYS_COMPARED_BYTES: u64 = 4 << 20;
+/// Bounds the list of a program that uploads and never waits.
+const WATCHED_SOURCES: usize = 256;
 
 #[derive(Default)]
 pub struct InFlight {
@@ -33,11 +36,15 @@ struct Table {
     spare_events: Vec<(u16, Handle)>,
 }
 
+#[derive(Default)]
 struct Work {
     context: u16,
     /// Ours, recorded just after the work.
     event: Handle,
     readback: Option<(u32, Transfer)>,
+    source: Option<UploadSource>,
+    /// Until it is done, the host may rightly be writing the source of any later upload.
+    waits_for_host: bool,
     exposures: Vec<Span>,
     /// The streams and events that come after it, its own stream first. A host function cannot ask
     /// the driver, and learns from this what has finished.
@@ -70,7 +77,10 @@ pub fn expose(call: Call, spans: &[Span], lasting: bool) {
         return;
     }
     let (call, waits) = (call.aside(), call.session.cuda.in_flight.waits.load(Ordering::Relaxed));
-    let Table { work, exposures, .. } = &mut *table(call);
+    let mut table = table(call);
+    // The work may write to a source, or to a flag that the host polls instead of waiting.
+    table.look_at_sources(call, |_| true);
+    let Table { work, exposures, .. } = &mut *table;
     for span in spans {
         let mut is_new = false;
         let exposure = exposures.entry(*span).or_insert_with(|| {
@@ -92,17 +102,49 @@ pub fn expose(call: Call, spans: &[Span], lasting: bool) {
 /// After that call.
 pub fn track_use(call: Call, stream: Handle, spans: &[Span]) {
     if !spans.is_empty() {
-        track(call, stream, None, spans.to_vec());
+        track(call, stream, Work { exposures: spans.to_vec(), ..Work::default() });
     }
 }
 
 pub fn track_readback(call: Call, stream: Handle, ticket: u32, transfer: Transfer) {
     let target = transfer.span(transfer.target);
     let spans = table(call).exposures.keys().copied().filter(|it| it.overlaps(target)).collect();
-    track(call, stream, Some((ticket, transfer)), spans);
+    let readback = Some((ticket, transfer));
+    track(call, stream, Work { readback, exposures: spans, ..Work::default() });
 }
 
-fn track(call: Call, handle: Handle, readback: Option<(u32, Transfer)>, mut exposures: Vec<Span>) {
+/// After queueing work that runs the host's code, or that the host may have to set free.
+pub fn track_wait_for_host(call: Call, stream: Handle) {
+    track(call, stream, Work { waits_for_host: true, ..Work::default() });
+}
+
+/// Whether a change to an upload's source from now on can only be a mistake. It is not so while a
+/// kernel uses host memory, since the host may be holding the stream back through it.
+pub fn can_watch_source(call: Call) -> bool {
+    table(call).exposures.values().all(|exposure| exposure.users == 0)
+}
+
+pub fn track_source(call: Call, stream: Handle, source: UploadSource) {
+    track(call, stream, Work { source: Some(source), ..Work::default() });
+    let mut table = table(call);
+    let mut excess =
+        table.work.iter().filter(|it| it.source.is_some()).count().saturating_sub(WATCHED_SOURCES);
+    table.look_at_sources(call, |_| excess.checked_sub(1).map(|left| excess = left).is_some());
+}
+
+/// Before a call that writes to this memory or frees it.
+pub fn look_at_sources_in(call: Call, span: Span) {
+    if let Some(mut table) = table_if_used(call) {
+        table.look_at_sources(call, |source| source.span().overlaps(span));
+    }
+}
+
+/// Before a call that may end a context, and after a wait that failed.
+pub fn look_at_all_sources(call: Call) {
+    look_at_sources_in(call, Span { start: 0, bytes: u64::MAX });
+}
+
+fn track(call: Call, handle: Handle, mut new: Work) {
     const WITHOUT_TIMING: u32 = 2;
     let (context, stream) = (contexts::current(call), streams::identify(call, handle));
     let _relaxed = capturing::relax(call);
@@ -115,16 +157,19 @@ fn track(call: Call, handle: Handle, readback: Option<(u32, Transfer)>, mut expo
         return;
     }
     let mut table = table(call);
-    exposures.retain(|span| table.exposures.get_mut(span).map(|it| it.users += 1).is_some());
+    new.exposures.retain(|span| table.exposures.get_mut(span).map(|it| it.users += 1).is_some());
     // The same use on the same stream is over no later than this one, so the list stays short.
     let is_repeat = |work: &Work| {
-        work.readback.is_none() && work.followers[0] == stream && work.exposures == exposures
+        work.readback.is_none()
+            && work.source.is_none()
+            && work.followers[0] == stream
+            && (work.waits_for_host, &work.exposures) == (new.waits_for_host, &new.exposures)
     };
     if let Some(index) = table.work.iter().rposition(is_repeat) {
         let earlier = table.work.remove(index);
         table.finish(call, earlier);
     }
-    table.work.push(Work { context, event, readback, exposures, followers: vec![stream] });
+    table.work.push(Work { context, event, followers: vec![stream], ..new });
 }
 
 /// After the program has waited: records the results of whatever has finished.
@@ -147,6 +192,10 @@ pub fn may_write(call: Call, span: Span) -> bool {
         || table.exposures.iter().any(|(it, exposure)| exposure.users > 0 && it.overlaps(span))
 }
 
+pub fn waits_for_host(call: Call) -> bool {
+    table_if_used(call).is_some_and(|table| table.work.iter().any(|work| work.waits_for_host))
+}
+
 /// A readback is about to land here. An unfinished one to the same place can never be seen alone.
 pub fn before_overwrite(call: Call, span: Span) {
     if may_write(call, span) {
@@ -167,6 +216,7 @@ pub fn forget(call: Call, span: Span) {
         table.drop_readbacks(span);
         table.exposures.retain(|it, _| !it.overlaps(span));
         for work in &mut table.work {
+            work.source.take_if(|source| source.span().overlaps(span));
             work.exposures.retain(|it| !it.overlaps(span));
         }
     }
@@ -206,6 +256,8 @@ pub fn readbacks_before(call: Call, stream: Handle) -> Vec<u32> {
 /// Before and after a host function: records `finished` readbacks, and changes to memory in use.
 pub fn around_host_function(call: Call, finished: &[u32], author: Author) {
     let Some(mut table) = table_if_used(call) else { return };
+    // The function may refill a source, or tell another thread to.
+    table.look_at_sources(call, |_| true);
     let is_finished = |(ticket, _): &mut (u32, Transfer)| finished.contains(ticket);
     let due: Vec<_> =
         table.work.iter_mut().filter_map(|it| it.readback.take_if(is_finished)).collect();
@@ -228,6 +280,10 @@ impl Table {
         if let Some((ticket, transfer)) = work.readback {
             self.deliver(call, ticket, transfer);
         }
+        if let Some(source) = work.source {
+            // SAFETY: `forget` drops a source before its memory is freed.
+            unsafe { source.look(call) };
+        }
         for span in work.exposures {
             let Some(exposure) = self.exposures.get_mut(&span) else { continue };
             exposure.users = exposure.users.saturating_sub(1);
@@ -237,6 +293,13 @@ impl Table {
                     self.exposures.remove(&span);
                 }
             }
+        }
+    }
+
+    fn look_at_sources(&mut self, call: Call, mut is_due: impl FnMut(&mut UploadSource) -> bool) {
+        for source in self.work.iter_mut().filter_map(|work| work.source.take_if(&mut is_due)) {
+            // SAFETY: `forget` drops a source before its memory is freed.
+            unsafe { source.look(call) };
         }
     }
 

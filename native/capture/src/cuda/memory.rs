@@ -83,6 +83,7 @@ pub fn free(
         in_flight::settle(call);
     }
     for span in call.session.cuda.addresses.remove(Span { start: address, bytes: 1 }) {
+        in_flight::look_at_sources_in(call, span);
         in_flight::forget(call, span);
     }
     let id = stream.map_or(0, |stream| streams::identify(call, stream));

@@ -19,6 +19,7 @@ pub mod memory;
 mod order;
 pub mod streams;
 pub mod transfer;
+mod upload_source;
 pub mod values;
 
 #[derive(Default)]

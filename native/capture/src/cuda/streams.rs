@@ -88,6 +88,17 @@ pub fn sync_event(call: Call, forward: impl FnOnce() -> Status, marker: Handle) 
     waited(call, forward(), || SyncEvent { marker })
 }
 
+/// The driver gives a time only when both events have been reached, so a program can wait this way.
+pub fn time_events(call: Call, forward: impl FnOnce() -> Status, markers: [Handle; 2]) -> Status {
+    let status = forward();
+    if status == SUCCESS {
+        for marker in markers {
+            waited(call, status, || SyncEvent { marker });
+        }
+    }
+    status
+}
+
 /// A null context is the current one.
 pub fn sync_context(call: Call, forward: impl FnOnce() -> Status, context: Handle) -> Status {
     let id = || contexts::known(call, context).unwrap_or_else(|| contexts::current(call));
@@ -103,8 +114,10 @@ fn waited<T: crate::encoding::Operation>(
     if status != NOT_READY {
         call.ended(status).located().emit(&operation());
     }
-    if status == SUCCESS {
-        in_flight::settle(call);
+    match status {
+        SUCCESS => in_flight::settle(call),
+        NOT_READY => {}
+        _ => in_flight::look_at_all_sources(call),
     }
     status
 }

@@ -24,13 +24,15 @@ pub struct Transfer {
     pub rows: u64,
     pub layers: u64,
     pub uses_array: bool,
+    /// A batch may ask for its sources to be read during the call, and reuse them at once.
+    pub is_batched: bool,
 }
 
 impl Transfer {
     pub fn linear(source: u64, target: u64, width: u64) -> Transfer {
         let side = |address| Side { address, ..Side::default() };
         let (source, target) = (side(source), side(target));
-        Transfer { source, target, width, rows: 1, layers: 1, uses_array: false }
+        Transfer { source, target, width, rows: 1, layers: 1, ..Transfer::default() }
     }
 
     pub unsafe fn batch(
@@ -44,6 +46,7 @@ impl Transfer {
         let triples = sources.iter().zip(targets).zip(sizes);
         triples
             .map(|((source, target), bytes)| Transfer::linear(*source, *target, *bytes))
+            .map(|transfer| Transfer { is_batched: true, ..transfer })
             .collect()
     }
 
@@ -103,6 +106,7 @@ impl From<&Copy2d> for Transfer {
             width: copy.width,
             rows: copy.rows,
             layers: 1,
+            is_batched: false,
             uses_array: copy.source.memory == ARRAY_MEMORY || copy.target.memory == ARRAY_MEMORY,
         }
     }
@@ -122,6 +126,7 @@ impl From<&Copy3d> for Transfer {
             width: copy.width,
             rows: copy.rows,
             layers: copy.layers,
+            is_batched: false,
             uses_array: copy.source.memory == ARRAY_MEMORY || copy.target.memory == ARRAY_MEMORY,
         }
     }
@@ -137,6 +142,6 @@ impl From<&BatchedCopy3d> for Transfer {
         };
         let uses_array = copy.source.kind != BATCHED_POINTER || copy.target.kind != BATCHED_POINTER;
         let (source, target) = (side(&copy.source), side(&copy.target));
-        Transfer { source, target, width, rows, layers, uses_array }
+        Transfer { source, target, width, rows, layers, uses_array, is_batched: true }
     }
 }

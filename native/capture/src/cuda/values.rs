@@ -54,5 +54,11 @@ pub fn operate(
         }
     }
     in_flight::track_use(call, handle, &in_place);
+    if operations
+        .iter()
+        .any(|it| matches!(it.kind, MemoryOperation::WAIT_32 | MemoryOperation::WAIT_64))
+    {
+        in_flight::track_wait_for_host(call, handle);
+    }
     status
 }

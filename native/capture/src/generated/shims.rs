@@ -13,7 +13,7 @@ use std::ffi::c_char;
 use std::mem::transmute;
 use std::ptr::null;
 
-pub static HOOKS: [Hook; 143] = [
+pub static HOOKS: [Hook; 145] = [
     Hook::new(1, "cuInit", 2000, c"cuInit", None, [found_cuInit::<0> as Code, found_cuInit::<PER_THREAD> as Code]),
     Hook::new(2, "cuDevicePrimaryCtxRetain", 7000, c"cuDevicePrimaryCtxRetain", None, [found_cuDevicePrimaryCtxRetain::<0> as Code, found_cuDevicePrimaryCtxRetain::<PER_THREAD> as Code]),
     Hook::new(3, "cuDevicePrimaryCtxRelease", 7000, c"cuDevicePrimaryCtxRelease", None, [found_cuDevicePrimaryCtxRelease::<0> as Code, found_cuDevicePrimaryCtxRelease::<PER_THREAD> as Code]),
@@ -129,6 +129,8 @@ pub static HOOKS: [Hook; 143] = [
     Hook::new(152, "cuStreamQuery", 2000, c"cuStreamQuery", Some(c"cuStreamQuery_ptsz"), [found_cuStreamQuery::<0> as Code, found_cuStreamQuery::<PER_THREAD> as Code]),
     Hook::new(153, "cuEventSynchronize", 2000, c"cuEventSynchronize", None, [found_cuEventSynchronize::<0> as Code, found_cuEventSynchronize::<PER_THREAD> as Code]),
     Hook::new(154, "cuEventQuery", 2000, c"cuEventQuery", None, [found_cuEventQuery::<0> as Code, found_cuEventQuery::<PER_THREAD> as Code]),
+    Hook::new(155, "cuEventElapsedTime", 2000, c"cuEventElapsedTime", None, [found_cuEventElapsedTime::<0> as Code, found_cuEventElapsedTime::<PER_THREAD> as Code]),
+    Hook::new(156, "cuEventElapsedTime", 12080, c"cuEventElapsedTime_v2", None, [found_cuEventElapsedTime_v2::<0> as Code, found_cuEventElapsedTime_v2::<PER_THREAD> as Code]),
     Hook::new(160, "cuStreamBeginCapture", 10000, c"cuStreamBeginCapture", Some(c"cuStreamBeginCapture_ptsz"), [found_cuStreamBeginCapture::<0> as Code, found_cuStreamBeginCapture::<PER_THREAD> as Code]),
     Hook::new(161, "cuStreamBeginCapture", 10010, c"cuStreamBeginCapture_v2", Some(c"cuStreamBeginCapture_v2_ptsz"), [found_cuStreamBeginCapture_v2::<0> as Code, found_cuStreamBeginCapture_v2::<PER_THREAD> as Code]),
     Hook::new(162, "cuStreamBeginCaptureToGraph", 12030, c"cuStreamBeginCaptureToGraph", Some(c"cuStreamBeginCaptureToGraph_ptsz"), [found_cuStreamBeginCaptureToGraph::<0> as Code, found_cuStreamBeginCaptureToGraph::<PER_THREAD> as Code]),
@@ -160,7 +162,7 @@ pub static HOOKS: [Hook; 143] = [
 ];
 
 /// Sorted.
-pub static HARMLESS: [&str; 243] = [
+pub static HARMLESS: [&str; 242] = [
     "cuArray3DGetDescriptor",
     "cuArrayGetDescriptor",
     "cuArrayGetMemoryRequirements",
@@ -226,7 +228,6 @@ pub static HARMLESS: [&str; 243] = [
     "cuDeviceTotalMem",
     "cuDeviceUnregisterAsyncNotification",
     "cuDriverGetVersion",
-    "cuEventElapsedTime",
     "cuFlushGPUDirectRDMAWrites",
     "cuFuncGetAttribute",
     "cuFuncGetModule",
@@ -2185,8 +2186,34 @@ unsafe extern "C" fn found_cuEventQuery<const ROUTE: usize>(marker: Handle) -> S
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuEventQuery(marker: Handle) -> Status { unsafe { run_cuEventQuery(EXPORTED, marker) } }
 
-unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
+unsafe fn run_cuEventElapsedTime(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
     let hook = &HOOKS[115];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |milliseconds: Opaque, start: Handle, end: Handle| { let status = unsafe { driver(milliseconds, start, end) }; outcome.set(Some(status)); status };
+    let forward = || real(milliseconds, start, end);
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::time_events(call, forward, [start, end]) })
+}
+unsafe extern "C" fn found_cuEventElapsedTime<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime(ROUTE, milliseconds, start, end) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuEventElapsedTime(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime(EXPORTED, milliseconds, start, end) } }
+
+unsafe fn run_cuEventElapsedTime_v2(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
+    let hook = &HOOKS[116];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |milliseconds: Opaque, start: Handle, end: Handle| { let status = unsafe { driver(milliseconds, start, end) }; outcome.set(Some(status)); status };
+    let forward = || real(milliseconds, start, end);
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::time_events(call, forward, [start, end]) })
+}
+unsafe extern "C" fn found_cuEventElapsedTime_v2<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime_v2(ROUTE, milliseconds, start, end) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuEventElapsedTime_v2(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime_v2(EXPORTED, milliseconds, start, end) } }
+
+unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
+    let hook = &HOOKS[117];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2201,7 +2228,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture(stream: Handle) -> Status { unsafe
 pub unsafe extern "C" fn cuStreamBeginCapture_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(EXPORTED | PER_THREAD, stream) } }
 
 unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -> Status {
-    let hook = &HOOKS[116];
+    let hook = &HOOKS[118];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2216,7 +2243,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> S
 pub unsafe extern "C" fn cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(EXPORTED | PER_THREAD, stream, mode) } }
 
 unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status {
-    let hook = &HOOKS[117];
+    let hook = &HOOKS[119];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2231,7 +2258,7 @@ pub unsafe extern "C" fn cuStreamBeginCaptureToGraph(stream: Handle, graph: Hand
 pub unsafe extern "C" fn cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(EXPORTED | PER_THREAD, stream, graph, after, edges, count, mode) } }
 
 unsafe fn run_cuStreamEndCapture(route: usize, stream: Handle, graph: *mut Handle) -> Status {
-    let hook = &HOOKS[118];
+    let hook = &HOOKS[120];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: *mut Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2246,7 +2273,7 @@ pub unsafe extern "C" fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) 
 pub unsafe extern "C" fn cuStreamEndCapture_ptsz(stream: Handle, graph: *mut Handle) -> Status { unsafe { run_cuStreamEndCapture(EXPORTED | PER_THREAD, stream, graph) } }
 
 unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[119];
+    let hook = &HOOKS[121];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2259,7 +2286,7 @@ unsafe extern "C" fn found_cuGraphAddKernelNode<const ROUTE: usize>(node: *mut H
 pub unsafe extern "C" fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[120];
+    let hook = &HOOKS[122];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2272,7 +2299,7 @@ unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mu
 pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[121];
+    let hook = &HOOKS[123];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2285,7 +2312,7 @@ unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle,
 pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[122];
+    let hook = &HOOKS[124];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2298,7 +2325,7 @@ unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Hand
 pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
 
 unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status {
-    let hook = &HOOKS[123];
+    let hook = &HOOKS[125];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2311,7 +2338,7 @@ unsafe extern "C" fn found_cuGraphAddHostNode<const ROUTE: usize>(node: *mut Han
 pub unsafe extern "C" fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { run_cuGraphAddHostNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphHostNodeSetParams(route: usize, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[124];
+    let hook = &HOOKS[126];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2324,7 +2351,7 @@ unsafe extern "C" fn found_cuGraphHostNodeSetParams<const ROUTE: usize>(node: Ha
 pub unsafe extern "C" fn cuGraphHostNodeSetParams(node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphHostNodeSetParams(EXPORTED, node, work) } }
 
 unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[125];
+    let hook = &HOOKS[127];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2337,7 +2364,7 @@ unsafe extern "C" fn found_cuGraphInstantiate<const ROUTE: usize>(executable: *m
 pub unsafe extern "C" fn cuGraphInstantiate(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
 unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[126];
+    let hook = &HOOKS[128];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2350,7 +2377,7 @@ unsafe extern "C" fn found_cuGraphInstantiate_v2<const ROUTE: usize>(executable:
 pub unsafe extern "C" fn cuGraphInstantiate_v2(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
 unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle, graph: Handle, flags: u64) -> Status {
-    let hook = &HOOKS[127];
+    let hook = &HOOKS[129];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2363,7 +2390,7 @@ unsafe extern "C" fn found_cuGraphInstantiateWithFlags<const ROUTE: usize>(execu
 pub unsafe extern "C" fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(EXPORTED, executable, graph, flags) } }
 
 unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle, graph: Handle, options: Opaque) -> Status {
-    let hook = &HOOKS[128];
+    let hook = &HOOKS[130];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, options: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2378,7 +2405,7 @@ pub unsafe extern "C" fn cuGraphInstantiateWithParams(executable: *mut Handle, g
 pub unsafe extern "C" fn cuGraphInstantiateWithParams_ptsz(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(EXPORTED | PER_THREAD, executable, graph, options) } }
 
 unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status {
-    let hook = &HOOKS[129];
+    let hook = &HOOKS[131];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2391,7 +2418,7 @@ unsafe extern "C" fn found_cuGraphExecUpdate<const ROUTE: usize>(executable: Han
 pub unsafe extern "C" fn cuGraphExecUpdate(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(EXPORTED, executable, graph, failed, result) } }
 
 unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Handle, result: Opaque) -> Status {
-    let hook = &HOOKS[130];
+    let hook = &HOOKS[132];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2404,7 +2431,7 @@ unsafe extern "C" fn found_cuGraphExecUpdate_v2<const ROUTE: usize>(executable: 
 pub unsafe extern "C" fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(EXPORTED, executable, graph, result) } }
 
 unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status {
-    let hook = &HOOKS[131];
+    let hook = &HOOKS[133];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2417,7 +2444,7 @@ unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams<const ROUTE: usize>(ex
 pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle, node: Handle, work: *const KernelNode) -> Status {
-    let hook = &HOOKS[132];
+    let hook = &HOOKS[134];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2430,7 +2457,7 @@ unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams_v2<const ROUTE: usize>
 pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status {
-    let hook = &HOOKS[133];
+    let hook = &HOOKS[135];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2443,7 +2470,7 @@ unsafe extern "C" fn found_cuGraphExecMemcpyNodeSetParams<const ROUTE: usize>(ex
 pub unsafe extern "C" fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(EXPORTED, executable, node, work, context) } }
 
 unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status {
-    let hook = &HOOKS[134];
+    let hook = &HOOKS[136];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2456,7 +2483,7 @@ unsafe extern "C" fn found_cuGraphExecMemsetNodeSetParams<const ROUTE: usize>(ex
 pub unsafe extern "C" fn cuGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(EXPORTED, executable, node, work, context) } }
 
 unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[135];
+    let hook = &HOOKS[137];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2469,7 +2496,7 @@ unsafe extern "C" fn found_cuGraphExecHostNodeSetParams<const ROUTE: usize>(exec
 pub unsafe extern "C" fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handle, node: Handle, graph: Handle) -> Status {
-    let hook = &HOOKS[136];
+    let hook = &HOOKS[138];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, graph: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2482,7 +2509,7 @@ unsafe extern "C" fn found_cuGraphExecChildGraphNodeSetParams<const ROUTE: usize
 pub unsafe extern "C" fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(EXPORTED, executable, node, graph) } }
 
 unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[137];
+    let hook = &HOOKS[139];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2495,7 +2522,7 @@ unsafe extern "C" fn found_cuGraphExecEventRecordNodeSetEvent<const ROUTE: usize
 pub unsafe extern "C" fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(EXPORTED, executable, node, marker) } }
 
 unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[138];
+    let hook = &HOOKS[140];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2508,7 +2535,7 @@ unsafe extern "C" fn found_cuGraphExecEventWaitNodeSetEvent<const ROUTE: usize>(
 pub unsafe extern "C" fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(EXPORTED, executable, node, marker) } }
 
 unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[139];
+    let hook = &HOOKS[141];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2521,7 +2548,7 @@ unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executab
 pub unsafe extern "C" fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphNodeSetEnabled(route: usize, executable: Handle, node: Handle, enabled: u32) -> Status {
-    let hook = &HOOKS[140];
+    let hook = &HOOKS[142];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, enabled: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2534,7 +2561,7 @@ unsafe extern "C" fn found_cuGraphNodeSetEnabled<const ROUTE: usize>(executable:
 pub unsafe extern "C" fn cuGraphNodeSetEnabled(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { run_cuGraphNodeSetEnabled(EXPORTED, executable, node, enabled) } }
 
 unsafe fn run_cuGraphLaunch(route: usize, executable: Handle, stream: Handle) -> Status {
-    let hook = &HOOKS[141];
+    let hook = &HOOKS[143];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2549,7 +2576,7 @@ pub unsafe extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> St
 pub unsafe extern "C" fn cuGraphLaunch_ptsz(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(EXPORTED | PER_THREAD, executable, stream) } }
 
 unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
-    let hook = &HOOKS[142];
+    let hook = &HOOKS[144];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
