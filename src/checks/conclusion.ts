@@ -1,22 +1,21 @@
 /** Turns what the supervisor saw into a process's result, with all that stands against a clean one. */
-import type {
-  BlockFacts,
-  Finding,
-  LaunchFacts,
-  ProcessIdentity,
-  ProcessResult,
-  Survey,
-} from "../model/mod.ts";
+import type { ProcessIdentity, ProcessResult, Survey } from "../model/mod.ts";
 import { counted, grouped } from "../support/format.ts";
+import type { Chunk } from "../trace/mod.ts";
+import { launchNames } from "./kernel_names.ts";
 import { type CheckOptions, needsTrials } from "./options.ts";
-import { launchNames, type Supervised } from "./supervisor.ts";
+import { resolveFindings, resolveLaunch } from "./resolve.ts";
+import type { Supervised } from "./supervisor.ts";
+import { ruleFor, type Suppression } from "./suppressions.ts";
 
 const SHOWN_DIVERGENCES = 5;
 const SHOWN_FAILURES = 20;
 
 export interface Circumstances {
   identity: ProcessIdentity;
+  chunk: Chunk;
   survey: Survey;
+  suppressions: Suppression[];
   checks: CheckOptions;
   hasDeclaredBlocks: boolean;
   warnUntranslated: boolean;
@@ -25,22 +24,11 @@ export interface Circumstances {
 export function conclude(supervised: Supervised, circumstances: Circumstances): ProcessResult {
   const { ledger, seen } = supervised;
   const { stacks, unsupported } = circumstances.survey;
-  const launch = <T extends LaunchFacts<number>>(it: T): Omit<T, "launchedAt"> & LaunchFacts => ({
-    ...it,
-    launchedAt: stacks.resolve(it.launchedAt),
-  });
-  const block = (it: BlockFacts<number> | undefined): BlockFacts | undefined =>
-    it &&
-    {
-      ...it,
-      allocatedAt: stacks.resolve(it.allocatedAt),
-      freedAt: it.freedAt === undefined ? undefined : stacks.resolve(it.freedAt),
-    };
-  const findings = ledger.findings.map((it): Finding => ({
-    ...launch(it),
-    block: block(it.block),
-    neighbour: block(it.neighbour),
-  }));
+  const findings = resolveFindings(ledger.findings, stacks, circumstances.chunk);
+  const rules = findings.map((finding) => ruleFor(finding, circumstances.suppressions));
+  const suppressed = findings.flatMap((finding, index) =>
+    rules[index] ? [{ finding, rule: rules[index].text }] : []
+  );
   const divergences = (seen?.divergences ?? []).slice(0, SHOWN_DIVERGENCES).map((
     { stack, ...place },
   ) => ({ ...place, at: stacks.resolve(stack) }));
@@ -54,13 +42,18 @@ export function conclude(supervised: Supervised, circumstances: Circumstances): 
     unguarded["cut short by a fault or an error"] = total - accounted;
   }
   const problems = problemsOf(supervised, circumstances);
+  if (!supervised.reachedEnd && suppressed.some(({ finding }) => finding.kind === "device-fault")) {
+    problems.push("the replay ended at a suppressed fault; --continue-on-error goes past it");
+  }
   return {
     ...circumstances.identity,
-    findings,
+    findings: findings.filter((_, index) => !rules[index]),
+    suppressed,
+    timings: supervised.timings,
     launches: { ...ledger.launches, total, unguarded },
     readbacks: seen?.readbacks ?? { equal: 0, nondeterministic: 0, diverged: 0, unobserved: 0 },
     unsupported,
-    nondeterministic: (seen?.nondeterministic ?? []).map(launch),
+    nondeterministic: supervised.nondeterministic.map((launch) => resolveLaunch(launch, stacks)),
     divergences,
     problems,
     notes: notesOf(supervised, circumstances, problems.length > 0),
@@ -147,6 +140,18 @@ function notesOf(
     );
   }
   if (!seen) return notes;
+  if (checks.poison && seen.readbacks.nondeterministic > 0) {
+    notes.push(
+      `--poison cannot see through the ${
+        counted(seen.readbacks.nondeterministic, "readback")
+      } that change from run to run`,
+    );
+  }
+  if (checks.poison && hasDeclaredBlocks) {
+    notes.push(
+      "--poison does not fill blocks from sidecars, which may hold data when they are declared",
+    );
+  }
   if (seen.isTranslated) {
     notes.push(
       "memory is not at its recorded addresses: arguments were translated, and pointers stored in device memory were not",

@@ -2,9 +2,8 @@
  * What is known so far. A fault ends the process that met it, so this passes from each worker to the
  * next, which replays up to `position` with no checks and goes on from there.
  */
-import type { Finding, LaunchCounts, LaunchFacts } from "../model/mod.ts";
+import { type Finding, type LaunchCounts, type LaunchFacts, launchFacts } from "../model/mod.ts";
 import type { KernelRun } from "../replay/mod.ts";
-import { hex } from "../support/format.ts";
 
 /** What earlier launches of a kernel have shown. */
 export interface Lessons {
@@ -71,19 +70,11 @@ export function addFinding(ledger: Ledger, finding: Finding<number>): Finding<nu
   const identity = ({ kind, symbol, launchedAt, side, argument }: Finding<number>): string =>
     JSON.stringify([kind, symbol, launchedAt, side, argument?.index, argument?.offset]);
   const same = ledger.findings.find((other) => identity(other) === identity(finding));
-  if (same) same.count++;
+  if (same) same.count += finding.count;
   else ledger.findings.push(finding);
   return same ?? finding;
 }
 
-export function factsOf({ event, node, kernel }: KernelRun): LaunchFacts<number> {
-  return {
-    event: event.number,
-    node,
-    symbol: kernel.name,
-    stream: hex(event.stream),
-    grid: [event.gridX, event.gridY, event.gridZ],
-    threads: [event.blockX, event.blockY, event.blockZ],
-    launchedAt: event.stack,
-  };
+export function factsOf({ event, node, kernel, references }: KernelRun): LaunchFacts<number> {
+  return launchFacts(event, node, kernel, references);
 }

@@ -7,3 +7,4 @@ export { examineNode, firstGpuName } from "./node_health.ts";
 export type { CheckOptions } from "./options.ts";
 export { type ReplayRequest, replayTrace } from "./replay_trace.ts";
 export { serveTask } from "./worker.ts";
+export { readSuppressions } from "./suppressions.ts";

@@ -1,4 +1,5 @@
-import type { Side } from "../model/mod.ts";
+import type { LaunchFacts, Side } from "../model/mod.ts";
+import { nameFilter } from "./kernel_names.ts";
 
 /** What a replay looks for, beside faults and differing readbacks. */
 export interface CheckOptions {
@@ -13,6 +14,13 @@ export interface CheckOptions {
   /** For the guard's slots. By default, half of the device memory that is free. */
   budgetBytes?: number;
   strict: boolean;
+  races: boolean;
+  poison: boolean;
+  /** Times the selected launches. */
+  timing: boolean;
+  replacements: { name: string; path: string }[];
+  /** Prints a line after each so many launches. */
+  progressLaunches?: number;
   /** Checks only the launch with this event number. */
   event?: number;
   /** Checks only the kernels whose names hold this. */
@@ -23,4 +31,9 @@ export interface CheckOptions {
 
 export function needsTrials(checks: CheckOptions): boolean {
   return checks.guard !== "none" || checks.strict;
+}
+
+/** Whether `--event` and `--kernel-filter` let this work be blamed. */
+export function isSelected(checks: CheckOptions, { event, symbol }: LaunchFacts<number>): boolean {
+  return (checks.event ?? event) === event && nameFilter(checks.kernelFilter)(symbol ?? "");
 }

@@ -1,5 +1,11 @@
 /** What a supervisor and its worker say to each other, as JSON. */
-import type { LaunchFacts, ReadbackCounts, RegionOptions } from "../model/mod.ts";
+import type {
+  Finding,
+  KernelTiming,
+  LaunchFacts,
+  ReadbackCounts,
+  RegionOptions,
+} from "../model/mod.ts";
 import type { Difference, ReplayOptions } from "../replay/mod.ts";
 import type { Ledger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
@@ -13,12 +19,54 @@ export interface Fault {
   isMisaligned: boolean;
 }
 
+/** One word among one kernel run's arguments. */
+export interface WordPlace {
+  event: number;
+  node: number | null;
+  offset: number;
+}
+
+/** Fresh memory gets zeros, except for the allocations that get the pattern. */
+export interface Filling {
+  pattern: number;
+  /** A range of event numbers. */
+  from: number;
+  to: number;
+  /** Stacks whose allocations always get zeros. */
+  exempt: number[];
+}
+
+/** Each replay of the events does one of these, as `asks` says, and has an answer. */
+export interface Passes {
+  /** Runs the guard, and pins down faults. Its results go into the ledger. */
+  check: { asks: object; answer: undefined };
+  /** Finds nondeterministic launches, trying harder before the event `thoroughUntil`. */
+  explain: { asks: { thoroughUntil: number; differing: number[] }; answer: LaunchFacts<number>[] };
+  /** Finds which of these words their kernels follow as pointers. */
+  follow: { asks: { words: WordPlace[] }; answer: boolean[] };
+  /** Fills fresh memory, and digests the readbacks up to the event `until`. */
+  fill: {
+    asks: { filling: Filling; until: number };
+    answer: { digests: Record<number, string>; allocations: { event: number; stack: number }[] };
+  };
+  /** Finds the first work whose results depend on what one allocation was filled with. */
+  blame: {
+    asks: { allocation: number; pattern: number; until: number };
+    answer: Finding<number> | undefined;
+  };
+  time: { asks: object; answer: KernelTiming[] };
+}
+
+export type PassName = keyof Passes;
+export type Pass = { [Name in PassName]: { name: Name } & Passes[Name]["asks"] }[PassName];
+
 export interface Task {
   trace: string;
   chunk: string;
   regions: RegionOptions;
   options: ReplayOptions;
   checks: CheckOptions;
+  pass: Pass;
   ledger: Ledger;
   /** Trials that have faulted. They are not run again. */
   faults: Record<string, Fault>;
@@ -26,8 +74,8 @@ export interface Task {
   watchUntil: number;
   /** Positions of runs that fault, and are left out. */
   skipped: number[];
-  /** Looks for nondeterminism in place of checking, and harder before the event `thoroughUntil`. */
-  explain?: { thoroughUntil: number; differing: number[] };
+  /** By kernel id: whether it waits for the host to write to memory while it runs. */
+  handshakes: Record<number, boolean>;
 }
 
 /** Why a worker stopped. */
@@ -49,6 +97,8 @@ export type Ending =
   }
   /** Something went wrong in runs that were not waited for, up to `until`. */
   | { kind: "recheck"; until: number; fault?: Fault; inFlight: LaunchFacts<number>[] }
+  /** A kernel and the host disagree about host memory, so the opposite guess is worth a try. */
+  | { kind: "handshake"; kernel: number; waits: boolean }
   | { kind: "hang"; milliseconds: number; inFlight: LaunchFacts<number>[] };
 
 /** What a worker saw on its way, which the next would see again. */
@@ -56,7 +106,6 @@ export interface Observations {
   launches: number;
   readbacks: ReadbackCounts;
   divergences: Difference[];
-  nondeterministic: LaunchFacts<number>[];
   /** The launches before the recording's first device error. */
   beforeRecordedError: LaunchFacts<number>[];
   failures: string[];
@@ -66,11 +115,12 @@ export interface Observations {
   startupSeconds: number;
 }
 
-export interface Outcome {
+export interface Outcome<Name extends PassName = PassName> {
   ending: Ending;
   ledger: Ledger;
-  /** Absent if the replay never began. */
+  /** Both are absent if the replay never began. */
   seen?: Observations;
+  answer?: Passes[Name]["answer"];
 }
 
 export type Message =

@@ -1,191 +1,89 @@
-/** Restarts workers to pin down, confirm and go past what they meet in one chunk. */
-import { kernelNames } from "../../ffi/bridge.ts";
-import type { LaunchFacts, Survey } from "../model/mod.ts";
-import { UserError } from "../support/errors.ts";
-import { type ChildResult, runChild } from "./child.ts";
-import { addFinding, type Ledger } from "./ledger.ts";
-import { needsTrials } from "./options.ts";
-import type { Ending, Message, Observations, Task } from "./protocol.ts";
-
-/** Whether each try keeps the worker's own memory low. After the last, addresses are translated. */
-const PLACEMENT_TRIES = [true, false, true, false];
+/** Takes one chunk through the passes that the user asked for. */
+import type { KernelTiming, LaunchFacts, Survey } from "../model/mod.ts";
+import type { RegionLog } from "../regions/mod.ts";
+import type { Chunk } from "../trace/mod.ts";
+import { checkToEnd } from "./faults.ts";
+import type { Ledger } from "./ledger.ts";
+import { findUninitializedReads } from "./poison.ts";
+import type { Observations } from "./protocol.ts";
+import { findRaces } from "./races.ts";
+import { whyItEnded, type Workers } from "./workers.ts";
 
 export interface Supervised {
   ledger: Ledger;
   seen: Observations | undefined;
+  nondeterministic: LaunchFacts<number>[];
+  timings: KernelTiming[];
   reachedEnd: boolean;
   hasHung: boolean;
-  /** The sum over all the workers. */
   startupSeconds: number;
 }
 
-export function launchNames(launches: LaunchFacts<number>[]): string {
-  return launches.map(({ symbol, event }) => `\`${kernelNames(symbol).short}\` (event ${event})`)
-    .join(", ") || "unknown";
+export async function supervise(
+  workers: Workers,
+  chunk: Chunk,
+  survey: Survey,
+  regions: RegionLog,
+): Promise<Supervised> {
+  const { task } = workers;
+  const { ending, seen } = await checkToEnd(workers, survey);
+  const reachedEnd = ending.kind === "done";
+  const explained = reachedEnd
+    ? await explain(workers, seen!)
+    : { seen, nondeterministic: [], excused: new Set<number>() };
+  if (task.checks.races) await findRaces(workers, chunk, survey, regions);
+  if (task.checks.poison && reachedEnd) {
+    await findUninitializedReads(workers, chunk, explained.excused);
+  }
+
+  let timings: KernelTiming[] = [];
+  if (reachedEnd && (task.checks.timing || task.checks.replacements.length > 0)) {
+    const timed = await workers.run("time", {});
+    if (timed.ending.kind !== "done") {
+      task.ledger.problems.push(`timing did not finish: ${whyItEnded(timed.ending)}`);
+    }
+    timings = timed.answer ?? [];
+  }
+  const { startupSeconds } = workers;
+  return {
+    ledger: task.ledger,
+    ...explained,
+    timings,
+    reachedEnd,
+    hasHung: ending.kind === "hang",
+    startupSeconds,
+  };
 }
 
-export class Supervisor {
-  #placementTry = 0;
-  #startupSeconds = 0;
-  #hasHung = false;
-  /** A fault that is being looked for, launch by launch. */
-  #sought: Ending & { kind: "recheck" } | undefined;
-
-  constructor(
-    private readonly task: Task,
-    private readonly survey: Survey,
-    private readonly listen: (message: Message) => void,
-  ) {}
-
-  async run(): Promise<Supervised> {
-    let result: ChildResult;
-    do {
-      result = await this.#runWorker(this.task);
-      this.task.ledger = result.outcome.ledger;
-    } while (this.#shouldRestart(result));
-    const reachedEnd = result.outcome.ending.kind === "done";
-    const seen = reachedEnd ? await this.#explain(result.outcome.seen!) : result.outcome.seen;
-    return {
-      ledger: this.task.ledger,
-      seen,
-      reachedEnd,
-      hasHung: this.#hasHung,
-      startupSeconds: this.#startupSeconds,
-    };
-  }
-
-  async #runWorker(task: Task): Promise<ChildResult> {
-    for (;; this.#placementTry++) {
-      const isLastTry = this.#placementTry >= PLACEMENT_TRIES.length;
-      const placement = isLastTry && task.options.placement === "required"
-        ? "preferred"
-        : task.options.placement;
-      const mapLow = PLACEMENT_TRIES[this.#placementTry] ?? true;
-      const result = await runChild(
-        { ...task, options: { ...task.options, placement } },
-        mapLow,
-        this.listen,
-      );
-      const { ending, seen } = result.outcome;
-      this.#startupSeconds += seen?.startupSeconds ?? 0;
-      if (task.options.verbose) {
-        this.listen({ type: "log", text: `a replay process ended: ${JSON.stringify(ending)}` });
-      }
-      if (ending.kind === "refused") throw new UserError(ending.message);
-      if (ending.kind !== "unplaced") return result;
-    }
-  }
-
-  #shouldRestart({ outcome: { ending }, output }: ChildResult): boolean {
-    const { task } = this;
-    const { problems } = task.ledger;
-    const isFound = ending.kind === "trial-fault" || ending.kind === "launch-fault";
-    if (this.#sought && !isFound && ending.kind !== "hang") {
-      problems.push(describeUnpinned(this.#sought));
-    }
-    this.#sought = undefined;
-    switch (ending.kind) {
-      case "trial-fault":
-        task.faults[ending.key] = ending.fault;
-        return true;
-      case "recheck":
-        // With nothing left to watch more closely, another try would end the same way.
-        if (ending.until <= Math.max(task.watchUntil, task.ledger.position)) {
-          problems.push(describeUnpinned(ending));
-          return false;
-        }
-        task.watchUntil = ending.until;
-        task.options.expandGraphs = true;
-        this.#sought = ending.fault && ending;
-        return true;
-      case "launch-fault":
-        this.#judgeFault(ending, output);
-        task.skipped.push(ending.position);
-        return task.options.continueOnError;
-      case "hang":
-        this.#hasHung = true;
-        problems.push(
-          `the watchdog fired after ${ending.milliseconds} ms; the last launches were ${
-            launchNames(ending.inFlight)
-          }`,
-        );
-        return false;
-      case "stopped":
-        problems.push(ending.message);
-        return false;
-      default:
-        return false;
-    }
-  }
-
-  #judgeFault(
-    { launch, fault, lacksMemory }: Ending & { kind: "launch-fault" },
-    output: string[],
-  ): void {
-    const { ledger } = this.task;
-    const what = `kernel ${launchNames([launch])} faults on replay with ${fault.error}`;
-    if (lacksMemory) {
-      ledger.problems.push(
-        `${what}: it uses memory that is missing from the trace; declare that in a region sidecar`,
-      );
-    } else if (!this.survey.deviceError && this.survey.lastWait > launch.event) {
-      ledger.problems.push(
-        `${what}, and did not when it was recorded: it may use memory that is missing from the trace`,
-      );
-    } else {
-      const message = output.find((line) => /assert/i.test(line));
-      addFinding(ledger, {
-        kind: "device-fault",
-        count: 1,
-        ...launch,
-        error: fault.error,
-        message,
-      });
-    }
-  }
-
-  /** Looks for nondeterminism behind the readbacks that differ: quickly, and then harder. */
-  async #explain(seen: Observations): Promise<Observations> {
-    let explained = seen;
-    const differing = new Set<number>();
-    for (const isThorough of [false, true]) {
-      if (explained.divergences.length === 0) break;
-      for (const { event } of explained.divergences) differing.add(event);
-      const thoroughUntil = isThorough
-        ? Math.min(...explained.divergences.slice(0, 1000).map((it) => it.event))
-        : 0;
-      const { outcome } = await this.#runWorker({
-        ...this.task,
-        options: {
-          ...this.task.options,
-          serial: true,
-          expandGraphs: true,
-          traceKernels: false,
-          traceSync: false,
-        },
-        explain: { thoroughUntil, differing: [...differing] },
-      });
-      if (outcome.ending.kind !== "done") {
-        const why = "message" in outcome.ending ? outcome.ending.message : "it faulted or hung";
-        this.task.ledger.problems.push(`the search for nondeterminism did not finish: ${why}`);
-        break;
-      }
-      explained = outcome.seen!;
-    }
-    return explained;
-  }
+interface Explained {
+  seen: Observations;
+  nondeterministic: LaunchFacts<number>[];
+  /** The readbacks that nondeterminism explains. */
+  excused: Set<number>;
 }
 
-function describeUnpinned({ fault, inFlight }: Ending & { kind: "recheck" }): string {
-  return `a fault (${fault?.error}) could not be pinned to one launch; the last launches were ${
-    launchNames(inFlight)
-  }`;
-}
-
-/** Trials need one stream, and a graph's nodes one at a time. */
-export function optionsFor({ options, checks }: Pick<Task, "options" | "checks">): Task["options"] {
-  const serial = options.serial || needsTrials(checks);
-  const expandGraphs = options.expandGraphs || serial || checks.syncAfterLaunch ||
-    options.traceKernels;
-  return { ...options, serial, expandGraphs };
+/** Looks for nondeterminism behind the readbacks that differ: quickly, and then harder. */
+async function explain(workers: Workers, seen: Observations): Promise<Explained> {
+  const differing = new Set<number>();
+  let nondeterministic: LaunchFacts<number>[] = [];
+  for (const isThorough of [false, true]) {
+    if (seen.divergences.length === 0) break;
+    for (const { event } of seen.divergences) differing.add(event);
+    const thoroughUntil = isThorough
+      ? seen.divergences.reduce((first, it) => Math.min(first, it.event), Infinity)
+      : 0;
+    const result = await workers.run("explain", { thoroughUntil, differing: [...differing] });
+    if (result.ending.kind !== "done") {
+      workers.task.ledger.problems.push(
+        `the search for nondeterminism did not finish: ${whyItEnded(result.ending)}`,
+      );
+      break;
+    }
+    [seen, nondeterministic] = [result.seen!, result.answer!];
+  }
+  return {
+    seen,
+    nondeterministic,
+    excused: differing.difference(new Set(seen.divergences.map((it) => it.event))),
+  };
 }

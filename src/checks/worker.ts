@@ -10,12 +10,19 @@ import {
   ReplayStopped,
 } from "../replay/mod.ts";
 import { UserError } from "../support/errors.ts";
+import { counted } from "../support/format.ts";
 import { writeAll } from "../support/terminal.ts";
 import { openTrace, Payloads } from "../trace/mod.ts";
 import { asFault } from "./attempts.ts";
-import { Checker } from "./checker.ts";
-import { Determinism } from "./determinism.ts";
+import { Handshakes } from "./handshakes.ts";
 import { factsOf } from "./ledger.ts";
+import { Blame } from "./passes/blame.ts";
+import { Checker } from "./passes/checker.ts";
+import { Determinism } from "./passes/determinism.ts";
+import { Fill } from "./passes/fill.ts";
+import { Follow } from "./passes/follow.ts";
+import type { PassInspector } from "./passes/pass.ts";
+import { Timing } from "./passes/timing.ts";
 import {
   type Ending,
   Interruption,
@@ -38,12 +45,58 @@ export async function serveTask(): Promise<void> {
   send({ type: "outcome", outcome: perform(task) });
 }
 
+function inspectorFor(replayer: Replayer, task: Task): PassInspector {
+  const { pass } = task;
+  switch (pass.name) {
+    case "check":
+      return new Checker(replayer, task);
+    case "explain":
+      return new Determinism(replayer, pass);
+    case "follow":
+      return new Follow(replayer, task, pass.words);
+    case "fill":
+      return new Fill(replayer, pass.filling, pass.until);
+    case "blame":
+      return new Blame(replayer, task, pass);
+    case "time":
+      return new Timing(replayer, task);
+  }
+}
+
+/** Adds what every pass needs around its launches. */
+function withRoutine(pass: PassInspector, task: Task, handshakes: Handshakes): Inspector {
+  const every = task.pass.name === "check" ? task.checks.progressLaunches : undefined;
+  return {
+    wantsReferences: pass.wantsReferences,
+    event: pass.event?.bind(pass),
+    idle: pass.idle?.bind(pass),
+    excuses: pass.excuses?.bind(pass),
+    isDone: pass.isDone?.bind(pass),
+    finish(): void {
+      pass.finish?.();
+      handshakes.reconsider();
+    },
+    launch(run, execute): void {
+      if (task.skipped.includes(run.position)) return;
+      handshakes.prepare(run);
+      pass.launch(run, execute);
+      if (every && (run.position + 1) % every === 0) {
+        send({
+          type: "log",
+          text: `${counted(run.position + 1, "launch")} replayed, up to event ${run.event.number}`,
+        });
+      }
+    },
+  };
+}
+
 function perform(task: Task): Outcome {
   const { ledger } = task;
   const trace = openTrace(task.trace);
   const process = trace.processes.find((it) => it.chunks.some(({ path }) => path === task.chunk))!;
   const chunk = process.chunks.find(({ path }) => path === task.chunk)!;
   const survey = new Survey(chunk);
+  const payloads = new Payloads(process.recording);
   let replayer: Replayer;
   let beforeRecordedError: LaunchFacts<number>[] = [];
   let sentAt = 0;
@@ -62,7 +115,7 @@ function perform(task: Task): Outcome {
     replayer = new Replayer({
       chunk,
       survey,
-      payloads: new Payloads(process.recording),
+      payloads,
       // The supervisor has shown the sidecars' warnings.
       regions: regionsOf(trace, process, task.regions, () => {}),
       options: task.options,
@@ -76,16 +129,18 @@ function perform(task: Task): Outcome {
     return { ending: { kind: "refused", message: error.message }, ledger };
   }
 
-  const determinism = task.explain && new Determinism(replayer, task);
-  replayer.readbacks.knownToDiffer = new Set(task.explain?.differing);
-  const ending = runToEnd(replayer, determinism ?? new Checker(replayer, task));
-  // A kernel that hangs would block this too.
-  if (ending.kind === "done" || ending.kind === "launch-fault") replayer.device.flushOutput();
+  const pass = inspectorFor(replayer, task);
+  const handshakes = new Handshakes(replayer, task, survey, payloads);
+  let ending = runToEnd(replayer, withRoutine(pass, task, handshakes));
+  if (ending.kind === "hang" || ending.kind === "trial-fault" && ending.fault.error === "hang") {
+    ending = handshakes.afterHang() ?? ending;
+  }
+  // The driver prints an assertion's message only when it is asked to synchronise.
+  if (ending.kind === "launch-fault") replayer.device.flushOutput();
   const seen = {
     launches: replayer.launcher.count,
     readbacks: replayer.readbacks.counts,
     divergences: replayer.readbacks.divergences,
-    nondeterministic: [...determinism?.sources.values() ?? []],
     beforeRecordedError,
     failures: replayer.failures,
     untranslated: [...replayer.launcher.untranslated.values()],
@@ -93,7 +148,7 @@ function perform(task: Task): Outcome {
     isTranslated: replayer.addresses.isTranslated,
     startupSeconds: replayer.startupSeconds,
   };
-  return { ending, ledger, seen };
+  return { ending, ledger, seen, answer: pass.answer() };
 }
 
 function runToEnd(replayer: Replayer, inspector: Inspector): Ending {
@@ -102,6 +157,7 @@ function runToEnd(replayer: Replayer, inspector: Inspector): Ending {
     return { kind: "done" };
   } catch (error) {
     if (error instanceof Interruption) return error.ending;
+    if (error instanceof UserError) return { kind: "refused", message: error.message };
     if (error instanceof ReplayStopped || error instanceof DeviceError) {
       return { kind: "stopped", message: error.message };
     }

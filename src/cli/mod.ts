@@ -6,6 +6,7 @@
 import { Command, CommanderError } from "commander";
 import { STATUS, UserError } from "../support/errors.ts";
 import { clearProgress, inform, print } from "../support/terminal.ts";
+import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
 import { addDoctor } from "./doctor.ts";
 import { addEvents } from "./events.ts";
@@ -33,10 +34,13 @@ export async function main(args: string[]): Promise<void> {
       examples(
         "gtrace record -- python train.py",
         "gtrace replay --guard-blocks --regions-strict",
+        "gtrace check -- python train.py",
         "gtrace demo",
       ) + STATUSES,
     );
-  for (const add of [addRecord, addReplay, addInfo, addEvents, addDoctor, addDemo]) add(program);
+  for (const add of [addRecord, addReplay, addCheck, addInfo, addEvents, addDoctor, addDemo]) {
+    add(program);
+  }
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {

@@ -1,113 +1,17 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { type ReplayRequest, replayTrace } from "../checks/mod.ts";
-import type { ReplayResult, Side } from "../model/mod.ts";
+import type { Command } from "commander";
+import { replayTrace } from "../checks/mod.ts";
+import type { ReplayResult } from "../model/mod.ts";
 import { exitStatus, failureJson, reportJson, reportText } from "../report/mod.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
-import { print } from "../support/terminal.ts";
-import { LATEST_LINK, openTrace } from "../trace/mod.ts";
-import {
-  chooseProcesses,
-  examples,
-  positiveNumber,
-  type ProcessFlags,
-  readsTrace,
-  repeated,
-  wholeNumber,
-} from "./shared.ts";
-
-export interface ReplayFlags extends ProcessFlags {
-  report?: string;
-  event?: number;
-  kernelFilter?: string;
-  guardBlocks?: boolean;
-  guardSegments?: boolean;
-  guardSide?: Side | "both";
-  guardExactAlign?: boolean;
-  guardMinBytes?: number;
-  guardMaxBytes?: number;
-  guardBudgetMb?: number;
-  regionsStrict?: boolean;
-  /** False after `--no-regions`. */
-  regions?: string[] | boolean;
-  requireDeterministic?: boolean;
-  warnUntranslatedArgs?: boolean;
-  placement?: boolean;
-  device?: [number, number][];
-  continueOnError?: boolean;
-  skipDeviceSync?: boolean;
-  syncAfterLaunch?: boolean;
-  syncAfterEvent?: boolean;
-  syncWatchdogMs?: number;
-  traceKernels?: boolean;
-  traceSync?: boolean;
-  progressKernels?: number;
-  progressSeconds?: number;
-  verbose?: boolean;
-}
-
-function devicePairs(text: string): [number, number][] {
-  if (!/^\d+$|^\d+=\d+(,\d+=\d+)*$/.test(text)) {
-    throw new InvalidArgumentError("It must be like 1, or like 0=2,1=3.");
-  }
-  return text.split(",").map((pair) =>
-    [-1, ...pair.split("=").map(Number)].slice(-2) as [number, number]
-  );
-}
+import { inform, print } from "../support/terminal.ts";
+import { addReplayFlags, repeatCommand, type ReplayFlags, requestFor } from "./replay_flags.ts";
+import { examples, readsTrace } from "./shared.ts";
 
 export function addReplay(program: Command): void {
   const command = program.command("replay").description(
     "replay a trace, verify its readbacks, and look for bugs",
   );
-  readsTrace(command)
-    .option("--report <file>", "also write the report as JSON")
-    .optionsGroup("Checks:")
-    .option("--guard-blocks", "put unmapped memory around each block that a launch is given")
-    .option("--guard-segments", "the same, around whole driver allocations")
-    .option("--regions-strict", "find launches that use freed memory inside a pool")
-    .option("--event <n>", "check only this launch, and stop after it", wholeNumber)
-    .option("--kernel-filter <text>", "check only the kernels whose names hold this")
-    .option("--require-deterministic", "give no clean verdict if a readback cannot be verified")
-    .optionsGroup("The guard:")
-    .addOption(
-      new Option("--guard-side <side>", "which ends to guard").choices(["before", "after", "both"])
-        .default("both"),
-    )
-    .option("--guard-exact-align", "keep each block's offset within a page, and rely on canaries")
-    .option("--guard-min-bytes <n>", "leave smaller blocks unguarded", wholeNumber)
-    .option("--guard-max-bytes <n>", "leave larger blocks unguarded", wholeNumber)
-    .option(
-      "--guard-budget-mb <n>",
-      "device memory for guarded copies (default: half of what is free)",
-      wholeNumber,
-    )
-    .optionsGroup("Memory:")
-    .option(
-      "--regions <path>",
-      "add region sidecars from a file or folder; may be repeated",
-      (path, earlier) => repeated(path, Array.isArray(earlier) ? earlier : []),
-    )
-    .option("--no-regions", "ignore region sidecars")
-    .option(
-      "--warn-untranslated-args",
-      "name each pointer argument whose memory is not in the trace",
-    )
-    .option("--no-placement", "translate addresses, rather than putting memory where it was")
-    .option("--device <map>", "the device to replay on, or pairs such as 0=2,1=3", devicePairs)
-    .optionsGroup("Running:")
-    .option("--continue-on-error", "go on past an event that fails, and past a launch that faults")
-    .option("--sync-after-launch", "wait for the device after each launch")
-    .option("--sync-after-event", "wait for the device after each event")
-    .option("--skip-device-sync", "leave out the program's stream and device synchronisations")
-    .option(
-      "--sync-watchdog-ms <n>",
-      "give up on a longer wait; 0 never does (default: a minute, or 10 times the recording)",
-      wholeNumber,
-    )
-    .option("--trace-kernels", "print a line before each launch")
-    .option("--trace-sync", "print a line around each synchronisation")
-    .option("--progress-kernels <n>", "print progress after this many launches", wholeNumber)
-    .option("--progress-seconds <s>", "print progress this often", positiveNumber)
-    .option("--verbose", "print each event")
+  addReplayFlags(readsTrace(command))
     .addHelpText(
       "after",
       examples(
@@ -121,104 +25,40 @@ export function addReplay(program: Command): void {
     });
 }
 
-/** `driver` stands in for the system's. */
+/** Does nothing without `--report`. */
+export function saveReport({ report: path }: ReplayFlags, report: unknown): void {
+  try {
+    if (path) Deno.writeTextFileSync(path, `${JSON.stringify(report, null, 2)}\n`);
+  } catch (error) {
+    throw new UserError(`cannot write the report to ${path}: ${reasonOf(error)}`);
+  }
+}
+
+/** `driver` stands in for the system's. `problems` are the caller's own reasons against a clean verdict. */
 export async function replayAndReport(
   path: string,
   flags: ReplayFlags,
   driver?: string,
+  problems: string[] = [],
 ): Promise<ReplayResult> {
-  const save = (report: unknown): void => {
-    try {
-      if (flags.report) {
-        Deno.writeTextFileSync(flags.report, `${JSON.stringify(report, null, 2)}\n`);
-      }
-    } catch (error) {
-      throw new UserError(`cannot write the report to ${flags.report}: ${reasonOf(error)}`);
-    }
-  };
   // Written first, so that a bad path shows at once and no earlier report outlives a kill.
-  save(failureJson("the replay did not finish"));
+  saveReport(flags, failureJson("the replay did not finish"));
+  if (flags.multiThread) {
+    inform("--multi-thread changes nothing: one thread replays all, and streams still run at once");
+  }
   try {
     const request = requestFor(path, flags, driver);
     const result = await replayTrace(request);
-    const isGuarded = request.checks.guard !== "none";
-    print(
-      reportText(result, {
-        command: repeatCommand(path, flags),
-        needsPid: request.trace.processes.length > 1,
-        isGuarded,
-      }),
-    );
-    save(reportJson(result));
+    result.problems.push(...problems);
+    const [needsPid, isGuarded] = [
+      request.trace.processes.length > 1,
+      request.checks.guard !== "none",
+    ];
+    saveReport(flags, reportJson(result));
+    print(reportText(result, { command: repeatCommand(path, flags), needsPid, isGuarded }));
     return result;
   } catch (error) {
-    save(failureJson(reasonOf(error)));
+    saveReport(flags, failureJson(reasonOf(error)));
     throw error;
   }
-}
-
-function requestFor(path: string, flags: ReplayFlags, driver: string | undefined): ReplayRequest {
-  const trace = openTrace(path);
-  const side = flags.guardSide ?? "both";
-  return {
-    trace,
-    processes: chooseProcesses(trace, flags),
-    regions: {
-      useOwn: flags.regions !== false,
-      extraPaths: Array.isArray(flags.regions) ? flags.regions : [],
-    },
-    heartbeat: { launches: flags.progressKernels, seconds: flags.progressSeconds },
-    options: {
-      driver,
-      devices: flags.device ?? [],
-      placement: flags.placement === false ? "off" : "required",
-      serial: false,
-      expandGraphs: false,
-      skipDeviceSync: flags.skipDeviceSync ?? false,
-      syncAfterEvent: flags.syncAfterEvent ?? false,
-      watchdogMs: flags.syncWatchdogMs,
-      continueOnError: flags.continueOnError ?? false,
-      warnUntranslated: flags.warnUntranslatedArgs ?? false,
-      traceKernels: flags.traceKernels ?? false,
-      traceSync: flags.traceSync ?? false,
-      verbose: flags.verbose ?? false,
-    },
-    checks: {
-      guard: flags.guardBlocks ? "blocks" : flags.guardSegments ? "segments" : "none",
-      sides: side === "both" ? ["after", "before"] : [side],
-      exactAlign: flags.guardExactAlign ?? false,
-      minBytes: flags.guardMinBytes ?? 0,
-      maxBytes: flags.guardMaxBytes ?? 0,
-      budgetBytes: flags.guardBudgetMb && flags.guardBudgetMb * 2 ** 20,
-      strict: flags.regionsStrict ?? false,
-      event: flags.event,
-      kernelFilter: flags.kernelFilter,
-      syncAfterLaunch: flags.syncAfterLaunch ?? false,
-      requireDeterministic: flags.requireDeterministic ?? false,
-    },
-  };
-}
-
-/** The flags that decide what is found. The link is followed, since it moves with the next recording. */
-function repeatCommand(path: string, flags: ReplayFlags): string[] {
-  const when = (isSet: unknown, ...words: string[]): string[] => isSet ? words : [];
-  const isLink = path === LATEST_LINK && Deno.lstatSync(path).isSymlink;
-  return [
-    "gtrace",
-    "replay",
-    isLink ? Deno.readLinkSync(path) : path,
-    ...when(flags.guardBlocks, "--guard-blocks"),
-    ...when(flags.guardSegments, "--guard-segments"),
-    ...when(flags.guardExactAlign, "--guard-exact-align"),
-    ...when(flags.regionsStrict, "--regions-strict"),
-    ...Array.isArray(flags.regions)
-      ? flags.regions.flatMap((it) => ["--regions", it])
-      : when(flags.regions === false, "--no-regions"),
-    ...when(flags.continueOnError, "--continue-on-error"),
-    ...when(
-      flags.device,
-      "--device",
-      flags.device?.map((pair) => pair.filter((it) => it >= 0).join("=")).join() ?? "",
-    ),
-  ];
 }

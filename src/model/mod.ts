@@ -21,3 +21,6 @@ export { type RegionOptions, regionsOf } from "./sidecars.ts";
 export { type SourceFrame, Stacks } from "./stacks.ts";
 export { Survey } from "./survey.ts";
 export { type ProcessSummary, summarize, type TraceSummary } from "./summary.ts";
+export { annotationsAt } from "./annotations.ts";
+export { blockFacts, callFacts, launchFacts } from "./facts.ts";
+export { Ordering, type Point } from "./ordering.ts";

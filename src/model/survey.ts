@@ -49,6 +49,10 @@ export class Survey {
   readonly peakBytes = new Map<number, number>();
   /** What each run of a host function wrote, by `<ticket>.<run>`. */
   readonly hostFunctionWrites = new Map<string, HostWriteEvent[]>();
+  /** Changes to host memory that were seen while the device was using it, or just after. */
+  readonly writesInFlight: HostWriteEvent[] = [];
+  /** The tickets of uploads whose source changed before the program had waited. */
+  readonly changedSources = new Set<number>();
   /** The last event at which the program saw the device finish something, and without error. */
   lastWait = -1;
   events = 0;
@@ -137,6 +141,8 @@ export class Survey {
       case "expose":
         widen(this.exposed, event);
         return widen(this.ranges, event);
+      case "sourceChanged":
+        return void this.changedSources.add(event.ticket);
       case "hostWrite":
         return this.#keepHostWrite(event);
       case "graphNode":
@@ -146,11 +152,13 @@ export class Survey {
   }
 
   #keepHostWrite(event: HostWriteEvent): void {
-    if (event.ticket === 0) return;
+    if (event.ticket === 0 && event.phase === "idle") return;
+    const kept = { ...event, content: { ...event.content, data: event.content.data.slice() } };
+    if (event.ticket === 0) return void this.writesInFlight.push(kept);
     const key = `${event.ticket}.${event.run}`;
     const writes = this.hostFunctionWrites.get(key) ?? [];
-    writes.push({ ...event, content: { ...event.content, data: event.content.data.slice() } });
     this.hostFunctionWrites.set(key, writes);
+    writes.push(kept);
   }
 
   #hold(key: number | bigint, { device, bytes }: { device: number; bytes: number }): void {

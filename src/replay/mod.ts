@@ -15,4 +15,4 @@ export { Hang } from "./streams.ts";
 export type { Slot } from "./slots.ts";
 export { Trial } from "./trial.ts";
 export type { Workbench } from "./workbench.ts";
-export { spansOf } from "./transfers.ts";
+export { sourceOf, spanOf, spansOf } from "./transfers.ts";

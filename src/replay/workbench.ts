@@ -11,6 +11,7 @@ import { GAP_BYTES, Slots } from "./slots.ts";
 import type { Lane } from "./streams.ts";
 
 const SCAN_STEP_BYTES = 16 << 20;
+const DELAY_BYTES = 64 << 20;
 
 /** A copy of some memory, elsewhere, with the same layout. */
 export interface Mirror {
@@ -27,6 +28,8 @@ export class Workbench {
   /** How far from a slot nothing else is mapped. */
   readonly gapBytes = GAP_BYTES;
   readonly freeBytes: number;
+  #timers: [bigint, bigint] | undefined;
+  #delay: number | undefined;
 
   constructor(private readonly replayer: Replayer, private readonly lane: Lane) {
     const { device, streams, addresses } = replayer;
@@ -56,6 +59,36 @@ export class Workbench {
   launch(run: KernelRun, parameters: Uint8Array): void {
     this.jobs.submit();
     run.loaded.launch(run.event, parameters, this.replayer.streams.use(this.lane), true);
+  }
+
+  /** Runs a launch alone, waits, and returns its milliseconds on the device. */
+  time(run: KernelRun): number {
+    const { device, streams } = this.replayer;
+    // Work ahead of the first event keeps the host's time to queue the launch out of the figure.
+    this.jobs.submit();
+    this.#delay ??= this.slots.claim(DELAY_BYTES);
+    if (!this.#timers) this.slots.map(this.#delay, DELAY_BYTES);
+    const [start, end] = this.#timers ??= [device.createEvent(true), device.createEvent(true)];
+    this.jobs.scan(this.#delay, DELAY_BYTES);
+    this.jobs.submit();
+    device.recordEvent(start, streams.use(this.lane));
+    this.launch(run, run.parameters);
+    device.recordEvent(end, streams.use(this.lane));
+    this.jobs.collect();
+    return device.millisecondsBetween(start, end);
+  }
+
+  /** Waits, and returns the bytes. */
+  read({ address, bytes }: Range): Uint8Array {
+    this.jobs.collect();
+    return this.replayer.transfers.download(linear(address), oneRow(bytes), this.lane);
+  }
+
+  write(address: number, bytes: Uint8Array): void {
+    this.jobs.submit();
+    const { device, streams } = this.replayer;
+    device.upload(linear(address), oneRow(bytes.length), bytes, streams.use(this.lane));
+    this.jobs.collect();
   }
 
   /** The live block at a recorded address. */
@@ -137,8 +170,10 @@ export class Workbench {
   /** The words in a range that are small enough to be addresses. */
   *#words(address: number, bytes: number): Iterable<number> {
     for (let at = 0; at < bytes; at += SCAN_STEP_BYTES) {
-      const extent = oneRow(Math.min(bytes - at, SCAN_STEP_BYTES));
-      const data = this.replayer.transfers.download(linear(address + at), extent, this.lane);
+      const data = this.read({
+        address: address + at,
+        bytes: Math.min(bytes - at, SCAN_STEP_BYTES),
+      });
       for (let offset = 0; offset + 8 <= data.length; offset += 8) {
         const isAddress = (data[offset + 7] | data[offset + 6]) === 0 &&
           (data[offset + 5] | data[offset + 4]) !== 0;

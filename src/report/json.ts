@@ -3,6 +3,7 @@ import { kernelNames } from "../../ffi/bridge.ts";
 import type {
   BlockFacts,
   Finding,
+  KernelTiming,
   LaunchFacts,
   ProcessIdentity,
   ReplayResult,
@@ -25,20 +26,22 @@ function blockJson(block: BlockFacts | undefined): Json | null {
 }
 
 function launchJson(launch: LaunchFacts, { host, rank, pid }: ProcessIdentity): Json {
-  const { event, node, symbol, stream, grid, threads } = launch;
-  const { short, full } = kernelNames(symbol);
+  const { event, node, call, symbol, stream, grid, threads, scalars } = launch;
+  const { short, full } = symbol === null ? { short: null, full: null } : kernelNames(symbol);
   return {
     host,
     rank,
     pid,
     event,
     node,
+    call,
     kernel: short,
     signature: full,
     symbol,
     stream,
     grid,
     threads,
+    scalars,
     launched_at: launch.launchedAt,
   };
 }
@@ -54,10 +57,32 @@ function findingJson(finding: Finding, process: ProcessIdentity): Json {
     pointer: argument && hex(argument.address),
     block: blockJson(finding.block),
     neighbour: blockJson(finding.neighbour),
+    other: finding.other && launchJson(finding.other, process),
+    ranges: finding.ranges ?? [],
+    test: finding.test ?? null,
     access,
     distance,
     error,
     message,
+  };
+}
+
+function timingJson(
+  { symbol, launches, milliseconds, replacement }: KernelTiming,
+  pid: number,
+): Json {
+  return {
+    pid,
+    kernel: kernelNames(symbol).short,
+    symbol,
+    launches,
+    milliseconds,
+    replacement: replacement && {
+      path: replacement.path,
+      milliseconds: replacement.milliseconds,
+      changed_launches: replacement.changedLaunches,
+      first_changed_event: replacement.firstChangedEvent,
+    },
   };
 }
 
@@ -70,6 +95,9 @@ export function reportJson(result: ReplayResult): Json {
     verdict: verdictOf(result),
     findings: processes.flatMap((process) =>
       process.findings.map((it) => findingJson(it, process))
+    ),
+    suppressed: processes.flatMap((process) =>
+      process.suppressed.map(({ finding, rule }) => ({ ...findingJson(finding, process), rule }))
     ),
     launches: {
       total: launches.total,
@@ -97,6 +125,9 @@ export function reportJson(result: ReplayResult): Json {
       }))
     ),
     unsupported,
+    timings: processes.flatMap(({ pid, timings }) =>
+      timings.map((timing) => timingJson(timing, pid))
+    ),
     translated: processes.some((it) => it.isTranslated),
     problems,
     notes,

@@ -1,17 +1,13 @@
-/** The report for people: what happened, where in their code, and what to do next. */
+/** The report for people. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import type {
-  BlockFacts,
-  Finding,
-  LaunchFacts,
-  ProcessResult,
-  ReplayResult,
-  SourceFrame,
-} from "../model/mod.ts";
+import type { KernelTiming, ProcessResult, ReplayResult } from "../model/mod.ts";
 import { counted, grouped, hex, printable, shellLine } from "../support/format.ts";
 import { paint } from "../support/terminal.ts";
-import { placeOf, sourceLine, userFrame } from "./source.ts";
+import { findingLines } from "./finding_text.ts";
+import { excerpt, heading, nameOf } from "./layout.ts";
 import { type Totals, totalsOf, verdictOf } from "./verdict.ts";
+
+const SHOWN_TIMINGS = 30;
 
 export interface TextOptions {
   /** The words that repeat this replay, without those that choose a process or an event. */
@@ -21,107 +17,47 @@ export interface TextOptions {
   isGuarded: boolean;
 }
 
-const row = (label: string, text: string): string =>
-  `  ${paint("dim", label.padEnd(9))} ${printable(text)}`;
-const heading = (colour: "red" | "yellow" | "blue", label: string, text: string): string =>
-  `${paint(colour, `${label}:`)} ${printable(text)}`;
-const kernelOf = ({ symbol }: LaunchFacts): string => `kernel \`${kernelNames(symbol).short}\``;
-
-function at(verb: string, stack: SourceFrame[] | undefined): string[] {
-  const frame = stack && userFrame(stack);
-  return frame ? [`${verb} at ${placeOf(frame)}`] : [];
+function findingsOf(process: ProcessResult, { command, needsPid }: TextOptions): string[] {
+  return process.findings.flatMap((finding) => {
+    const selection = [
+      ...needsPid ? ["--pid", String(process.pid)] : [],
+      "--event",
+      String(finding.event),
+    ];
+    return findingLines(finding, process, shellLine([...command, ...selection]));
+  });
 }
 
-function excerpt(stack: SourceFrame[]): string[] {
-  const frame = userFrame(stack);
-  if (!frame) return [];
-  const line = sourceLine(frame);
+function timingLines({ timings, pid }: ProcessResult): string[] {
+  if (timings.length === 0) return [];
+  const columns = (launches: string, total: string, mean: string, text: string): string =>
+    `${launches.padStart(10)}${total.padStart(12)}${mean.padStart(12)}  ${printable(text)}`;
+  const line = (launches: number, milliseconds: number, text: string): string =>
+    columns(
+      grouped(launches),
+      milliseconds.toFixed(3),
+      (1000 * milliseconds / launches).toFixed(1),
+      text,
+    );
+  const lines = ({ symbol, launches, milliseconds, replacement }: KernelTiming): string[] => {
+    const recorded = line(launches, milliseconds, kernelNames(symbol).short);
+    if (!replacement) return [recorded];
+    const { path, changedLaunches, firstChangedEvent } = replacement;
+    const results = changedLaunches === 0
+      ? "results unchanged"
+      : `results changed in ${
+        counted(changedLaunches, "launch")
+      }, first at event ${firstChangedEvent}`;
+    return [recorded, line(launches, replacement.milliseconds, `  from ${path}: ${results}`)];
+  };
+  const shown = timings.filter((timing, index) => index < SHOWN_TIMINGS || timing.replacement);
+  const rest = timings.length - shown.length;
   return [
-    `  ${paint("blue", "-->")} ${printable(`${placeOf(frame)} in ${frame.function}`)}`,
-    ...line
-      ? [
-        `${paint("blue", `${String(frame.line).padStart(4)} |`)} ${
-          printable(line.replaceAll("\t", " "))
-        }`,
-      ]
-      : [],
+    paint("bold", columns("launches", "total ms", "mean µs", `kernel (process ${pid})`)),
+    ...shown.flatMap(lines),
+    ...rest > 0 ? [`and ${counted(rest, "quicker kernel")}; --report lists all`] : [],
+    "",
   ];
-}
-
-function headline(finding: Finding): string {
-  const block = finding.block && `${grouped(finding.block.bytes)}-byte block`;
-  const article = /^(8|1[18](,|-))/.test(block ?? "") ? "an" : "a";
-  const kernel = kernelOf(finding);
-  switch (finding.kind) {
-    case "device-fault":
-      return /ASSERT/.test(finding.error ?? "")
-        ? `${kernel} failed an assertion`
-        : `${kernel} faulted with ${finding.error}`;
-    case "use-after-free":
-      return block
-        ? `${kernel} used ${article} ${block} after it was freed`
-        : `${kernel} used memory that is in no live block`;
-    case "out-of-bounds": {
-      const verb = finding.access === "write" ? "wrote" : finding.access ?? "went";
-      return `${kernel} ${verb} ${
-        finding.side === "after" ? "past the end" : "before the start"
-      } of ${article} ${block}`;
-    }
-  }
-}
-
-function findingLines(finding: Finding, process: ProcessResult, options: TextOptions): string[] {
-  const { argument, block, neighbour, distance, message, count, node } = finding;
-  const history = (
-    it: BlockFacts,
-  ): string[] => [...at("allocated", it.allocatedAt), ...at("freed", it.freedAt)];
-  const lines = [
-    paint("bold", heading("red", "error", headline(finding))),
-    ...excerpt(finding.launchedAt),
-  ];
-  if (argument) {
-    const which = `argument ${argument.index}${
-      argument.offset > 0 ? ` at offset ${argument.offset}` : ""
-    }`;
-    lines.push(
-      row(
-        block ? "block" : "pointer",
-        [hex(block?.address ?? argument.address), which, ...block ? history(block) : []].join(", "),
-      ),
-    );
-  }
-  if (distance) {
-    lines.push(
-      row(
-        "reach",
-        `${counted(distance, "byte")} ${
-          finding.side === "after" ? "past its end" : "before its start"
-        }`,
-      ),
-    );
-  }
-  if (neighbour) {
-    const label = finding.kind === "use-after-free" ? "now holds" : "neighbour";
-    lines.push(
-      row(
-        label,
-        [hex(neighbour.address), counted(neighbour.bytes, "byte"), ...history(neighbour)].join(
-          ", ",
-        ),
-      ),
-    );
-  }
-  if (message) lines.push(row("device", message));
-  const owner = `process ${process.pid}${process.rank === null ? "" : ` (rank ${process.rank})`}`;
-  const where = `${finding.event} of ${owner}${node === null ? "" : `, graph node ${node}`}`;
-  lines.push(row("event", `${where}, stream ${finding.stream}, grid ${finding.grid.join("×")}`));
-  if (count > 1) lines.push(row("count", `at least ${counted(count, "launch")} from this line`));
-  const selection = [
-    ...options.needsPid ? ["--pid", String(process.pid)] : [],
-    "--event",
-    String(finding.event),
-  ];
-  return [...lines, row("repeat", shellLine([...options.command, ...selection])), ""];
 }
 
 function readbackLines({ nondeterministic, divergences, pid }: ProcessResult): string[] {
@@ -131,7 +67,7 @@ function readbackLines({ nondeterministic, divergences, pid }: ProcessResult): s
         "blue",
         "note",
         `${
-          kernelOf(launch)
+          nameOf(launch)
         } gives two results from the same inputs (event ${launch.event} of process ${pid})`,
       ),
       ...excerpt(launch.launchedAt),
@@ -155,6 +91,7 @@ function summary(
   isGuarded: boolean,
 ): string[] {
   const findings = result.processes.reduce((sum, it) => sum + it.findings.length, 0);
+  const suppressed = result.processes.reduce((sum, it) => sum + it.suppressed.length, 0);
   const verdict = verdictOf(result);
   const opening = verdict === "findings"
     ? paint("red", `${counted(findings, "finding")}.`)
@@ -181,6 +118,7 @@ function summary(
     );
   return [
     `${opening} ${parts.join(", ")}.`,
+    ...suppressed > 0 ? [`  ${counted(suppressed, "finding")} suppressed`] : [],
     ...reasons("partly guarded", launches.partlyGuardedFor),
     ...reasons("not guarded", launches.unguarded),
   ];
@@ -194,9 +132,8 @@ export function reportText(result: ReplayResult, options: TextOptions): string {
     ...totals.notes.map((note) => heading("blue", "note", note)),
   ];
   return [
-    ...result.processes.flatMap((process) =>
-      process.findings.flatMap((it) => findingLines(it, process, options))
-    ),
+    ...result.processes.flatMap((process) => findingsOf(process, options)),
+    ...result.processes.flatMap(timingLines),
     ...remarks.length > 0 ? [...remarks, ""] : [],
     ...summary(result, totals, options.isGuarded),
   ].join("\n");

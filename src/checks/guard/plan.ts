@@ -6,11 +6,11 @@ import {
   type Reference,
   type Side,
   writeWord,
-} from "../model/mod.ts";
-import type { Range } from "../regions/mod.ts";
-import { type KernelRun, roundDown, type Slot, type Workbench } from "../replay/mod.ts";
-import type { Lessons } from "./ledger.ts";
-import type { CheckOptions } from "./options.ts";
+} from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
+import { type KernelRun, roundDown, type Slot, type Workbench } from "../../replay/mod.ts";
+import type { Lessons } from "../ledger.ts";
+import type { CheckOptions } from "../options.ts";
 
 /** Flipped in a word's sixth byte, it points at nothing, and any small field below it is unharmed. */
 const POISON_BIT = 0x40;

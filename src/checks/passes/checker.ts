@@ -1,34 +1,23 @@
 /** Steers a checking replay: which launches are checked, which are waited for, and what is settled. */
-import { kernelNames } from "../../ffi/bridge.ts";
-import type { Inspector, KernelRun, Replayer, Workbench } from "../replay/mod.ts";
-import { tally } from "../support/format.ts";
-import type { Event } from "../trace/mod.ts";
-import { Attempts } from "./attempts.ts";
-import { type Check, Guard } from "./guard.ts";
-import { needsTrials } from "./options.ts";
-import { Interruption, type Task } from "./protocol.ts";
+
+import type { KernelRun, Replayer, Workbench } from "../../replay/mod.ts";
+import { tally } from "../../support/format.ts";
+import type { Event } from "../../trace/mod.ts";
+import { Attempts } from "../attempts.ts";
+import { type Check, Guard } from "../guard/guard.ts";
+import { nameFilter } from "../kernel_names.ts";
+import { needsTrials } from "../options.ts";
+import { Interruption, type Task } from "../protocol.ts";
+import { Replacements } from "../replacements.ts";
+import type { PassInspector } from "./pass.ts";
 
 /** A longer batch keeps the device busier, and makes a restart repeat more. */
 const BATCH_RUNS = 512;
 
-/** Returns a test of whether a kernel's name, in any of its forms, holds the text. */
-export function nameFilter(text: string | undefined): (symbol: string) => boolean {
-  const known = new Map<string, boolean>();
-  return (symbol) => {
-    if (text === undefined) return true;
-    if (!known.has(symbol)) {
-      known.set(
-        symbol,
-        [symbol, ...Object.values(kernelNames(symbol))].some((name) => name.includes(text)),
-      );
-    }
-    return known.get(symbol)!;
-  };
-}
-
-export class Checker implements Inspector {
+export class Checker implements PassInspector<"check"> {
   readonly wantsReferences: boolean;
   readonly #guard: Guard;
+  readonly #replacements: Replacements;
   readonly #matchesFilter: (symbol: string) => boolean;
   readonly #benches = new Set<Workbench>();
   /** The checks of the runs from the ledger's position up to `#next`. */
@@ -39,12 +28,12 @@ export class Checker implements Inspector {
     this.wantsReferences = needsTrials(task.checks);
     this.#guard = new Guard(task.checks, task.ledger);
     this.#matchesFilter = nameFilter(task.checks.kernelFilter);
+    this.#replacements = new Replacements(replayer, task.checks.replacements);
     this.#next = task.ledger.position;
   }
 
   launch(run: KernelRun, execute: () => void): void {
-    const { ledger, checks, skipped, watchUntil, faults } = this.task;
-    if (skipped.includes(run.position)) return;
+    const { ledger, checks, watchUntil, faults } = this.task;
     if (run.position < ledger.position) return execute();
     const isWatched = checks.syncAfterLaunch || run.position < watchUntil;
     if (!this.wantsReferences && !isWatched) return execute();
@@ -54,12 +43,14 @@ export class Checker implements Inspector {
       this.#matchesFilter(run.kernel.name);
     const bench = isSelected ? this.replayer.workbench(run) : undefined;
     if (bench) this.#benches.add(bench);
+    // An author who has mended a kernel wants to know whether the mended one is in bounds.
+    const tried = bench && this.#replacements.of(run)?.run || run;
     const queued = isWatched
       ? undefined
       : !bench
       ? this.#passOver()
       : this.#guard.trusts(run)
-      ? this.#guard.queue(bench, run)
+      ? this.#guard.queue(bench, tried)
       : undefined;
     if (queued) {
       execute();
@@ -71,7 +62,7 @@ export class Checker implements Inspector {
     this.finish();
     const wait = (): void => bench ? bench.jobs.collect() : this.replayer.streams.waitForAll();
     const attempts = new Attempts(run, faults, wait);
-    const check = bench ? this.#guard.examine(bench, run, attempts) : this.#passOver();
+    const check = bench ? this.#guard.examine(bench, tried, attempts) : this.#passOver();
     attempts.asRecorded(execute);
     this.#add(run, check, isSelected);
     this.finish();
@@ -84,6 +75,8 @@ export class Checker implements Inspector {
       ledger.position = Math.max(ledger.position, this.replayer.launcher.executed);
     }
   }
+
+  answer(): undefined {}
 
   isDone({ number }: Event): boolean {
     return number > (this.task.checks.event ?? Infinity);

@@ -4,20 +4,19 @@
  */
 import {
   argumentAt,
-  type Block,
-  type BlockFacts,
+  blockFacts,
   endOf,
   type Finding,
   type Reference,
   type Side,
-} from "../model/mod.ts";
-import type { Range } from "../regions/mod.ts";
-import { type KernelRun, OutOfMemory, type Workbench } from "../replay/mod.ts";
-import { type GuardPlan, isDoubtful, type Unit } from "./guard_plan.ts";
+} from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
+import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
+import { type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
 import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
-import { factsOf, type Lessons } from "./ledger.ts";
-import type { CheckOptions } from "./options.ts";
-import type { Fault } from "./protocol.ts";
+import { factsOf, type Lessons } from "../ledger.ts";
+import type { CheckOptions } from "../options.ts";
+import type { Fault } from "../protocol.ts";
 
 /** What the driver promises for an allocation. */
 const FULL_ALIGNMENT = 256;
@@ -37,10 +36,6 @@ export interface Conviction {
 
 /** `again` has changed the lessons. `harmless` lets the shadow runs stand. */
 export type Verdict = Conviction | "again" | "harmless";
-
-function blockFacts({ address, bytes, allocated, freed }: Block): BlockFacts<number> {
-  return { address, bytes, allocatedAt: allocated.stack, freedAt: freed?.stack };
-}
 
 export class Diagnosis {
   constructor(

@@ -1,10 +1,10 @@
 /** Experiments on one launch that a shadow run has cast suspicion on. Each varies one thing. */
-import { endOf, type Reference, type Side } from "../model/mod.ts";
-import type { Range } from "../regions/mod.ts";
-import { type Answer, type KernelRun, Trial, type Workbench } from "../replay/mod.ts";
-import type { Attempts } from "./attempts.ts";
-import { type GuardPlan, patched, place, type Placement, type Unit } from "./guard_plan.ts";
-import type { Fault } from "./protocol.ts";
+import { endOf, type Reference, type Side } from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
+import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
+import type { Attempts } from "../attempts.ts";
+import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
+import type { Fault } from "../protocol.ts";
 import { CANARIES, slackOf, variationName } from "./shadow.ts";
 
 /** Saved around each block, so that an overrun in place does not land twice. */

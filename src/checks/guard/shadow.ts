@@ -3,10 +3,10 @@
  * memory and once with its start, and the results are thrown away. The real launch comes afterwards,
  * untouched, so nothing that the guard does can reach later events.
  */
-import type { Reference, Side } from "../model/mod.ts";
-import { type Answer, type KernelRun, Trial, type Workbench } from "../replay/mod.ts";
-import type { Range } from "../regions/mod.ts";
-import { type GuardPlan, patched, place, type Placement, type Unit } from "./guard_plan.ts";
+import type { Reference, Side } from "../../model/mod.ts";
+import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
+import type { Range } from "../../regions/mod.ts";
+import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
 
 /** Finite as floats of every width, so that a read that is multiplied by zero changes nothing. */
 export const CANARIES: Record<Side, number> = { after: 0x5a, before: 0xc3 };

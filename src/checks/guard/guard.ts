@@ -2,16 +2,16 @@
  * The guard and the strict check, launch by launch. A kernel's first launches are waited for. Once
  * those have been quiet, its shadow runs are only queued, and their answers are read in batches.
  */
-import { kernelNames } from "../../ffi/bridge.ts";
-import type { Finding } from "../model/mod.ts";
-import { type KernelRun, OutOfMemory, type Workbench } from "../replay/mod.ts";
-import { tally } from "../support/format.ts";
-import type { Attempts } from "./attempts.ts";
+import { kernelNames } from "../../../ffi/bridge.ts";
+import type { Finding } from "../../model/mod.ts";
+import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
+import { tally } from "../../support/format.ts";
+import type { Attempts } from "../attempts.ts";
 import { type Conviction, Diagnosis, type Symptom } from "./diagnosis.ts";
-import { type GuardPlan, planGuard } from "./guard_plan.ts";
+import { type GuardPlan, planGuard } from "./plan.ts";
 import { Laboratory } from "./laboratory.ts";
-import { addFinding, type Ledger, type Lessons, lessonsOf } from "./ledger.ts";
-import type { CheckOptions } from "./options.ts";
+import { addFinding, type Ledger, type Lessons, lessonsOf } from "../ledger.ts";
+import type { CheckOptions } from "../options.ts";
 import { Shadow, variationName } from "./shadow.ts";
 
 const QUIET_RUNS_TO_TRUST = 1;

@@ -2,20 +2,20 @@
  * Explains differing readbacks. Each launch is run again on the same inputs; one that gives two
  * results taints what it wrote, and the taint spreads through the blocks that later work touches.
  */
-import { endOf, type LaunchFacts } from "../model/mod.ts";
-import { type Range, RangeMap } from "../regions/mod.ts";
+import { endOf, type LaunchFacts } from "../../model/mod.ts";
+import { type Range, RangeMap } from "../../regions/mod.ts";
 import {
-  type Inspector,
   type KernelRun,
   OutOfMemory,
   type Replayer,
   spansOf,
   Trial,
   type Workbench,
-} from "../replay/mod.ts";
-import type { Event } from "../trace/mod.ts";
-import { factsOf } from "./ledger.ts";
-import type { Task } from "./protocol.ts";
+} from "../../replay/mod.ts";
+import type { Event } from "../../trace/mod.ts";
+import { factsOf } from "../ledger.ts";
+import type { Passes } from "../protocol.ts";
+import { type PassInspector, reachOf } from "./pass.ts";
 
 /** How often a launch is run again, and how often when that has explained too little. */
 const QUICK_REPEATS = 2;
@@ -44,26 +44,30 @@ class Taint {
   }
 }
 
-export class Determinism implements Inspector {
+export class Determinism implements PassInspector<"explain"> {
   readonly wantsReferences = true;
   /** The first launch of each kernel that gave two results. */
-  readonly sources = new Map<string, LaunchFacts<number>>();
+  readonly #sources = new Map<string, LaunchFacts<number>>();
   readonly #taint = new Taint();
 
-  constructor(private readonly replayer: Replayer, private readonly task: Task) {}
+  constructor(
+    private readonly replayer: Replayer,
+    private readonly asks: Passes["explain"]["asks"],
+  ) {
+    replayer.readbacks.knownToDiffer = new Set(asks.differing);
+  }
+
+  answer(): LaunchFacts<number>[] {
+    return [...this.#sources.values()];
+  }
 
   launch(run: KernelRun, execute: () => void): void {
-    if (this.task.skipped.includes(run.position)) return;
     const bench = this.replayer.workbench(run);
-    const homes = new Set(
-      run.references.map((word) => word.kind === "block" ? word.block : word.around),
-    );
-    const direct = [...[...homes].flatMap((home) => bench.locate(home)), ...bench.globalsOf(run)];
-    const reach = [...direct, ...bench.follow(direct)];
+    const reach = reachOf(bench, run);
     const isReached = reach.some((range) => this.#taint.touches(range));
     const unstable = isReached ? reach : this.#unstableParts(bench, run, reach);
-    if (!isReached && unstable.length > 0 && !this.sources.has(run.kernel.name)) {
-      this.sources.set(run.kernel.name, factsOf(run));
+    if (!isReached && unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
+      this.#sources.set(run.kernel.name, factsOf(run));
     }
     for (const range of unstable) this.#taint.add(range);
     execute();
@@ -92,7 +96,7 @@ export class Determinism implements Inspector {
 
   /** If any result varies, returns all that the launch writes. */
   #unstableParts(bench: Workbench, run: KernelRun, reach: Range[]): Range[] {
-    const { thoroughUntil } = this.task.explain!;
+    const { thoroughUntil } = this.asks;
     bench.clear();
     try {
       const trial = new Trial(bench, run, reach);

@@ -1,0 +1,72 @@
+/** Restarts the checking pass to pin each fault to its launch, and to go past it if asked. */
+import type { Survey } from "../model/mod.ts";
+import { launchNames } from "./kernel_names.ts";
+import { addFinding, type Ledger } from "./ledger.ts";
+import type { Ending } from "./protocol.ts";
+import type { PassResult, Workers } from "./workers.ts";
+
+type Recheck = Ending & { kind: "recheck" };
+
+/** Returns the last worker's result. */
+export async function checkToEnd(workers: Workers, survey: Survey): Promise<PassResult<"check">> {
+  const { task } = workers;
+  // A fault that is being looked for launch by launch, and how many trials had faulted before.
+  let sought: { recheck: Recheck; trialFaults: number } | undefined;
+  for (;;) {
+    const result = await workers.run("check", {});
+    const { ending, ledger } = result;
+    const trialFaults = Object.keys(task.faults).length;
+    const isFound = ending.kind === "launch-fault" || ending.kind === "hang" ||
+      trialFaults > (sought?.trialFaults ?? 0);
+    if (sought && !isFound) ledger.problems.push(unpinned(sought.recheck));
+    sought = undefined;
+
+    if (ending.kind === "recheck" && ending.until > Math.max(task.watchUntil, ledger.position)) {
+      task.watchUntil = ending.until;
+      sought = ending.fault && { recheck: ending, trialFaults };
+      continue;
+    }
+    if (ending.kind === "launch-fault") {
+      judge(ending, result.output, survey, ledger);
+      task.skipped.push(ending.position);
+      if (task.options.continueOnError) continue;
+    } else if (ending.kind === "recheck") ledger.problems.push(unpinned(ending));
+    else if (ending.kind === "stopped") ledger.problems.push(ending.message);
+    else if (ending.kind === "hang") {
+      ledger.problems.push(
+        `the watchdog fired after ${ending.milliseconds} ms; the last launches were ${
+          launchNames(ending.inFlight)
+        }`,
+      );
+    }
+    return result;
+  }
+}
+
+function unpinned({ fault, inFlight }: Recheck): string {
+  return `a fault (${fault?.error}) could not be pinned to one launch; the last launches were ${
+    launchNames(inFlight)
+  }`;
+}
+
+/** A fault is the program's only if the recording could have had it too. */
+function judge(
+  { launch, fault, lacksMemory }: Ending & { kind: "launch-fault" },
+  output: string[],
+  survey: Survey,
+  ledger: Ledger,
+): void {
+  const what = `kernel ${launchNames([launch])} faults on replay with ${fault.error}`;
+  if (lacksMemory) {
+    ledger.problems.push(
+      `${what}: it uses memory that is missing from the trace; declare that in a region sidecar`,
+    );
+  } else if (!survey.deviceError && survey.lastWait > launch.event) {
+    ledger.problems.push(
+      `${what}, and did not when it was recorded: it may use memory that is missing from the trace`,
+    );
+  } else {
+    const message = output.find((line) => /assert/i.test(line));
+    addFinding(ledger, { kind: "device-fault", count: 1, ...launch, error: fault.error, message });
+  }
+}

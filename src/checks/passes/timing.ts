@@ -1,0 +1,81 @@
+/** Times launches one at a time, and tries the user's replacements beside the recorded kernels. */
+import type { KernelTiming } from "../../model/mod.ts";
+import { type KernelRun, type Replayer, Trial } from "../../replay/mod.ts";
+import { nameFilter } from "../kernel_names.ts";
+import { Interruption, type Task } from "../protocol.ts";
+import { Attempts } from "../attempts.ts";
+import { Replacements } from "../replacements.ts";
+import { type PassInspector, reachOf } from "./pass.ts";
+
+export class Timing implements PassInspector<"time"> {
+  readonly wantsReferences = true;
+  readonly #timings = new Map<string, KernelTiming>();
+  readonly #replacements: Replacements;
+  readonly #isAsked: (symbol: string) => boolean;
+
+  constructor(private readonly replayer: Replayer, private readonly task: Task) {
+    const { timing, kernelFilter, replacements } = task.checks;
+    this.#replacements = new Replacements(replayer, replacements);
+    this.#isAsked = timing ? nameFilter(kernelFilter) : () => false;
+  }
+
+  launch(run: KernelRun, execute: () => void): void {
+    const isSelected = (this.task.checks.event ?? run.event.number) === run.event.number;
+    const replacement = isSelected ? this.#replacements.of(run) : undefined;
+    if (replacement || isSelected && this.#isAsked(run.kernel.name)) {
+      this.#measure(run, replacement);
+    }
+    execute();
+  }
+
+  answer(): KernelTiming[] {
+    return [...this.#timings.values()].sort((a, b) => b.milliseconds - a.milliseconds);
+  }
+
+  #measure(run: KernelRun, replacement: { run: KernelRun; path: string } | undefined): void {
+    const bench = this.replayer.workbench(run);
+    bench.clear();
+    const reach = reachOf(bench, run);
+    const trial = new Trial(bench, run, reach);
+    // The first run loads the code and warms the caches, and is rewound like the second.
+    const timed = (which: KernelRun): number => {
+      bench.launch(which, which.parameters);
+      trial.restore();
+      return bench.time(which);
+    };
+    const symbol = run.kernel.name;
+    const timing = this.#timings.get(symbol) ?? { symbol, launches: 0, milliseconds: 0 };
+    this.#timings.set(symbol, timing);
+    timing.launches++;
+    timing.milliseconds += timed(run);
+    if (!replacement) return trial.restore();
+
+    // The replacement has globals of its own.
+    const results = reach.filter((range) =>
+      bench.globalsOf(run).every((global) => global.address !== range.address)
+    );
+    const recorded = trial.snapshot(results);
+    trial.restore();
+    const totals = timing.replacement ??= {
+      path: replacement.path,
+      milliseconds: 0,
+      changedLaunches: 0,
+      firstChangedEvent: null,
+    };
+    const attempts = new Attempts(run, this.task.faults, () => bench.jobs.collect());
+    const fault = attempts.variation(
+      "replacement",
+      () => totals.milliseconds += timed(replacement.run),
+    );
+    if (fault) {
+      const message =
+        `the kernel from ${replacement.path} faults with ${fault.error} at event ${run.event.number}`;
+      throw new Interruption({ kind: "stopped", message });
+    }
+    if (trial.differences(results, recorded).length > 0) {
+      totals.changedLaunches++;
+      totals.firstChangedEvent ??= run.event.number;
+    }
+    trial.restore();
+  }
+}

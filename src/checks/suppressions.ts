@@ -1,0 +1,61 @@
+/** A file of rules that silence known findings. docs/checks.md gives its format. */
+import { kernelNames } from "../../ffi/bridge.ts";
+import { type Finding, FINDING_KINDS } from "../model/mod.ts";
+import { reasonOf, UserError } from "../support/errors.ts";
+
+export interface Suppression {
+  /** As it was written. */
+  text: string;
+  kind: string;
+  pattern: RegExp;
+}
+
+/** Editors on Windows save UTF-16, with a mark. */
+function decode(bytes: Uint8Array): string {
+  const mark = bytes[0] << 8 | bytes[1];
+  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder("windows-1252").decode(bytes);
+  }
+}
+
+export function parseSuppressions(text: string, source: string): Suppression[] {
+  return text.split(/\r\n?|\n/).flatMap((line, index) => {
+    const rule = line.replace(/(^|\s)#.*/, "").replaceAll("\x1a", "").trim();
+    if (rule === "") return [];
+    const [, kind = "", glob = ""] = /^([^:\s]+)\s*:\s*(.*)$/.exec(rule) ?? [];
+    if (glob === "" || ![...FINDING_KINDS, "*"].includes(kind.toLowerCase())) {
+      throw new UserError(
+        `${source}:${index + 1}: \`${rule}\` is not KIND:PATTERN, where KIND is * or one of ${
+          FINDING_KINDS.join(", ")
+        }`,
+      );
+    }
+    const pattern = new RegExp(`(^|/)${glob.split("*").map(RegExp.escape).join(".*")}$`);
+    return [{ text: rule, kind: kind.toLowerCase(), pattern }];
+  });
+}
+
+export function readSuppressions(path: string): Suppression[] {
+  let bytes: Uint8Array;
+  try {
+    bytes = Deno.readFileSync(path);
+  } catch (error) {
+    throw new UserError(`cannot read the suppressions in ${path}: ${reasonOf(error)}`);
+  }
+  return parseSuppressions(decode(bytes), path);
+}
+
+/** The first rule that matches the kernel, the call, or a frame of the launch's stack. */
+export function ruleFor(finding: Finding, rules: Suppression[]): Suppression | undefined {
+  const { kind, symbol, call, launchedAt } = finding;
+  const names = [
+    ...symbol === null ? [call] : [symbol, ...Object.values(kernelNames(symbol))],
+    ...launchedAt.flatMap((frame) => [frame.file, `${frame.file}:${frame.line}`, frame.function]),
+  ];
+  return rules.find((rule) =>
+    [kind, "*"].includes(rule.kind) && names.some((name) => rule.pattern.test(name))
+  );
+}

@@ -1,0 +1,36 @@
+/** The pieces that the lines of a report are made of. Text from a trace is made printable here. */
+import { kernelNames } from "../../ffi/bridge.ts";
+import type { LaunchFacts, SourceFrame } from "../model/mod.ts";
+import { printable } from "../support/format.ts";
+import { paint } from "../support/terminal.ts";
+import { placeOf, sourceLine, userFrame } from "./source.ts";
+
+export function row(label: string, text: string): string {
+  return `  ${paint("dim", label.padEnd(9))} ${printable(text)}`;
+}
+
+export function heading(colour: "red" | "yellow" | "blue", label: string, text: string): string {
+  return `${paint(colour, `${label}:`)} ${printable(text)}`;
+}
+
+/** @example nameOf(launch) // "kernel `fill`" */
+export function nameOf({ symbol, call }: LaunchFacts): string {
+  return symbol === null ? `\`${call}\`` : `kernel \`${kernelNames(symbol).short}\``;
+}
+
+/** @example at("freed", stack) // ["freed at train.py:9"], or none if the place is unknown */
+export function at(verb: string, stack: SourceFrame[] | undefined): string[] {
+  const frame = stack && userFrame(stack);
+  return frame ? [`${verb} at ${placeOf(frame)}`] : [];
+}
+
+/** The user's own line in a stack. */
+export function excerpt(stack: SourceFrame[]): string[] {
+  const frame = userFrame(stack);
+  if (!frame) return [];
+  const line = sourceLine(frame)?.replaceAll("\t", " ");
+  return [
+    `  ${paint("blue", "-->")} ${printable(`${placeOf(frame)} in ${frame.function}`)}`,
+    ...line ? [`${paint("blue", `${String(frame.line).padStart(4)} |`)} ${printable(line)}`] : [],
+  ];
+}
