@@ -1,5 +1,6 @@
 //! One intercepted call: the handle through which a handler writes events.
 
+use crate::annotations;
 use crate::channel::Stamp;
 use crate::cuda::abi::{Handle, SUCCESS, Status};
 use crate::cuda::contexts;
@@ -78,9 +79,10 @@ impl Call {
         self
     }
 
-    /// This call, with the caller's stack.
+    /// This call, with the caller's stack, and after the ranges and the test that it is in.
     pub fn located(mut self) -> Call {
         if !self.is_ignored() {
+            annotations::catch_up(self);
             self.stamp.stack = gtrace_stacks::current(&mut self.aside());
         }
         self
@@ -89,6 +91,11 @@ impl Call {
     /// For events that are gtrace's own remarks, and not the call itself.
     pub fn aside(self) -> Call {
         Call { stamp: Stamp { thread: self.stamp.thread, ..Stamp::default() }, ..self }
+    }
+
+    /// For the event of an earlier call, which could not be written when it was made.
+    pub fn aside_as(self, id: u16) -> Call {
+        Call { stamp: Stamp { call: id, ..self.aside().stamp }, ..self }
     }
 
     pub fn thread(self) -> u32 {

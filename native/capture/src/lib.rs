@@ -5,13 +5,16 @@
 //! the API's contract says. They are followed only once the driver has accepted them, or where the
 //! driver would follow them too.
 
+mod annotations;
 mod call;
 mod channel;
 mod cuda;
+mod cupy;
 mod encoding;
 mod hook;
 mod identity;
 mod lookup;
+mod python;
 mod pytorch;
 mod session;
 mod symbols;

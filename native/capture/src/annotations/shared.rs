@@ -1,0 +1,92 @@
+//! The annotations that belong to the whole process.
+
+use super::ranges;
+use crate::call::Call;
+use crate::generated::operations::{StartRange, Test};
+use crate::session::lock;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+#[derive(Default)]
+pub struct Shared {
+    pub test: Vec<u8>,
+    written_test: Vec<u8>,
+    pub warnings: Vec<&'static str>,
+    /// Open ranges that were started before the recording, by id.
+    pub early_ranges: BTreeMap<u64, Vec<u8>>,
+    /// NVTX's domains and registered strings. A handle is an index plus one.
+    names: Vec<Vec<u8>>,
+    handles: FxHashMap<Vec<u8>, usize>,
+}
+
+impl Shared {
+    pub fn register(&mut self, name: Vec<u8>) -> usize {
+        *self.handles.entry(name).or_insert_with_key(|name| {
+            self.names.push(name.clone());
+            self.names.len()
+        })
+    }
+
+    pub fn registered(&self, handle: usize) -> Option<&[u8]> {
+        Some(self.names.get(handle.checked_sub(1)?)?)
+    }
+}
+
+static SHARED: AtomicPtr<Mutex<Shared>> = AtomicPtr::new(std::ptr::null_mut());
+/// Changed only under the lock, and cleared only after writing, so no thread's event gets ahead.
+static UNWRITTEN: AtomicBool = AtomicBool::new(false);
+
+pub fn get() -> MutexGuard<'static, Shared> {
+    let mut shared = SHARED.load(Ordering::Acquire);
+    if shared.is_null() {
+        let fresh = Box::into_raw(Box::default());
+        let raced = SHARED.compare_exchange(shared, fresh, Ordering::AcqRel, Ordering::Acquire);
+        shared = raced.err().unwrap_or(fresh);
+    }
+    // SAFETY: the pointer is to a leaked box.
+    lock(unsafe { &*shared })
+}
+
+/// Makes a change that the next [`catch_up`] writes.
+pub fn change(edit: impl FnOnce(&mut Shared)) {
+    let mut shared = get();
+    edit(&mut shared);
+    UNWRITTEN.store(true, Ordering::Release);
+}
+
+#[inline]
+pub fn catch_up(call: Call) {
+    if UNWRITTEN.load(Ordering::Acquire) {
+        write(call);
+    }
+}
+
+#[cold]
+fn write(call: Call) {
+    // Connecting may wait for the loader, which a library's constructor holds while it opens a
+    // range. So it is not done under the lock.
+    call.session.channel();
+    let shared = &mut *get();
+    shared.warnings.drain(..).for_each(|text| call.note(text));
+    for (range, name) in std::mem::take(&mut shared.early_ranges) {
+        call.aside_as(ranges::START_CALL).emit_without_context(&StartRange { range, name: &name });
+    }
+    if shared.test != shared.written_test {
+        call.aside().emit_without_context(&Test { name: &shared.test });
+        shared.written_test.clone_from(&shared.test);
+    }
+    UNWRITTEN.store(false, Ordering::Release);
+}
+
+pub fn after_fork() {
+    // SAFETY: the pointer is null or to a leaked box.
+    let Some(shared) = (unsafe { SHARED.load(Ordering::Acquire).as_ref() }) else { return };
+    match shared.try_lock() {
+        Ok(mut shared) => shared.written_test.clear(),
+        // Its holder does not exist in the child.
+        Err(_) => SHARED.store(std::ptr::null_mut(), Ordering::Release),
+    }
+    UNWRITTEN.store(true, Ordering::Release);
+}
