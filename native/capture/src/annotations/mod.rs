@@ -24,6 +24,7 @@ pub fn catch_up(call: Call) {
 /// A note for the user, if the process ever uses the GPU.
 pub fn warn(text: &'static str) {
     shared::change(|shared| shared.warnings.push(text));
+    Call::observe(0, |call| call.session.open_channel().map(|_| shared::catch_up(call)));
 }
 
 fn shortened(name: &[u8]) -> Vec<u8> {

@@ -1,0 +1,36 @@
+"""Runs the scenario that its argument names."""
+
+import ctypes
+import sys
+import threading
+
+from cupy import pool
+from cupy.cuda import memory_hook
+
+
+def threads() -> None:
+    first = pool.malloc(4000)
+    pool.malloc(0)
+    for action, argument in [(pool.free, first), (pool.malloc, 100)]:
+        thread = threading.Thread(target=action, args=[argument])
+        thread.start()
+        thread.join()
+
+
+def own_hook() -> None:
+    class Scrubber(memory_hook.MemoryHook):
+        def scrub(self, mem_ptr: int, **_: int) -> None:
+            assert pool.driver().cuMemsetD8_v2(ctypes.c_uint64(mem_ptr), 0, ctypes.c_size_t(8)) == 0
+
+        malloc_postprocess = free_preprocess = scrub
+
+    memory_hook.get_memory_hooks()["scrubber"] = Scrubber()
+    pool.free(pool.malloc(8))
+    print(*memory_hook.get_memory_hooks())
+
+
+def import_only() -> None:
+    print("imported")
+
+
+globals()[sys.argv[1]]()
