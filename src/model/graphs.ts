@@ -1,5 +1,6 @@
 /** Executable graphs, and what each node's arguments pointed at when it was captured. */
 import type { CapturedEvent, Event, GraphNodeEvent } from "../trace/mod.ts";
+import type { Code } from "./code.ts";
 import type { Block, Memory } from "./memory.ts";
 import { candidateWords } from "./references.ts";
 
@@ -22,7 +23,8 @@ export interface Graph {
 
 interface Capture {
   stack: number;
-  kernel: number | undefined;
+  /** By name, since a launch and its node may know one kernel by two handles. */
+  kernel: string | undefined;
   bounds: Map<number, Block>;
 }
 
@@ -32,7 +34,7 @@ export class Graphs {
   readonly capturing = new Set<bigint>();
   readonly #captures = new Map<bigint, Capture>();
 
-  constructor(private readonly memory: Memory) {}
+  constructor(private readonly memory: Memory, private readonly code: Code) {}
 
   capture({ origin, work, stack }: CapturedEvent): void {
     if (origin !== 0n) this.#captures.set(origin, this.#describe(work, stack));
@@ -46,7 +48,10 @@ export class Graphs {
     const then = this.#captures.get(origin);
     // Handles are reused, so a capture of other work says nothing about this node.
     const isSame = then !== undefined && then.kernel === now.kernel;
-    const bounds = isSame ? new Map([...now.bounds, ...then.bounds]) : now.bounds;
+    // The blocks that are live in a graph's pool now are not those that the node was captured with.
+    const isOutsidePool = ([address]: [number, Block]): boolean =>
+      !this.memory.segmentAt(address)?.isGraphPool;
+    const bounds = isSame ? then.bounds : new Map([...now.bounds].filter(isOutsidePool));
     work.stack = isSame ? then.stack : stack;
     if (work.op === "launch") work.parameters = work.parameters.slice();
     if (index < graph.nodes.length) Object.assign(graph.nodes[index], { work, bounds });
@@ -71,6 +76,6 @@ export class Graphs {
       // A mapped segment is replaced whenever it grows, so it is looked up at each run.
       if (block && !("kind" in block && block.kind === "mapped")) bounds.set(value, block);
     }
-    return { stack, kernel: work.kernel, bounds };
+    return { stack, kernel: this.code.kernels.get(work.kernel)?.name, bounds };
   }
 }

@@ -16,7 +16,7 @@ const momentOf = ({ number, stack }: Event): Moment => ({ event: number, stack }
 export class Model {
   readonly memory = new Memory();
   readonly code = new Code();
-  readonly graphs = new Graphs(this.memory);
+  readonly graphs = new Graphs(this.memory, this.code);
   /** Those that the program made. Default streams are not here. */
   readonly streams = new Map<bigint, Stream>();
   readonly #contextDevices = new Map<number, number>();

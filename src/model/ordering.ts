@@ -5,7 +5,7 @@
 import type { Event } from "../trace/mod.ts";
 import type { Model } from "./model.ts";
 
-/** For each stream's timeline, how much of its work is known to be done. */
+/** For each stream's timeline, how much of its work is known to be done. It has no holes. */
 type Clock = number[];
 
 /** One piece of work: the `count`th on a timeline. */
@@ -104,7 +104,7 @@ export class Ordering {
 
   #advance(event: StreamEvent): Point {
     const { index, clock } = this.#enter(event);
-    return { timeline: index, count: clock[index] = (clock[index] ?? 0) + 1 };
+    return { timeline: index, count: ++clock[index] };
   }
 
   /** The stream's timeline, after all that new work on it waits for implicitly. */
@@ -125,7 +125,7 @@ export class Ordering {
       context: this.model.contextOf(event),
       isDefault: (event.stream & 0xffn) === DEFAULT_STREAM_TAG,
       isBlocking: this.model.streams.get(event.stream)?.isBlocking ?? true,
-      clock: [],
+      clock: Array.from({ length: this.#all.length + 1 }, () => 0),
     };
     this.#all.push(timeline);
     this.#live.set(event.stream, timeline);

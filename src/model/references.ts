@@ -71,22 +71,32 @@ export function referencesIn(
 ): Reference[] {
   const references: Reference[] = [];
   for (const word of candidateWords(parameters)) {
-    const reference = resolve(memory, word, bounds?.get(word.value));
+    const reference = resolve(memory, word, bounds);
     if (reference && argumentAt(kernel, word.offset)) references.push(reference);
   }
   return references;
 }
 
-function resolve(memory: Memory, word: Word, captured: Block | undefined): Reference | undefined {
+function resolve(memory: Memory, word: Word, bounds?: Map<number, Block>): Reference | undefined {
   const { offset, value } = word;
+  const captured = bounds?.get(value);
   const segment = memory.segmentAt(value);
   if (captured?.freed && !segment?.isGraphPool) {
     return { offset, value, kind: "stray", around: captured, freed: captured, endOf: undefined };
   }
-  const block = captured ?? (segment?.isPool ? memory.blockAt(value) : segment);
+  // What lives in a graph's pool when the graph runs says nothing about its nodes.
+  const isUnknown = bounds !== undefined && segment?.isGraphPool;
+  const block = captured ??
+    (isUnknown ? undefined : segment?.isPool ? memory.blockAt(value) : segment);
   if (segment && block) return { offset, value, kind: "block", block, segment };
   if (segment?.isGraphPool) {
-    return { offset, value, kind: "unbounded", around: memory.gapAt(value, segment), segment };
+    return {
+      offset,
+      value,
+      kind: "unbounded",
+      around: isUnknown ? segment : memory.gapAt(value, segment),
+      segment,
+    };
   }
 
   const freed = memory.freedAt(value);

@@ -65,7 +65,9 @@ export class Determinism implements PassInspector<"explain"> {
     const bench = this.replayer.workbench(run);
     const reach = reachOf(bench, run);
     const isReached = reach.some((range) => this.#taint.touches(range));
-    const unstable = isReached ? reach : this.#unstableParts(bench, run, reach);
+    const unstable = isReached || reach.length === 0
+      ? reach
+      : this.#unstableParts(bench, run, reach);
     if (!isReached && unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
       this.#sources.set(run.kernel.name, factsOf(run));
     }
