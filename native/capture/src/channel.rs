@@ -29,7 +29,7 @@ struct EventWriter {
 pub struct Channel {
     ring: Ring,
     socket: Descriptor,
-    recorder: libc::pid_t,
+    socket_name: &'static [u8],
     events: Mutex<EventWriter>,
     /// Held until the payload's event is written, so payloads and their events keep one order.
     bulk: Mutex<()>,
@@ -37,7 +37,7 @@ pub struct Channel {
 
 impl Channel {
     /// `origin` is the recording's time 0 on the monotonic clock.
-    pub fn open(name: &[u8], origin: u64) -> Result<Channel> {
+    pub fn open(name: &'static [u8], origin: u64) -> Result<Channel> {
         let stream = socket::connect(name)?;
         let recorder = socket::peer(&stream)?;
         // SAFETY: `geteuid` cannot fail.
@@ -50,7 +50,7 @@ impl Channel {
         Ok(Channel {
             ring,
             socket: Descriptor::new(stream.into_raw_fd()),
-            recorder: recorder.pid,
+            socket_name: name,
             events: Mutex::new(EventWriter { scratch: Vec::new(), last_time: origin }),
             bulk: Mutex::new(()),
         })
@@ -139,8 +139,8 @@ impl Channel {
     fn recorder_has_gone(&self) -> bool {
         match self.socket.get() {
             Some(socket) => socket::has_hung_up(socket),
-            // SAFETY: signal 0 only asks whether the process exists.
-            None => self.recorder <= 0 || unsafe { libc::kill(self.recorder, 0) } != 0,
+            // Its pid would not tell: it may be a zombie, or outside this process's namespace.
+            None => !socket::is_taken(self.socket_name),
         }
     }
 }

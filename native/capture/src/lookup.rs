@@ -3,7 +3,7 @@
 use crate::cuda::abi::{NOT_FOUND, SUCCESS, Status};
 use crate::generated::shims::{HARMLESS, HOOKS};
 use crate::hook::Code;
-use crate::symbols::{self, Dlsym};
+use crate::symbols::{self, Dlsym, Dlvsym};
 use crate::unsupported;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -15,8 +15,7 @@ const PER_THREAD_DEFAULT_STREAM: u64 = 2;
 /// Jumps to whichever function answers. The real `dlsym` must see the caller's return address, or
 /// `RTLD_NEXT` would search from this library.
 #[unsafe(naked)]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> Code {
+unsafe extern "C" fn own_dlsym(handle: *mut c_void, name: *const c_char) -> Code {
     std::arch::naked_asm!(
         "push rdi", "push rsi", "push rax",
         "call {choose}",
@@ -26,38 +25,95 @@ pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> Code
     )
 }
 
-unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> Dlsym {
-    // SAFETY: `dlsym` takes a string.
-    let name = unsafe { CStr::from_ptr(name) };
-    let is_driver_name = matches!(name.to_bytes(), [b'c', b'u', b'A'..=b'Z', ..]);
-    if !is_driver_name || handle == libc::RTLD_NEXT {
-        symbols::real_dlsym()
-    } else if handle != libc::RTLD_DEFAULT {
-        find_in_library
-    } else if symbols::behind_us(name).is_none() && is_ours(name) {
-        // Our exports must not make a missing driver seem present.
-        find_behind_us
+/// Apart from `own_dlsym`, since the address of an exported name is its first definition's.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> Code {
+    std::arch::naked_asm!("jmp {}", sym own_dlsym)
+}
+
+/// A library that wraps `dlsym` finds the next one with `dlvsym`, which would skip ours for having
+/// no version. The program's calls would then never come here.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlvsym(_: *mut c_void, _: *const c_char, _: *const c_char) -> Code {
+    std::arch::naked_asm!(
+        "push rdi", "push rsi", "push rdx",
+        "mov rdi, [rsp + 24]",
+        "call {choose}",
+        "pop rdx", "pop rsi", "pop rdi",
+        "jmp rax",
+        choose = sym choose_dlvsym,
+    )
+}
+
+unsafe extern "C" fn choose_dlvsym(caller: Code, name: *const c_char) -> Dlvsym {
+    extern "C" fn give_own_dlsym(_: *mut c_void, _: *const c_char, _: *const c_char) -> Code {
+        own_dlsym as Code
+    }
+    // SAFETY: `dlvsym` takes a string.
+    let wants_dlsym = unsafe { CStr::from_ptr(name) } == c"dlsym";
+    // SAFETY: the name is a string. Where nobody wraps `dlsym`, the caller wants libc's own.
+    let first = || unsafe { symbols::real_dlsym()(libc::RTLD_DEFAULT, c"dlsym".as_ptr()) };
+    let is_wrapped = || symbols::library_of(first()) != symbols::library_of(own_dlsym as Code);
+    if wants_dlsym && symbols::is_ahead_of_us(caller) && is_wrapped() {
+        give_own_dlsym
     } else {
-        symbols::real_dlsym()
+        symbols::real_dlvsym()
     }
 }
 
-fn is_ours(name: &CStr) -> bool {
-    let own = symbols::library_of(is_ours as Code);
-    own.is_some_and(|own| symbols::in_library(own, name).is_some())
+unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    // SAFETY: `dlsym` takes a string.
+    let name = unsafe { CStr::from_ptr(name) };
+    if name == crate::cupy::MODULE_ENTRY && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle)
+    {
+        return crate::cupy::find_module_entry;
+    }
+    let is_driver_name = matches!(name.to_bytes(), [b'c', b'u', b'A'..=b'Z', ..]);
+    if !is_driver_name {
+        return symbols::real_dlsym();
+    }
+    // These two handles search from the caller, so they are answered here only when they must be.
+    let is_relative = handle == libc::RTLD_DEFAULT || handle == libc::RTLD_NEXT;
+    if !is_relative {
+        return find_in_library;
+    }
+    match symbols::first(name) {
+        Some(found) if is_false_promise(found, name) => find_behind_us,
+        // A name that this library does not export, and whose calls must still be counted.
+        Some(found) if handle == libc::RTLD_DEFAULT && is_in_driver(found) => find_in_library,
+        _ => symbols::real_dlsym(),
+    }
+}
+
+/// Our exports must not make a missing driver seem present.
+fn is_false_promise(found: Code, name: &CStr) -> bool {
+    symbols::library_of(found) == symbols::library_of(is_false_promise as Code)
+        && symbols::behind_us(name).is_none()
+}
+
+fn is_in_driver(code: Code) -> bool {
+    let library = symbols::library_of(code).map_or(&[][..], CStr::to_bytes);
+    library.rsplit(|byte| *byte == b'/').next().is_some_and(|file| file.starts_with(b"libcuda.so"))
 }
 
 unsafe extern "C" fn find_behind_us(_: *mut c_void, name: *const c_char) -> Code {
-    // Not a tail call: `RTLD_NEXT` must start from this library.
+    // SAFETY: the caller's name. Not a tail call: `RTLD_NEXT` must start from this library.
     std::hint::black_box(unsafe { symbols::real_dlsym()(libc::RTLD_NEXT, name) })
 }
 
 unsafe extern "C" fn find_in_library(handle: *mut c_void, name: *const c_char) -> Code {
     // SAFETY: these are the caller's arguments to `dlsym`.
-    let (found, name) = unsafe { (symbols::real_dlsym()(handle, name), CStr::from_ptr(name)) };
-    let library = symbols::library_of(found).map_or(&[][..], CStr::to_bytes);
-    let file = library.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-    if file.starts_with(b"libcuda.so") { wrap_symbol(name, found) } else { found }
+    let (found, symbol) = unsafe { (symbols::real_dlsym()(handle, name), CStr::from_ptr(name)) };
+    if is_in_driver(found) {
+        wrap_symbol(symbol, found)
+    } else if is_false_promise(found, symbol) {
+        // SAFETY: as above. The failed search leaves the message that `dlerror` owes the caller.
+        unsafe { find_behind_us(handle, name) }
+    } else {
+        found
+    }
 }
 
 fn wrap_symbol(symbol: &CStr, driver: Code) -> Code {

@@ -3,11 +3,19 @@
 
 use crate::channel::{Channel, Stamp};
 use crate::{cuda, identity};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-static CURRENT: AtomicPtr<Session> = AtomicPtr::new(std::ptr::null_mut());
+/// On a page of its own, which the kernel zeroes in a child. A fork by a raw system call runs no
+/// handler, and must not find a session whose ring it does not have.
+#[repr(align(4096))]
+struct OwnPage(AtomicPtr<Session>);
+
+static CURRENT: OwnPage = OwnPage(AtomicPtr::new(std::ptr::null_mut()));
+/// The session that has a channel, which a forked child can still see.
+static CONNECTED: AtomicPtr<Session> = AtomicPtr::new(std::ptr::null_mut());
 static RECORDER: OnceLock<Option<Recorder>> = OnceLock::new();
 static FORKED_FROM_GPU_USER: AtomicBool = AtomicBool::new(false);
 
@@ -27,7 +35,7 @@ impl Session {
     /// None if the process is not being recorded.
     pub fn current() -> Option<&'static Session> {
         // SAFETY: sessions are leaked, so a stored pointer stays valid.
-        let session = match unsafe { CURRENT.load(Ordering::Acquire).as_ref() } {
+        let session = match unsafe { CURRENT.0.load(Ordering::Acquire).as_ref() } {
             Some(session) => session,
             None => Session::start()?,
         };
@@ -42,7 +50,7 @@ impl Session {
         recorder()?;
         let fresh = Box::into_raw(Box::<Session>::default());
         let none = std::ptr::null_mut();
-        let raced = CURRENT.compare_exchange(none, fresh, Ordering::AcqRel, Ordering::Acquire);
+        let raced = CURRENT.0.compare_exchange(none, fresh, Ordering::AcqRel, Ordering::Acquire);
         // SAFETY: both pointers are leaked boxes.
         unsafe { raced.err().unwrap_or(fresh).as_ref() }
     }
@@ -67,8 +75,13 @@ fn recorder() -> Option<&'static Recorder> {
         let value = std::env::var_os("GTRACE_RECORDER")?.into_vec();
         let (origin, socket) = std::str::from_utf8(&value).ok()?.split_once(':')?;
         let recorder = Recorder { origin: origin.parse().ok()?, socket: socket.into() };
-        // SAFETY: the library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
+        // SAFETY: the library is never unloaded, and the page holds `CURRENT` alone. A kernel that
+        // refuses the advice leaves it to the handler.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(after_fork));
+            let page = std::ptr::from_ref(&CURRENT).cast_mut().cast();
+            libc::madvise(page, size_of::<OwnPage>(), libc::MADV_WIPEONFORK);
+        }
         Some(recorder)
     };
     RECORDER.get_or_init(read).as_ref()
@@ -87,15 +100,22 @@ static AT_LOAD: extern "C" fn() = {
 fn connect() -> Option<Channel> {
     let recorder = recorder()?;
     let channel = Channel::open(&recorder.socket, recorder.origin)
-        .inspect_err(|error| warn(&format!("this process cannot be recorded: {error}")))
+        .inspect_err(|error| match error.kind() {
+            ErrorKind::ConnectionRefused => {
+                warn("not recorded: its recorder has ended, or is in another network namespace")
+            }
+            _ => warn(&format!("not recorded: {error}")),
+        })
         .ok()?;
+    CONNECTED.store(CURRENT.0.load(Ordering::Acquire), Ordering::Release);
     identity::introduce(&channel, &Stamp { thread: crate::call::thread_id(), ..Stamp::default() });
     Some(channel)
 }
 
 extern "C" fn after_fork() {
+    CURRENT.0.store(std::ptr::null_mut(), Ordering::Release);
     // SAFETY: sessions are leaked.
-    let parent = unsafe { CURRENT.swap(std::ptr::null_mut(), Ordering::AcqRel).as_ref() };
+    let parent = unsafe { CONNECTED.swap(std::ptr::null_mut(), Ordering::AcqRel).as_ref() };
     if let Some(channel) = parent.and_then(Session::open_channel) {
         channel.close_inherited_socket();
         FORKED_FROM_GPU_USER.store(true, Ordering::Relaxed);

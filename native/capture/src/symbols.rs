@@ -1,10 +1,15 @@
 //! Finding functions without going through this library's own `dlsym`.
 
+mod loader;
+
+pub use loader::is_ahead_of_us;
+
 use crate::hook::Code;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Code;
+pub type Dlvsym = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> Code;
 
 #[inline]
 pub fn cached(slot: &AtomicPtr<c_void>, find: impl FnOnce() -> Option<Code>) -> Option<Code> {
@@ -19,9 +24,16 @@ pub fn real_dlsym() -> Dlsym {
     static SLOT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
     // SAFETY: every glibc for x86-64 has this version of `dlsym`, with this signature.
     unsafe {
-        let find = || libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr());
-        std::mem::transmute(cached(&SLOT, || Some(find().cast_const())).unwrap_unchecked())
+        let find = || real_dlvsym()(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr());
+        std::mem::transmute(cached(&SLOT, || Some(find())).unwrap_unchecked())
     }
+}
+
+pub fn real_dlvsym() -> Dlvsym {
+    static SLOT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    let found = cached(&SLOT, || loader::in_glibc(c"dlvsym")).expect("glibc has dlvsym");
+    // SAFETY: this is its signature.
+    unsafe { std::mem::transmute::<Code, Dlvsym>(found) }
 }
 
 fn find(handle: *mut c_void, name: &CStr) -> Option<Code> {
@@ -50,6 +62,11 @@ pub fn in_library(library: &CStr, name: &CStr) -> Option<Code> {
 /// The driver's own function.
 pub fn in_driver(name: &CStr) -> Option<Code> {
     in_library(c"libcuda.so.1", name)
+}
+
+/// The first definition in the global search order.
+pub fn first(name: &CStr) -> Option<Code> {
+    find(libc::RTLD_DEFAULT, name)
 }
 
 /// The next definition in the global search order.

@@ -10,6 +10,11 @@ pub fn listen(name: &[u8]) -> Result<UnixListener> {
     UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)
 }
 
+/// Whether someone listens under this name. Unlike connecting, asking does not disturb them.
+pub fn is_taken(name: &[u8]) -> bool {
+    listen(name).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+}
+
 pub fn connect(name: &[u8]) -> Result<UnixStream> {
     UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)
 }
