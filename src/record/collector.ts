@@ -51,7 +51,8 @@ export class Collector {
       this.#report(
         `${ring ? `process ${ring.pid}` : "a process"} is not recorded: ${reasonOf(error)}`,
       );
-      return false;
+      // Others may be waiting behind it.
+      return true;
     }
   }
 

@@ -56,13 +56,16 @@ fn restore(ignored: u64, blocked: u64, open_files: u64) {
     }
 }
 
-/// The terminal signals the whole process group, so the program has those already.
+/// The terminal signals the whole process group, so the program has those already. The exception
+/// is its hang-up, which only the session's leader is sent.
 extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    // SAFETY: the kernel passes a valid `siginfo_t`, and `kill` is safe in a handler.
+    // SAFETY: the kernel passes a valid `siginfo_t`, and these calls are safe in a handler.
     unsafe {
+        let is_hang_up = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
+        let is_ours_alone = (*info).si_code <= 0 || is_hang_up;
         match PROGRAM.load(Ordering::SeqCst) {
             0 => UNCLAIMED_SIGNAL.store(signal, Ordering::SeqCst),
-            program if (*info).si_code <= 0 && (*info).si_pid() != program => {
+            program if is_ours_alone && (*info).si_pid() != program => {
                 libc::kill(program, signal);
             }
             _ => {}

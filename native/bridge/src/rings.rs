@@ -66,13 +66,22 @@ impl Connection {
         if was_just_alive || !socket::has_hung_up(self.socket.as_raw_fd()) {
             return false;
         }
-        let maps = std::fs::read(format!("/proc/{}/maps", self.peer)).unwrap_or_default();
         let inode = self.inode.to_string();
-        let is_alive = String::from_utf8_lossy(&maps).lines().any(|line| {
-            line.contains(MAPPING_NAME) && line.split_whitespace().nth(4) == Some(&inode)
-        });
+        let is_alive = match std::fs::read(format!("/proc/{}/maps", self.peer)) {
+            Ok(maps) => String::from_utf8_lossy(&maps).lines().any(|line| {
+                line.contains(MAPPING_NAME) && line.split_whitespace().nth(4) == Some(&inode)
+            }),
+            // A process that has made itself undumpable hides its maps, but only while it lives.
+            Err(error) => error.kind() == ErrorKind::PermissionDenied && self.peer_is_running(),
+        };
         self.found_alive = is_alive.then(Instant::now);
         !is_alive
+    }
+
+    fn peer_is_running(&self) -> bool {
+        let status = std::fs::read(format!("/proc/{}/status", self.peer)).unwrap_or_default();
+        // A zombie has no memory to report.
+        String::from_utf8_lossy(&status).contains("\nVmSize:")
     }
 }
 
@@ -93,7 +102,11 @@ fn rings_accept() -> i32 {
         attempt(|| {
             let socket = match rings.listener.as_ref().map(UnixListener::accept) {
                 Some(Ok((socket, _))) => socket,
-                Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => {
+                    // Those in its queue would otherwise wait for ever once their rings are full.
+                    rings.listener = None;
+                    return Err(error);
+                }
                 _ => return Ok(0),
             };
             let (pid, connection) = Connection::greet(socket)?;

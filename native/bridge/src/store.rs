@@ -31,11 +31,17 @@ impl Store {
     /// Returns the pieces' hashes. Those to be kept are on disk when it returns.
     pub fn put(&mut self, pieces: &[Piece]) -> Result<Vec<Hash>> {
         let hashes: Vec<Hash> = pieces.par_iter().map(|piece| frame::hash(piece.bytes)).collect();
-        let is_new = |(piece, hash): &(&Piece, &Hash)| piece.keep && self.stored.insert(**hash);
+        let mut seen = HashSet::new();
+        let is_new = |(piece, hash): &(&Piece, &Hash)| {
+            piece.keep && !self.stored.contains(*hash) && seen.insert(**hash)
+        };
         let new: Vec<_> = pieces.iter().zip(&hashes).filter(is_new).collect();
         let seal = |(piece, hash): &(&Piece, &Hash)| frame::seal(PIECE_FRAME, hash, piece.bytes);
-        for frame in new.par_iter().map(seal).collect::<Vec<_>>() {
-            self.append(&frame)?;
+        let frames: Vec<_> = new.par_iter().map(seal).collect();
+        for (frame, (_, hash)) in frames.iter().zip(new) {
+            self.append(frame)?;
+            // Only now: after a failed write, another process's copy of the piece is still needed.
+            self.stored.insert(*hash);
         }
         Ok(hashes)
     }
