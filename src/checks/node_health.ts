@@ -25,7 +25,8 @@ function attempt(subject: string, remedy: string, check: () => string): NodeChec
 function tryPreloading(): string {
   const library = installedFile("preload");
   const command = new Deno.Command("/bin/sh", {
-    args: ["-c", "cat /proc/$$/maps; :"],
+    // Built-in commands only: a small container may have no others.
+    args: ["-c", 'while read -r line; do echo "$line"; done < /proc/$$/maps'],
     env: { LD_PRELOAD: library },
   });
   const { stdout, stderr } = command.outputSync();

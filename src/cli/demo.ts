@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { firstGpuName } from "../checks/mod.ts";
 import { record } from "../record/mod.ts";
-import { STATUS } from "../support/errors.ts";
+import { reasonOf, STATUS, UserError } from "../support/errors.ts";
 import { installedFile } from "../support/installation.ts";
 import { inform, paint, print } from "../support/terminal.ts";
 import { replayAndReport } from "./replay.ts";
@@ -16,7 +16,7 @@ export function addDemo(program: Command): void {
       examples("gtrace demo", "gtrace demo -o demo-trace && gtrace events demo-trace"),
     )
     .action(async ({ output }: { output?: string }) => {
-      const folder = output ?? Deno.makeTempDirSync({ prefix: "gtrace-demo-" });
+      const folder = output ?? makeTemporaryFolder();
       try {
         Deno.exitCode = await runDemo(folder, output !== undefined)
           ? STATUS.clean
@@ -25,6 +25,14 @@ export function addDemo(program: Command): void {
         if (output === undefined) Deno.removeSync(folder, { recursive: true });
       }
     });
+}
+
+function makeTemporaryFolder(): string {
+  try {
+    return Deno.makeTempDirSync({ prefix: "gtrace-demo-" });
+  } catch (error) {
+    throw new UserError(`cannot make a temporary folder: ${reasonOf(error)}; name one with -o`);
+  }
 }
 
 async function runDemo(output: string, isKept: boolean): Promise<boolean> {
@@ -52,11 +60,8 @@ async function runDemo(output: string, isKept: boolean): Promise<boolean> {
   const isFound = result.processes.some((it) =>
     it.findings.some(({ kind }) => kind === "out-of-bounds")
   );
-  if (!isFound) inform("the demo's bug was not found; see `gtrace doctor`");
-  else {step(
-      `\nFound the bug.${
-        isKept ? "" : " With -o DIR, the trace is kept."
-      } Next: gtrace record -- python train.py`,
-    );}
+  const hint = isKept ? "" : " With -o DIR, the trace is kept.";
+  if (isFound) step(`\nFound the bug.${hint} Next: gtrace record -- python train.py`);
+  else inform("the demo's bug was not found; see `gtrace doctor`");
   return isFound;
 }

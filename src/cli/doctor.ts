@@ -3,8 +3,8 @@ import { examineNode } from "../checks/mod.ts";
 import { STATUS } from "../support/errors.ts";
 import { printable } from "../support/format.ts";
 import { paint, print } from "../support/terminal.ts";
+import { versionLine } from "../support/version.ts";
 import { examples } from "./shared.ts";
-import { versionLine } from "./version.ts";
 
 const MARKS = {
   ok: paint.bind(null, "green"),

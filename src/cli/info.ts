@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { summarize, type TraceSummary } from "../model/mod.ts";
+import { summarize } from "../model/mod.ts";
 import { summaryText } from "../report/mod.ts";
 import { STATUS } from "../support/errors.ts";
 import { print } from "../support/terminal.ts";
@@ -16,8 +16,8 @@ export function addInfo(program: Command): void {
     .addHelpText("after", examples("gtrace info", "gtrace info run1 --json"))
     .action((path: string, flags: ProcessFlags & { json?: boolean }) => {
       const trace = openTrace(path);
-      const summary: TraceSummary = summarize(trace, chooseProcesses(trace, flags));
+      const summary = summarize(trace, chooseProcesses(trace, flags));
       print(flags.json ? JSON.stringify(summary, null, 2) : summaryText(summary));
-      Deno.exitCode = summary.complete ? STATUS.clean : STATUS.incomplete;
+      Deno.exitCode = summary.replayable ? STATUS.clean : STATUS.incomplete;
     });
 }

@@ -13,6 +13,8 @@ import { Survey } from "./survey.ts";
 export interface ProcessSummary {
   host: string;
   pid: number;
+  /** Counts the programs that had this pid, from 0. */
+  image: number;
   rank: number | null;
   command: string[];
   environment: string[];
@@ -46,7 +48,10 @@ export interface TraceSummary {
   path: string;
   format: number;
   bytes: number;
+  /** Nothing is missing or damaged. */
   complete: boolean;
+  /** It is complete, and holds no unsupported call. */
+  replayable: boolean;
   problems: string[];
   recordings: {
     host: string;
@@ -61,17 +66,22 @@ export interface TraceSummary {
 export function summarize(trace: Trace, processes: RecordedProcess[]): TraceSummary {
   const problems = [...trace.problems];
   const summaries = trace.recordings.flatMap((recording) => {
+    const own = processes.filter((process) => process.recording === recording);
+    if (own.length === 0) return [];
     using payloads = new Payloads(recording);
+    payloads.verify(progressBar().bind(null, "checking the packs"));
     problems.push(...payloads.damage);
-    return processes.filter((process) => process.recording === recording).flatMap((process) =>
+    return own.flatMap((process) =>
       process.chunks.map((chunk) => summarizeChunk(trace, process, chunk, payloads, problems))
     );
   });
+  const complete = problems.length === 0;
   return {
     path: trace.path,
     format: Math.max(...trace.recordings.map(({ manifest }) => manifest.version)),
     bytes: folderBytes(trace.path),
-    complete: problems.length === 0,
+    complete,
+    replayable: complete && summaries.every((it) => Object.keys(it.unsupported).length === 0),
     problems,
     recordings: trace.recordings.map(({ manifest: { host, command, startedAt, release, end } }) => (
       { host, command, started_at: startedAt, release, status: end?.status ?? null }
@@ -92,7 +102,8 @@ function summarizeChunk(
   let firstWithoutData: number | undefined;
   const survey = new Survey(chunk, (event, bytesRead) => {
     showProgress(`reading process ${pid}`, bytesRead, chunkBytes);
-    if ("content" in event && event.content.form === "stored" && !payloads.has(event.content)) {
+    const work = "work" in event ? event.work : event;
+    if ("content" in work && work.content.form === "stored" && !payloads.has(work.content)) {
       firstWithoutData ??= event.number;
     }
   });
@@ -118,6 +129,7 @@ function summarizeChunk(
   return {
     host: process.recording.manifest.host,
     pid,
+    image: process.incarnation,
     rank: rank < 0 ? null : rank,
     command: survey.process?.command ?? [],
     environment: survey.process?.environment ?? [],

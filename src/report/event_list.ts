@@ -8,11 +8,13 @@ import {
   describeEvent,
   type Event,
   EventReader,
+  OPERATION_IDS,
   type RecordedProcess,
 } from "../trace/mod.ts";
 import { placeOf } from "./source.ts";
 
 const MAX_FIELD_LENGTH = 80;
+const STACK_PARTS: number[] = [OPERATION_IDS.frame, OPERATION_IDS.frameSource];
 
 export interface EventFilter {
   call?: string;
@@ -27,6 +29,8 @@ export interface EventFilter {
 
 export interface ListedEvent extends Record<string, unknown> {
   pid: number;
+  /** Counts the programs that had this pid, from 0. */
+  image: number;
   event: number;
   call: string;
   time_ns: number;
@@ -40,13 +44,13 @@ export function* listEvents(
   filter: EventFilter,
   problems: string[],
 ): Iterable<ListedEvent> {
-  for (const { pid, chunks } of processes) {
-    for (const chunk of chunks) yield* listChunk(pid, chunk, filter, problems);
+  for (const process of processes) {
+    for (const chunk of process.chunks) yield* listChunk(process, chunk, filter, problems);
   }
 }
 
 function* listChunk(
-  pid: number,
+  { pid, incarnation }: RecordedProcess,
   chunk: Chunk,
   filter: EventFilter,
   problems: string[],
@@ -54,13 +58,16 @@ function* listChunk(
   const stacks = new Stacks();
   // A native frame is named just after its batch, so those that come later are read ahead.
   if (filter.stacks) {
-    using ahead = new EventReader(chunk);
+    using ahead = new EventReader(chunk, ({ operation }) => STACK_PARTS.includes(operation));
     for (const event of ahead) {
       if (event.op === "frame" || event.op === "frameSource") stacks.add(event);
     }
   }
   const kernels = new Map<number, { symbol: string; short: string; full: string }>();
-  using reader = new EventReader(chunk);
+  using reader = new EventReader(
+    chunk,
+    ({ number, operation }) => number >= (filter.from ?? 0) || operation === OPERATION_IDS.kernel,
+  );
   for (const event of reader) {
     if (event.number > (filter.to ?? Infinity)) return;
     if (event.op === "kernel") {
@@ -72,6 +79,7 @@ function* listChunk(
     const { number, time, duration, thread, context, status } = event;
     yield {
       pid,
+      image: incarnation,
       event: number,
       call: callName(event),
       time_ns: time,
@@ -92,8 +100,7 @@ function matches(
   kernelNames: string[],
   { call, op, kernel, from, failed }: EventFilter,
 ): boolean {
-  const isStackPart = event.op === "frame" || event.op === "frameSource";
-  return (op ? op.includes(event.op) : !isStackPart) &&
+  return (op ? op.includes(event.op) : !STACK_PARTS.includes(OPERATION_IDS[event.op])) &&
     event.number >= (from ?? 0) &&
     (!failed || event.status !== 0) &&
     (call === undefined || callName(event).includes(call)) &&
@@ -103,6 +110,7 @@ function matches(
 export function eventLine(listed: ListedEvent): string {
   const {
     pid,
+    image: _image,
     event,
     call,
     time_ns,

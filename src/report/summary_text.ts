@@ -13,13 +13,14 @@ function byName(counts: Record<string, number>): string {
 function processLines(process: ProcessSummary): string[] {
   const { counts, regions, device_error: error } = process;
   const rank = process.rank === null ? "" : `, rank ${process.rank}`;
+  const image = process.image === 0 ? "" : ` (image ${process.image})`;
   const ending = process.exit_code === null
     ? "ended without calling exit"
     : `exited with ${process.exit_code}`;
   const optional = (label: string, text: string): string[] => text ? [row(label, text)] : [];
   return [
     "",
-    paint("bold", printable(`process ${process.pid} on ${process.host}${rank}`)),
+    paint("bold", printable(`process ${process.pid}${image} on ${process.host}${rank}`)),
     row(
       "command",
       `${shellLine(process.command)} (${ending}; ${process.seconds.toFixed(1)} s of GPU calls)`,
@@ -65,7 +66,8 @@ function processLines(process: ProcessSummary): string[] {
 }
 
 export function summaryText(summary: TraceSummary): string {
-  const state = summary.complete ? "complete" : "incomplete";
+  const caveat = summary.replayable ? "" : " but with unsupported calls";
+  const state = summary.complete ? `complete${caveat}` : "incomplete";
   return [
     paint(
       "bold",

@@ -16,7 +16,9 @@ export function hex(value: number | bigint): string {
 
 export function size(bytes: number): string {
   const units = ["B", "kB", "MB", "GB", "TB"];
-  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), units.length - 1);
+  let power = 0;
+  // What would be rounded up to 1000.0 takes the next unit.
+  while (power < units.length - 1 && bytes / 1000 ** power >= 999.95) power++;
   return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${units[power]}`;
 }
 
@@ -35,5 +37,10 @@ export function shellLine(words: string[]): string {
 /** Adds to one of a set of named counts. */
 export function tally(counts: Record<string, number>, name: string, more = 1): void {
   const value = (Object.hasOwn(counts, name) ? counts[name] : 0) + more;
-  Object.defineProperty(counts, name, { value, enumerable: true, configurable: true });
+  Object.defineProperty(counts, name, {
+    value,
+    enumerable: true,
+    writable: true,
+    configurable: true,
+  });
 }

@@ -1,4 +1,5 @@
 /** Results go to stdout; warnings and progress go to stderr. */
+import { reasonOf, UserError } from "./errors.ts";
 import { printable } from "./format.ts";
 
 type Stream = typeof Deno.stdout;
@@ -36,7 +37,7 @@ export function print(text: string): boolean {
     return true;
   } catch (error) {
     if (error instanceof Deno.errors.BrokenPipe) return false;
-    throw error;
+    throw new UserError(`cannot write the output: ${reasonOf(error)}`);
   }
 }
 

@@ -1,9 +1,7 @@
 /** Streams a chunk's events, up to the last whole one. */
 import { basename } from "node:path";
-import { reasonOf } from "../support/errors.ts";
 import { BatchReader } from "./event_codec.ts";
-import { MalformedEvent } from "./fields.ts";
-import { DamagedFrame, FRAME_KINDS, FrameFile } from "./frames.ts";
+import { DamagedFrame, describeDamage, FRAME_KINDS, FrameFile } from "./frames.ts";
 import type { Event } from "./generated/operations.ts";
 import type { Chunk } from "./trace.ts";
 
@@ -46,11 +44,7 @@ export class EventReader implements Iterable<Event>, Disposable {
         else if (!this.wants || this.wants(this.#batch)) return this.#batch.decode();
       }
     } catch (error) {
-      const name = basename(this.#path);
-      if (error instanceof DamagedFrame) this.#stop(`${name} ${error.message}`);
-      else if (error instanceof MalformedEvent) this.#stop(`${name} is corrupt: ${error.message}`);
-      else if (error instanceof Error && "code" in error) this.#stop(`${name}: ${reasonOf(error)}`);
-      else throw error;
+      this.#stop(describeDamage(basename(this.#path), error));
     }
     return undefined;
   }
@@ -65,7 +59,10 @@ export class EventReader implements Iterable<Event>, Disposable {
     const key = new DataView(frame.key.buffer, frame.key.byteOffset);
     const [first, time] = [0, 8].map((at) => Number(key.getBigUint64(at, true)));
     const isInPlace = this.#isFirstFrame || first === this.#batch.number + 1;
-    if (isInPlace && frame.kind === FRAME_KINDS.end) return this.#stop(undefined);
+    if (isInPlace && frame.kind === FRAME_KINDS.end) {
+      if (frame.next !== this.#file!.bytes) throw new DamagedFrame(frame.next, false);
+      return this.#stop(undefined);
+    }
     if (!isInPlace || frame.kind !== FRAME_KINDS.events) {
       throw new DamagedFrame(frame.offset, false);
     }

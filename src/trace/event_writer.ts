@@ -35,7 +35,8 @@ export class EventWriter {
   }
 
   append(events: Iterable<NewEvent>): void {
-    this.appendBatch(encodeEvents(events, this.#time));
+    // One at a time, so that no number of them makes a frame too large to be read.
+    for (const event of events) this.appendBatch(encodeEvents([event], this.#time));
   }
 
   flush(): void {

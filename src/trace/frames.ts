@@ -1,5 +1,7 @@
 /** Reads the checksummed frames that every binary file of a trace is made of. */
 import { crc32, zstdDecompressSync } from "node:zlib";
+import { reasonOf } from "../support/errors.ts";
+import { MalformedEvent } from "./fields.ts";
 
 export const FRAME_KINDS = { events: 1, end: 2, piece: 3 };
 export const KEY_BYTES = 16;
@@ -26,18 +28,26 @@ export class DamagedFrame extends Error {
   }
 }
 
+/** What went wrong in reading a file. An error that is no fault of the file is thrown again. */
+export function describeDamage(name: string, error: unknown): string {
+  if (error instanceof DamagedFrame) return `${name} ${error.message}`;
+  if (error instanceof MalformedEvent) return `${name} is corrupt: ${error.message}`;
+  if (error instanceof Error && "code" in error) return `${name}: ${reasonOf(error)}`;
+  throw error;
+}
+
 export class FrameFile implements Disposable {
   readonly #file: Deno.FsFile;
-  readonly #bytes: number;
+  readonly bytes: number;
 
   constructor(path: string) {
     this.#file = Deno.openSync(path);
-    this.#bytes = this.#file.statSync().size;
+    this.bytes = this.#file.statSync().size;
   }
 
   /** The frame at `offset`, or undefined at the end of the file. */
   frameAt(offset: number): Frame | undefined {
-    if (offset === this.#bytes) return undefined;
+    if (offset === this.bytes) return undefined;
     const header = this.#read(offset, HEADER_BYTES, offset);
     const view = new DataView(header.buffer);
     const [storedBytes, bodyBytes] = [view.getUint32(8, true), view.getUint32(12, true)];
@@ -46,7 +56,7 @@ export class FrameFile implements Disposable {
       header[5] <= 1 && storedBytes <= bodyBytes && bodyBytes <= MAX_BODY_BYTES;
     if (!isSound) throw new DamagedFrame(offset, false);
     const next = offset + HEADER_BYTES + storedBytes;
-    if (next > this.#bytes) throw new DamagedFrame(offset, true);
+    if (next > this.bytes) throw new DamagedFrame(offset, true);
     const [key, checksum] = [header.subarray(16, 32), view.getUint32(32, true)];
     return {
       kind: header[4],
@@ -59,12 +69,19 @@ export class FrameFile implements Disposable {
     };
   }
 
-  body(frame: Frame): Uint8Array {
+  /** The body as it is in the file, once it has passed its checksum. */
+  stored(frame: Frame): Uint8Array {
     const start = frame.offset + HEADER_BYTES;
     const stored = this.#read(start, frame.next - start, frame.offset);
-    const isIntact = stored.length === 0 ? frame.checksum === 0 : crc32(stored) === frame.checksum;
-    const body = isIntact && frame.isCompressed ? expand(stored, frame.bodyBytes) : stored;
-    if (!isIntact || body?.length !== frame.bodyBytes) throw new DamagedFrame(frame.offset, false);
+    const checksum = stored.length === 0 ? 0 : crc32(stored);
+    if (checksum !== frame.checksum) throw new DamagedFrame(frame.offset, false);
+    return stored;
+  }
+
+  body(frame: Frame): Uint8Array {
+    const stored = this.stored(frame);
+    const body = frame.isCompressed ? expand(stored, frame.bodyBytes) : stored;
+    if (body?.length !== frame.bodyBytes) throw new DamagedFrame(frame.offset, false);
     return body;
   }
 

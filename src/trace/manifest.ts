@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import * as v from "valibot";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { FORMAT_VERSION } from "../support/version.ts";
 
-export const FORMAT_VERSION = 1;
+export { FORMAT_VERSION };
 export const MANIFEST_NAME = "manifest.json";
 
 const MAX_MANIFEST_BYTES = 16 << 20;
@@ -35,12 +36,7 @@ export type Manifest = v.InferOutput<typeof MANIFEST>;
 export function writeManifest(folder: string, manifest: Manifest): void {
   const text = JSON.stringify({ ...manifest, checksum: crc32(JSON.stringify(manifest)) }, null, 2);
   const draft = join(folder, `${MANIFEST_NAME}.new`);
-  try {
-    Deno.writeTextFileSync(draft, `${text}\n`, { mode: 0o600 });
-  } catch (error) {
-    Deno.removeSync(draft);
-    throw error;
-  }
+  Deno.writeTextFileSync(draft, `${text}\n`, { mode: 0o600 });
   Deno.renameSync(draft, join(folder, MANIFEST_NAME));
 }
 

@@ -1,7 +1,7 @@
 /** Reads uploads and code images back from a recording's packs. */
 import { basename } from "node:path";
 import { type Content, HASH_BYTES, PIECE_BYTES } from "./fields.ts";
-import { DamagedFrame, FRAME_KINDS, FrameFile } from "./frames.ts";
+import { describeDamage, FRAME_KINDS, FrameFile } from "./frames.ts";
 import type { Recording } from "./trace.ts";
 
 export class MissingPayload extends Error {}
@@ -14,25 +14,43 @@ interface Pack {
 const keyOf = (hash: Uint8Array): string => String.fromCharCode(...hash);
 
 export class Payloads implements Disposable {
-  /** What is wrong with the packs, as far as their frames' headers show. */
+  /** What is wrong with the packs, as far as their frames' headers show until `verify`. */
   readonly damage: string[] = [];
   readonly #packs: Pack[] = [];
   readonly #places = new Map<string, { pack: Pack; offset: number }>();
 
   constructor(recording: Recording) {
     for (const path of recording.packFiles) {
-      const pack = { name: basename(path), file: new FrameFile(path) };
-      this.#packs.push(pack);
+      const name = basename(path);
       try {
-        for (let frame, offset = 0; (frame = pack.file.frameAt(offset)); offset = frame.next) {
-          if (frame.kind === FRAME_KINDS.piece) {
-            this.#places.set(keyOf(frame.key), { pack, offset });
-          }
-        }
+        this.#index({ name, file: new FrameFile(path) });
       } catch (error) {
-        if (!(error instanceof DamagedFrame)) throw error;
-        this.damage.push(`${pack.name} ${error.message}`);
+        this.damage.push(describeDamage(name, error));
       }
+    }
+  }
+
+  #index(pack: Pack): void {
+    this.#packs.push(pack);
+    for (let frame, offset = 0; (frame = pack.file.frameAt(offset)); offset = frame.next) {
+      if (frame.kind === FRAME_KINDS.piece) this.#places.set(keyOf(frame.key), { pack, offset });
+    }
+  }
+
+  /** Reads every piece. One that fails its checksum is added to `damage`, and counts as missing. */
+  verify(onProgress?: (done: number, total: number) => void): void {
+    const total = this.#places.size;
+    const damaged = new Set<Pack>();
+    let done = 0;
+    for (const [key, { pack, offset }] of this.#places) {
+      try {
+        pack.file.stored(pack.file.frameAt(offset)!);
+      } catch (error) {
+        if (!damaged.has(pack)) this.damage.push(describeDamage(pack.name, error));
+        damaged.add(pack);
+        this.#places.delete(key);
+      }
+      onProgress?.(++done, total);
     }
   }
 
@@ -77,8 +95,7 @@ export class Payloads implements Disposable {
     try {
       return place.pack.file.body(place.pack.file.frameAt(place.offset)!);
     } catch (error) {
-      if (!(error instanceof DamagedFrame)) throw error;
-      throw new MissingPayload(`${place.pack.name} ${error.message}`);
+      throw new MissingPayload(describeDamage(place.pack.name, error));
     }
   }
 

@@ -44,7 +44,9 @@ export class RecordingWriter {
       writeManifest(this.path, this.#manifest);
     } catch (error) {
       if (error instanceof UserError) throw error;
-      throw new UserError(`cannot write a trace to ${trace}: ${reasonOf(error)}`);
+      const isFile = error instanceof Deno.errors.AlreadyExists;
+      const reason = isFile ? "it is not a folder" : reasonOf(error);
+      throw new UserError(`cannot write a trace to ${trace}: ${reason}`);
     }
     this.packs = new PackWriter(join(this.path, "packs"));
   }

@@ -82,10 +82,13 @@ function readFolders(path: string): Trace {
       `${path} is ${isEmpty ? "empty: it holds no trace" : "not a gtrace trace"}`,
     );
   }
-  const recordings = folders.map(readRecording)
-    .sort((a, b) => a.manifest.startedAt.localeCompare(b.manifest.startedAt));
+  const { recordings, refusals } = readRecordings(folders);
+  if (recordings.length === 0) throw new UserError(refusals[0]);
   const processes = recordings.flatMap(processesOf);
-  const problems = recordings.flatMap((recording) => problemsOf(recording, processes));
+  const problems = [
+    ...refusals.map((refusal) => `a recording is left out: ${refusal}`),
+    ...recordings.flatMap((recording) => problemsOf(recording, processes)),
+  ];
   for (const { name, isDirectory } of isRecording ? [] : Deno.readDirSync(path)) {
     const folder = join(path, name);
     if (isDirectory && !folders.includes(folder) && holds(folder, "packs", "isDirectory")) {
@@ -93,6 +96,22 @@ function readFolders(path: string): Trace {
     }
   }
   return { path, recordings, processes, problems };
+}
+
+/** One rank's unreadable manifest must not cost the other ranks their replay. */
+function readRecordings(folders: string[]): { recordings: Recording[]; refusals: string[] } {
+  const recordings: Recording[] = [];
+  const refusals: string[] = [];
+  for (const folder of folders) {
+    try {
+      recordings.push(readRecording(folder));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      refusals.push(error.message);
+    }
+  }
+  recordings.sort((a, b) => a.manifest.startedAt.localeCompare(b.manifest.startedAt));
+  return { recordings, refusals };
 }
 
 function readRecording(path: string): Recording {

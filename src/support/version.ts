@@ -1,0 +1,10 @@
+/** Kept apart from the trace's code and the command line's parser, so that `--version` loads neither. */
+import { buildInfo } from "./installation.ts";
+
+/** The format of the traces that this gtrace writes, and the newest that it reads. */
+export const FORMAT_VERSION = 1;
+
+export function versionLine(): string {
+  const { release, commit } = buildInfo();
+  return `gtrace ${release} (commit ${commit}, trace format ${FORMAT_VERSION})`;
+}
