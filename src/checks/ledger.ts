@@ -17,6 +17,8 @@ export interface Lessons {
   doubtfulWords: "untested" | "dead" | "live";
   /** Offsets of doubtful words that it has been shown not to follow. */
   deadOffsets: number[];
+  /** Offsets of words that mark the end of a block, where they could also be the next one's start. */
+  endOffsets: number[];
   /** Why a word is left as it is, by its offset, or by `<offset>@<stack>` for one call site. */
   leftAlone: Record<string, string>;
   /** Whether it gives two results from the same inputs. */
@@ -58,6 +60,7 @@ export function lessonsOf(ledger: Ledger, kernel: number): Lessons {
     alignment: 16,
     doubtfulWords: "untested",
     deadOffsets: [],
+    endOffsets: [],
     leftAlone: {},
     isNondeterministic: false,
     needsWatching: false,

@@ -5,6 +5,7 @@ import {
   type Finding,
   type LaunchFacts,
   type Stacks,
+  userFrames,
 } from "../model/mod.ts";
 import type { Chunk } from "../trace/mod.ts";
 
@@ -31,11 +32,26 @@ export function resolveFindings(
   chunk: Chunk,
 ): Finding[] {
   const annotations = annotationsAt(chunk, new Set(findings.map((finding) => finding.event)));
-  return findings.toSorted((a, b) => a.event - b.event).map((finding) => ({
+  const resolved = findings.toSorted((a, b) => a.event - b.event).map((finding) => ({
     ...resolveLaunch(finding, stacks),
     ...annotations.get(finding.event),
     block: resolveBlock(finding.block, stacks),
     neighbour: resolveBlock(finding.neighbour, stacks),
     other: finding.other && resolveLaunch(finding.other, stacks),
+  }));
+  // A framework may reach one line of the user's by several paths, as an autotuner does.
+  const identity = ({ kind, symbol, side, argument, test, launchedAt }: Finding): string =>
+    JSON.stringify([
+      kind,
+      symbol,
+      side,
+      argument?.index,
+      argument?.offset,
+      test,
+      userFrames(launchedAt),
+    ]);
+  return [...Map.groupBy(resolved, identity).values()].map((group) => ({
+    ...group[0],
+    count: group.reduce((sum, it) => sum + it.count, 0),
   }));
 }

@@ -24,3 +24,4 @@ export { type ProcessSummary, summarize, type TraceSummary } from "./summary.ts"
 export { annotationsAt } from "./annotations.ts";
 export { blockFacts, callFacts, launchFacts } from "./facts.ts";
 export { Ordering, type Point } from "./ordering.ts";
+export { userFrames } from "./user_frames.ts";

@@ -48,7 +48,11 @@ function scalarText({ index, bytes, value }: Scalar): string {
   const float = bytes === 4 ? new Float32Array(bits)[0] : new Float64Array(bits)[0];
   const isEveryday = Math.abs(float) > 1e-12 && Math.abs(float) < 1e12;
   return `${index}: ${
-    isEveryday ? `${value} (${Number(float.toPrecision(7))} as a float)` : integer
+    isEveryday
+      ? `${value} (${Number(float.toPrecision(7))} as a float)`
+      : bytes === 8
+      ? value
+      : integer
   }`;
 }
 

@@ -1,9 +1,9 @@
 /** The pieces that the lines of a report are made of. Text from a trace is made printable here. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import type { LaunchFacts, SourceFrame } from "../model/mod.ts";
+import { type LaunchFacts, type SourceFrame, userFrames } from "../model/mod.ts";
 import { printable } from "../support/format.ts";
 import { paint } from "../support/terminal.ts";
-import { placeOf, sourceLine, userFrame } from "./source.ts";
+import { placeOf, sourceLine } from "./source.ts";
 
 export function row(label: string, text: string): string {
   return `  ${paint("dim", label.padEnd(9))} ${printable(text)}`;
@@ -20,13 +20,13 @@ export function nameOf({ symbol, call }: LaunchFacts): string {
 
 /** @example at("freed", stack) // ["freed at train.py:9"], or none if the place is unknown */
 export function at(verb: string, stack: SourceFrame[] | undefined): string[] {
-  const frame = stack && userFrame(stack);
+  const frame = stack && userFrames(stack)[0];
   return frame ? [`${verb} at ${placeOf(frame)}`] : [];
 }
 
 /** The user's own line in a stack. */
 export function excerpt(stack: SourceFrame[]): string[] {
-  const frame = userFrame(stack);
+  const [frame] = userFrames(stack);
   if (!frame) return [];
   const line = sourceLine(frame)?.replaceAll("\t", " ");
   return [

@@ -1,27 +1,10 @@
-/** Finds the user's own line in a stack, and shows it. */
+/** Shows a place in the source. */
 import { isAbsolute, relative } from "node:path";
 import type { SourceFrame } from "../model/mod.ts";
 
 const MAX_SOURCE_BYTES = 8 << 20;
 const MAX_LINE_LENGTH = 160;
-
-/** Installed packages, the standard library, generated code, system headers and libraries. */
-const NOT_THE_USERS =
-  /\/(site|dist)-packages\/|\/lib\/python\d|^<|\/torchinductor_|^\/usr\/|\/targets\/[^/]+\/include\/|\.stub\.c$|\.so(\.\d+)*$/;
-/** What nvcc puts between a `<<<>>>` line and the runtime. */
-const LAUNCH_STUB =
-  /^(__device_stub_|__wrapper__device_stub_|_?_?cuda[A-Z]|libcudart_static_|__cudart\d)/;
 const SOURCE_FILE = /\.(py|pyx|c|cc|cpp|cxx|cu|cuh|h|hpp|rs|f90|jl)$/;
-
-export function userFrame(stack: SourceFrame[]): SourceFrame | undefined {
-  // A kernel's host-side twin has the kernel's name, and comes just outside its stub.
-  const stub = stack.findLastIndex((frame) => frame.function.includes("__device_stub_"));
-  const outer = stack.slice(stub < 0 ? 0 : Math.min(stub + 2, stack.length - 1));
-  const own = outer.filter((frame) =>
-    !NOT_THE_USERS.test(frame.file) && !LAUNCH_STUB.test(frame.function)
-  );
-  return own.find((frame) => frame.line > 0) ?? own[0] ?? stack[0];
-}
 
 /** @example placeOf(frame) // "train.py:7" */
 export function placeOf({ file, line }: SourceFrame): string {

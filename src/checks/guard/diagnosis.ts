@@ -12,8 +12,9 @@ import {
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
-import { type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
+import { blockEndingAt, type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
 import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
+import { CANARIES } from "./shadow.ts";
 import { factsOf, type Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 import type { Fault } from "../protocol.ts";
@@ -76,12 +77,13 @@ export class Diagnosis {
     if (
       word.endOf && range && !laboratory.guard({ block: word.endOf, range, words: [word] }, "after")
     ) {
-      return this.#leaveAlone([word], "an end pointer");
+      return this.#takeAsEnds([word]) ?? this.#leaveAlone([word], "an end pointer");
     }
     const home = { address: word.value, bytes: 1 };
     const isMapped = this.bench.locate(home).length > 0;
     if (isMapped && !this.#isSound(this.#control({ words: [word], home }, 0, word.around).result)) {
-      return this.#leaveAlone([word], "a word that is computed with, not followed");
+      return this.#takeAsEnds(word.endOf ? [word] : []) ??
+        this.#leaveAlone([word], "a word that is computed with, not followed");
     }
     const block = word.freed && blockFacts(word.freed);
     const holder = this.bench.blockAt(word.value);
@@ -139,9 +141,12 @@ export class Diagnosis {
     const shift = laboratory.placementOf(unit).at[layout] - unit.range.address;
     const segment = unit.words.find((word) => word.kind !== "stray")?.segment ?? unit.block;
     const { result, around } = this.#control(suspect, shift, segment);
-    const blanked = result.hasFaulted
-      ? undefined
-      : laboratory.control(suspect, shift, around, true);
+    let blanked: ControlResult | undefined;
+    // A write of the first byte's own value shows only against the second.
+    for (const blank of result.hasFaulted ? [] : Object.values(CANARIES)) {
+      blanked = laboratory.control(suspect, shift, around, blank);
+      if (blanked.hasFaulted || blanked.writes?.before || blanked.writes?.after) break;
+    }
     const { before, after } = blanked?.writes ?? {};
     // A write into a neighbour that is an argument too makes the results differ.
     if (!before && !after && !this.#isSound(result)) return this.#acquit(unit, shift);
@@ -185,6 +190,12 @@ export class Diagnosis {
 
   /** The move itself changes what the kernel does. */
   #acquit(unit: Unit, shift: number): Verdict {
+    const { references } = this.run;
+    const ends = references.filter((word) => {
+      const ended = blockEndingAt(word, references);
+      return ended && (ended.block === unit.block || unit.words.includes(word));
+    });
+    if (this.#takeAsEnds(ends)) return "again";
     if (shift % FULL_ALIGNMENT !== 0 && this.#raiseAlignment()) return "again";
     const doubtful = unit.words.filter((word) => isDoubtful(this.run, word));
     if (doubtful.length === 0 || !this.#areDead(doubtful)) {
@@ -224,6 +235,15 @@ export class Diagnosis {
   #areDead(words: Reference[]): boolean {
     const effect = this.laboratory.poison(words);
     return effect === "ignored" || effect === "used" && this.laboratory.isNondeterministic();
+  }
+
+  /** Undefined if that has been tried already. */
+  #takeAsEnds(words: Reference[]): Verdict | undefined {
+    const fresh = words.map((word) => word.offset).filter((it) =>
+      !this.lessons.endOffsets.includes(it)
+    );
+    this.lessons.endOffsets.push(...fresh);
+    return fresh.length > 0 ? "again" : undefined;
   }
 
   #raiseAlignment(): boolean {

@@ -123,22 +123,23 @@ export class Laboratory {
   /**
    * Moves the words by `shift`, as far as their low halves show, into a copy of the recorded range
    * `around`. The neighbours are then still there, so if this goes wrong the move is at fault.
+   * With `blank`, they hold that byte instead, which shows where the kernel writes.
    */
-  control(suspect: Suspect, shift: number, around: Range, isBlanked = false): ControlResult {
+  control(suspect: Suspect, shift: number, around: Range, blank?: number): ControlResult {
     const { bench } = this;
     const ranges = bench.locate(around);
     const [home] = bench.locate(suspect.home);
     const offsets = suspect.words.map((word) => word.offset);
     const name = `control/${this.plan.alignment}/${offsets}/${
       shift % bench.pageBytes
-    }/${around.address}+${around.bytes}/${isBlanked}`;
+    }/${around.address}+${around.bytes}/${blank}`;
     let result: ControlResult = { hasFaulted: true, isFaithful: false };
     this.attempts.variation(name, () => {
       const mirror = bench.mirror(ranges, shift);
-      const outside = isBlanked ? outsideOf(home, ranges) : [];
+      const outside = blank === undefined ? [] : outsideOf(home, ranges);
       bench.jobs.submit();
       for (const { address, bytes } of outside) {
-        bench.jobs.fill(address + mirror.shift, bytes, CANARIES.after);
+        bench.jobs.fill(address + mirror.shift, bytes, blank!);
       }
       this.#trial.launch(
         patched(this.run, [{
@@ -148,7 +149,7 @@ export class Laboratory {
         }], []),
       );
       const answers = outside.map(({ address, bytes }) =>
-        bench.jobs.compareWithPattern(address + mirror.shift, bytes, CANARIES.after)
+        bench.jobs.compareWithPattern(address + mirror.shift, bytes, blank!)
       );
       const results = this.#results.map((range) =>
         range.address === home.address ? { ...range, address: range.address + mirror.shift } : range
@@ -157,7 +158,7 @@ export class Laboratory {
       result = {
         hasFaulted: false,
         isFaithful,
-        writes: isBlanked ? writesAround(home, outside, answers) : undefined,
+        writes: writesAround(home, outside, answers),
       };
       mirror.release();
     });

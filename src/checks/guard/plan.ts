@@ -41,6 +41,17 @@ export function isDoubtful(run: KernelRun, word: Reference): boolean {
     !argumentAt(run.kernel, word.offset)!.isWhole;
 }
 
+/** A reference to another block among the arguments, if this word points just past that block. */
+export function blockEndingAt(
+  word: Reference,
+  references: Reference[],
+): Reference & { kind: "block" } | undefined {
+  const own = word.kind === "block" ? word.block : undefined;
+  return references.filter((other) => other.kind === "block").find(({ block }) =>
+    block !== own && endOf(block) === word.value
+  );
+}
+
 export function planGuard(
   bench: Workbench,
   run: KernelRun,
@@ -69,7 +80,11 @@ export function planGuard(
   };
 
   const groups = new Map<Block, Reference[]>();
-  for (const word of run.references) {
+  for (const found of run.references) {
+    const ended = lessons.endOffsets.includes(found.offset)
+      ? blockEndingAt(found, run.references)
+      : undefined;
+    const word = ended ? { ...ended, offset: found.offset, value: found.value } : found;
     const isDead = isDoubtful(run, word) &&
       (lessons.doubtfulWords === "dead" || lessons.deadOffsets.includes(word.offset));
     const segment = checks.guard === "segments" && word.kind !== "stray" ? word.segment : undefined;
@@ -77,7 +92,9 @@ export function planGuard(
     else if (word.kind === "stray") keep(word.around, checks.strict ? leftFor(word) : undefined);
     else if (HOST_KINDS.has(word.segment.kind)) keep(word.segment);
     else if (word.kind === "unbounded" && !segment) {
-      keep(word.around, "in a graph's pool, with no known bounds");
+      // Inside a struct it is most likely stale bytes.
+      const { isWhole } = argumentAt(run.kernel, word.offset)!;
+      keep(word.around, isWhole ? "in a graph's pool, with no known bounds" : undefined);
     } else {
       const block = segment ?? (word as Reference & { kind: "block" }).block;
       groups.set(block, [...groups.get(block) ?? [], word]);

@@ -28,9 +28,8 @@ export function variationName(
   poisoned: Reference[],
 ): string {
   const offsets = (words: Reference[]): string => words.map((word) => word.offset).join();
-  return `${layout}/${plan.alignment}/${offsets(units.flatMap((unit) => unit.words))}/${
-    offsets(poisoned)
-  }`;
+  const groups = units.map((unit) => `${unit.block.address}:${offsets(unit.words)}`);
+  return [layout, plan.alignment, groups.join(";"), offsets(poisoned)].join("/");
 }
 
 export class Shadow {

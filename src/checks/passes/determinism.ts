@@ -22,7 +22,7 @@ const QUICK_REPEATS = 2;
 const THOROUGH_REPEATS = 16;
 
 /** A set of bytes, at replay's addresses. */
-class Taint {
+class ByteSet {
   readonly #ranges = new RangeMap<Range>();
 
   touches({ address, bytes }: Range): boolean {
@@ -48,7 +48,9 @@ export class Determinism implements PassInspector<"explain"> {
   readonly wantsReferences = true;
   /** The first launch of each kernel that gave two results. */
   readonly #sources = new Map<string, LaunchFacts<number>>();
-  readonly #taint = new Taint();
+  readonly #tainted = new ByteSet();
+  /** What the host put there. */
+  readonly #uploaded = new ByteSet();
 
   constructor(
     private readonly replayer: Replayer,
@@ -64,14 +66,14 @@ export class Determinism implements PassInspector<"explain"> {
   launch(run: KernelRun, execute: () => void): void {
     const bench = this.replayer.workbench(run);
     const reach = reachOf(bench, run);
-    const isReached = reach.some((range) => this.#taint.touches(range));
-    const unstable = isReached || reach.length === 0
-      ? reach
-      : this.#unstableParts(bench, run, reach);
-    if (!isReached && unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
+    if (reach.some((range) => this.#tainted.touches(range))) {
+      return this.#spread(bench, run, reach, execute);
+    }
+    const unstable = reach.length === 0 ? [] : this.#unstableParts(bench, run, reach);
+    if (unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
       this.#sources.set(run.kernel.name, factsOf(run));
     }
-    for (const range of unstable) this.#taint.add(range);
+    for (const range of unstable) this.#tainted.add(range);
     execute();
   }
 
@@ -80,20 +82,47 @@ export class Determinism implements PassInspector<"explain"> {
     if (event.op === "allocateBlock" || event.op === "allocate") {
       // A graph's pool keeps its contents while the allocator reports its blocks free and taken.
       if (this.replayer.model.memory.segmentAt(event.address)?.isGraphPool) return;
-      this.#taint.remove(this.#placed(event));
+      for (const set of [this.#tainted, this.#uploaded]) set.remove(this.#placed(event));
     } else if (event.op === "upload" || event.op === "copy" || event.op === "fill") {
       const { read, written } = spansOf(event);
-      if (read && this.excuses(read)) this.#taint.add(this.#placed(written));
-      else if (written.bytes === event.width) this.#taint.remove(this.#placed(written));
+      if (event.op === "upload") this.#uploaded.add(this.#placed(written));
+      else this.#uploaded.remove(this.#placed(written));
+      if (read && this.excuses(read)) this.#tainted.add(this.#placed(written));
+      else if (written.bytes === event.width) this.#tainted.remove(this.#placed(written));
     }
   }
 
   excuses(recorded: Range): boolean {
-    return this.#taint.touches(this.#placed(recorded));
+    return this.#tainted.touches(this.#placed(recorded));
   }
 
   #placed({ address, bytes }: Range): Range {
     return { address: this.replayer.pointers.translate(address), bytes };
+  }
+
+  /**
+   * A launch with a tainted input taints its blocks even if it leaves them as they were, since in the
+   * recording it may not have. Uploads and globals are spared unless it changes them.
+   */
+  #spread(bench: Workbench, run: KernelRun, reach: Range[], execute: () => void): void {
+    const globals = bench.globalsOf(run);
+    const isSpared = (range: Range): boolean =>
+      !this.#tainted.touches(range) &&
+      (globals.some((it) => it.address === range.address) || this.#uploaded.touches(range));
+    let spared = reach.filter(isSpared);
+    let trial: Trial | undefined;
+    bench.clear();
+    try {
+      trial = spared.length > 0 ? new Trial(bench, run, spared) : undefined;
+      bench.jobs.submit();
+    } catch (error) {
+      if (!(error instanceof OutOfMemory)) throw error;
+      spared = [];
+    }
+    execute();
+    for (
+      const range of [...reach.filter((it) => !spared.includes(it)), ...trial?.changes() ?? []]
+    ) this.#tainted.add(range);
   }
 
   /** If any result varies, returns all that the launch writes. */

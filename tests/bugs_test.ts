@@ -1,0 +1,192 @@
+/** Each kind of bug is found, with the facts that its report promises. */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { gtrace, programCommand, record, ROOT } from "./support/gtrace.ts";
+
+const GUARD = ["--guard-blocks", "--regions-strict"];
+
+const recorded = async (name: string, status = 0) =>
+  record(await programCommand("checked", [name]), { status });
+
+const brief = (
+  { kind, side, kernel, block, argument, access, distance }: Record<string, never>,
+) => [
+  kind,
+  side,
+  kernel,
+  block?.["bytes"],
+  argument && [argument["index"], argument["offset"]],
+  access,
+  distance,
+];
+
+const OVERRUNS = {
+  "write-after": ["after", "increment", 1024, [0, 0], "write", 13],
+  "write-before": ["before", "fill", 400, [0, 0], "write", 8],
+  "write-one-byte": ["after", "set_byte", 21, [0, 0], "write", 1],
+  "read-after": ["after", "touch", 4000, [0, 0], undefined, undefined],
+  "read-before": ["before", "touch", 4000, [0, 0], undefined, undefined],
+  "read-slack": ["after", "copy", 20, [0, 0], "read", undefined],
+  "far-before": ["before", "touch", 400, [0, 0], undefined, undefined],
+  "in-struct": ["after", "increment_span", 400, [0, 8], "write", 13],
+  "in-packed-struct": ["after", "increment_packed", 400, [0, 4], "write", 13],
+  "into-argument": ["after", "copy", 512, [2, 0], "write", 16],
+  "in-graph": ["after", "fill", 400, [0, 0], "write", 16],
+};
+
+for (const [name, expected] of Object.entries(OVERRUNS)) {
+  Deno.test(`the guard finds ${name}, and later events see memory as it was recorded`, async () => {
+    using run = await recorded(name);
+    const { status, report } = await run.replay(GUARD);
+    assert.deepEqual(report.findings.map(brief), [["out-of-bounds", ...expected]]);
+    assert.deepEqual([status, report.verdict, report.problems], [1, "findings", []]);
+    assert.equal(report.launches.guarded, report.launches.total);
+  });
+}
+
+Deno.test("a finding gives the user's line, the neighbour, and a command that repeats it", async () => {
+  using run = await recorded("write-after");
+  assert.equal((await run.replay()).status, 0);
+  const { report, stdout } = await run.replay(GUARD);
+  const [finding] = report.findings;
+  const source = Deno.readTextFileSync(join(ROOT, "tests/programs/checked.cpp")).split("\n");
+  const lines = finding.launched_at.filter(({ file }: { file: string }) =>
+    file.endsWith("checked.cpp")
+  );
+  assert(
+    lines.some(({ line }: { line: number }) => source[line - 1].includes("line of write-after")),
+  );
+  assert.equal(BigInt(finding.neighbour.address), BigInt(finding.block.address) + 1024n);
+  assert.deepEqual(finding.scalars, [{ index: 1, bytes: 4, value: "0x104" }]);
+  assert.match(stdout, /^error: kernel `increment` wrote past the end of a 1,024-byte block\n/);
+  const repeated = await gtrace(/repeat +gtrace (.*)/.exec(stdout)![1].split(" "));
+  assert.equal(repeated.status, 1);
+  assert.match(repeated.stdout, /`increment` wrote past the end/);
+});
+
+Deno.test("one run reports each distinct bug, and folds repeats", async () => {
+  using run = await recorded("late-and-repeated");
+  const { report } = await run.replay(GUARD);
+  assert.deepEqual(report.findings.map((it: never) => [it["kernel"], it["count"]]), [[
+    "increment",
+    3,
+  ], ["fill", 1]]);
+  assert.deepEqual(report.launches.unguarded, { "already reported": 7 });
+  assert.deepEqual([report.launches.total, report.launches.guarded, report.readbacks.equal], [
+    41,
+    34,
+    1,
+  ]);
+
+  const filtered = await run.replay([...GUARD, "--kernel-filter", "fill"]);
+  assert.deepEqual(filtered.report.findings.map((it: never) => it["kernel"]), ["fill"]);
+  assert.deepEqual(filtered.report.launches.unguarded, { "not selected": 40 });
+  const innocent = await run.replay([...GUARD, "--event", String(report.findings[0].event - 1)]);
+  assert.deepEqual([innocent.status, innocent.report.launches.guarded], [0, 1]);
+  for (const choice of [["--event", "0"], ["--kernel-filter", "absent"]]) {
+    assert.equal((await run.replay([...GUARD, ...choice])).status, 2);
+  }
+});
+
+Deno.test("--guard-side checks one end", async () => {
+  using before = await recorded("write-before");
+  using after = await recorded("write-after");
+  const statuses = [];
+  for (const run of [before, after]) {
+    for (const side of ["before", "after"]) {
+      statuses.push((await run.replay(["--guard-blocks", "--guard-side", side])).status);
+    }
+  }
+  assert.deepEqual(statuses, [1, 0, 0, 1]);
+});
+
+Deno.test("--guard-segments sees past an allocation, and not inside a pool", async () => {
+  using outside = await recorded("past-segment");
+  using inside = await recorded("write-after");
+  assert.equal((await outside.replay(["--guard-segments"])).report.findings[0].block.bytes, 400);
+  assert.equal((await inside.replay(["--guard-segments"])).status, 0);
+  assert.equal((await inside.replay(["--guard-blocks", "--no-regions"])).status, 0);
+});
+
+Deno.test("--guard-exact-align and translation still find a write", async () => {
+  using run = await recorded("write-after");
+  for (const flag of ["--guard-exact-align", "--no-placement"]) {
+    const { report } = await run.replay([...GUARD, flag]);
+    assert.deepEqual(report.findings.map(brief), [["out-of-bounds", ...OVERRUNS["write-after"]]]);
+  }
+});
+
+for (const name of ["after-free", "stale-graph"]) {
+  Deno.test(`--regions-strict finds ${name}, and the guard alone does not`, async () => {
+    using run = await recorded(name);
+    const { report } = await run.replay(["--regions-strict"]);
+    assert.deepEqual(report.findings.map(brief), [[
+      "use-after-free",
+      null,
+      "increment",
+      400,
+      [0, 0],
+      undefined,
+      undefined,
+    ]]);
+    assert.equal(report.readbacks.equal, 1);
+    assert.equal((await run.replay(["--guard-blocks"])).status, 0);
+  });
+}
+
+Deno.test("a fault is pinned to its launch, with or without the guard", async () => {
+  using run = await recorded("fault", 1);
+  for (const flags of [[], GUARD, ["--sync-after-launch"], ["--continue-on-error"]]) {
+    const { status, report } = await run.replay(flags);
+    const found = report.findings.map((
+      it: never,
+    ) => [it["kind"], it["kernel"], it["count"], it["error"]]);
+    assert.deepEqual([status, found], [1, [[
+      "device-fault",
+      "fill",
+      1,
+      "CUDA_ERROR_ILLEGAL_ADDRESS",
+    ]]]);
+  }
+});
+
+Deno.test("a failed assertion comes with its message", async () => {
+  using run = await recorded("assertion", 1);
+  const { stdout, report } = await run.replay();
+  assert.match(stdout, /kernel `demand` failed an assertion/);
+  assert.match(report.findings[0].message, /Assertion `\*value > 0` failed/);
+});
+
+Deno.test("--races blames the use that nothing waited for", async () => {
+  using run = await recorded("race");
+  const { status, report: { findings } } = await run.replay(["--races"]);
+  assert.deepEqual(findings.map(brief), [[
+    "stream-race",
+    null,
+    "copy",
+    400,
+    [0, 0],
+    undefined,
+    undefined,
+  ]]);
+  assert.deepEqual([status, findings[0].other.kernel, findings[0].neighbour.bytes], [
+    1,
+    "fill",
+    200,
+  ]);
+});
+
+Deno.test("--poison blames the first reader of the bytes that reach a readback", async () => {
+  using run = await recorded("uninitialized");
+  const { status, report: { findings } } = await run.replay(["--poison"]);
+  assert.deepEqual(findings.map(brief), [[
+    "uninitialized-read",
+    null,
+    "copy",
+    400,
+    [0, 0],
+    undefined,
+    undefined,
+  ]]);
+  assert.deepEqual([status, findings[0].other.call], [1, "cuMemcpyDtoH"]);
+});

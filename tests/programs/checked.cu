@@ -1,0 +1,104 @@
+// Correct kernels for the programs that test the checks. Each runs as one thread.
+#include "kernel.h"
+
+struct Span {
+  int count;
+  int* data;
+};
+
+// `step` shares its word with the top of an old pointer, as a field in a reused struct does.
+struct HalfStale {
+  int* data;
+  unsigned char step, stale[7];
+};
+
+struct __attribute__((packed)) Packed {
+  int count;
+  int* data;
+};
+
+__device__ int calls;
+
+extern "C" __global__ void fill(int* target, long first, int count, int value) {
+  for (long i = first; i < first + count; i++) target[i] = value;
+}
+KIT_EXPORT(fill);
+
+extern "C" __global__ void copy(const int* source, long first, int* target, int count) {
+  for (int i = 0; i < count; i++) target[i] = source[first + i];
+}
+KIT_EXPORT(copy);
+
+extern "C" __global__ void set_byte(unsigned char* target, int index, int value) {
+  target[index] = value;
+}
+KIT_EXPORT(set_byte);
+
+extern "C" __global__ void touch(const volatile int* source, int index) { (void)source[index]; }
+KIT_EXPORT(touch);
+
+extern "C" __global__ void increment(int* values, int count) {
+  for (int i = 0; i < count; i++) values[i]++;
+}
+KIT_EXPORT(increment);
+
+extern "C" __global__ void increment_span(Span span) {
+  for (int i = 0; i < span.count; i++) span.data[i]++;
+}
+KIT_EXPORT(increment_span);
+
+extern "C" __global__ void increment_packed(Packed span) {
+  for (int i = 0; i < span.count; i++) span.data[i]++;
+}
+KIT_EXPORT(increment_packed);
+
+extern "C" __global__ void increment_range(int* begin, int* end) {
+  while (begin != end) ++*begin++;
+}
+KIT_EXPORT(increment_range);
+
+extern "C" __global__ void increment_through(int** table, int count) {
+  for (int i = 0; i < count; i++) ++*table[i];
+}
+KIT_EXPORT(increment_through);
+
+extern "C" __global__ void make_table(int** table, int* first, int* second) {
+  table[0] = first;
+  table[1] = second;
+}
+KIT_EXPORT(make_table);
+
+extern "C" __global__ void use_step(HalfStale arguments) {
+  arguments.data[arguments.step * 100000L]++;
+}
+KIT_EXPORT(use_step);
+
+extern "C" __global__ void need_alignment(int* values) {
+  kit::requireAligned(values, 128);
+  values[0]++;
+}
+KIT_EXPORT(need_alignment);
+
+extern "C" __global__ void count_calls(int* target) { *target = ++calls; }
+KIT_EXPORT(count_calls);
+
+extern "C" __global__ void stamp(long long* target) { *target = kit::clock(); }
+KIT_EXPORT(stamp);
+
+extern "C" __global__ void demand(const int* value) { KIT_ASSERT(*value > 0); }
+KIT_EXPORT(demand);
+
+extern "C" __global__ void scale(int* values, int count) {
+#ifndef FACTOR
+#define FACTOR 2
+#endif
+  for (int i = 0; i < count; i++) values[i] *= FACTOR;
+}
+KIT_EXPORT(scale);
+
+// Waits for the host for up to half a second, and says 2 if it gave up.
+extern "C" __global__ void await_host(volatile int* flag) {
+  for (int i = 0; i < 500 && *flag == 0; i++) kit::sleep(1000);
+  if (*flag == 0) *flag = 2;
+}
+KIT_EXPORT(await_host);
