@@ -23,7 +23,6 @@ export const CUDA_UNSUPPORTED: Record<number, string> = {
   2039: "cuGLRegisterBufferObject", 2040: "cuGLSetBufferObjectMapFlags",
   2041: "cuGLUnmapBufferObject", 2042: "cuGLUnmapBufferObjectAsync",
   2043: "cuGLUnregisterBufferObject", 2044: "cuGraphConditionalHandleCreate",
-  2045: "cuGraphExecBatchMemOpNodeSetParams",
   2046: "cuGraphExecExternalSemaphoresSignalNodeSetParams",
   2047: "cuGraphExecExternalSemaphoresWaitNodeSetParams", 2048: "cuGraphicsEGLRegisterImage",
   2049: "cuGraphicsGLRegisterBuffer", 2050: "cuGraphicsGLRegisterImage",
@@ -69,5 +68,4 @@ export const CUDA_UNSUPPORTED: Record<number, string> = {
   2163: "cuTexRefSetMipmappedArray", 2164: "cuVDPAUCtxCreate", 2165: "cuVDPAUCtxCreate_v2",
   2166: "cuVDPAUGetDevice", 2167: "cuWaitExternalSemaphoresAsync",
   2168: "cuWaitExternalSemaphoresAsync_ptsz",
- 
 };

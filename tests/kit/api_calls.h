@@ -230,6 +230,11 @@ CUresult cuGraphAddMemAllocNode(CUgraphNode*, CUgraph, const CUgraphNode* after,
                                 CUDA_MEM_ALLOC_NODE_PARAMS*);
 CUresult cuGraphAddMemFreeNode(CUgraphNode*, CUgraph, const CUgraphNode* after, size_t count,
                                CUdeviceptr);
+CUresult cuGraphAddBatchMemOpNode(CUgraphNode*, CUgraph, const CUgraphNode* after, size_t count,
+                                  const CUDA_BATCH_MEM_OP_NODE_PARAMS*);
+CUresult cuGraphAddNode_v2(CUgraphNode*, CUgraph, const CUgraphNode* after, const CUgraphEdgeData*,
+                           size_t count, CUgraphNodeParams*);
+CUresult cuGraphNodeSetParams(CUgraphNode, CUgraphNodeParams*);
 CUresult cuGraphAddDependencies(CUgraph, const CUgraphNode* from, const CUgraphNode* to,
                                 size_t count);
 CUresult cuGraphAddDependencies_v2(CUgraph, const CUgraphNode* from, const CUgraphNode* to,
@@ -269,6 +274,12 @@ CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec, CUgraphNode, const CUDA_MEM
 CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec, CUgraphNode, const CUDA_MEMSET_NODE_PARAMS*,
                                         CUcontext);
 CUresult cuGraphExecHostNodeSetParams(CUgraphExec, CUgraphNode, const CUDA_HOST_NODE_PARAMS*);
+CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec, CUgraphNode,
+                                            const CUDA_BATCH_MEM_OP_NODE_PARAMS*);
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec, CUgraphNode, CUgraph child);
+CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec, CUgraphNode, CUevent);
+CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec, CUgraphNode, CUevent);
+CUresult cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode, CUgraphNodeParams*);
 CUresult cuGraphNodeSetEnabled(CUgraphExec, CUgraphNode, unsigned enabled);
 CUresult cuGraphNodeGetEnabled(CUgraphExec, CUgraphNode, unsigned* enabled);
 

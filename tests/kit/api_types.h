@@ -57,6 +57,7 @@ enum {
   CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2,
   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
   CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2,
+  CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
   CU_LAUNCH_ATTRIBUTE_PRIORITY = 8,
 
   CU_MEMORYTYPE_HOST = 1,
@@ -231,6 +232,23 @@ struct CUDA_MEM_ALLOC_NODE_PARAMS {
   const CUmemAccessDesc* accessDescs;
   size_t accessDescCount, bytesize;
   CUdeviceptr dptr;
+};
+
+struct CUDA_BATCH_MEM_OP_NODE_PARAMS {
+  CUcontext ctx;
+  unsigned count;
+  CUstreamBatchMemOpParams* paramArray;
+  unsigned flags;
+};
+
+struct CUgraphNodeParams {
+  int type, reserved0[3];
+  union {
+    long long reserved1[29];
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    CUDA_HOST_NODE_PARAMS host;
+  };
+  long long reserved2;
 };
 
 struct CUgraphEdgeData {

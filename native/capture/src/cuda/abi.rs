@@ -184,13 +184,29 @@ pub struct AllocationNode {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ValuesNode {
+    context: Handle,
+    pub count: u32,
+    pub operations: *const MemoryOperation,
+    flags: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
 pub struct AnyNode {
     pub kind: u32,
     reserved: [u32; 3],
     pub body: [u64; 29],
+    last_reserved: u64,
+}
+
+impl AnyNode {
+    pub const HOST: u32 = 3;
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct MemoryOperation {
     pub kind: u32,
     pub address: u64,
@@ -208,6 +224,10 @@ impl MemoryOperation {
     pub fn new(kind: u32, address: u64, value: impl Into<u64>, flags: u32) -> MemoryOperation {
         MemoryOperation { kind, address, value: value.into(), flags, reserved: [0; 2] }
     }
+
+    pub fn is_wait(&self) -> bool {
+        matches!(self.kind, Self::WAIT_32 | Self::WAIT_64)
+    }
 }
 
 // The sizes that cuda.h gives these types.
@@ -216,4 +236,5 @@ const _: () = {
     assert!(size_of::<BatchedCopy3d>() == 112 && size_of::<MemoryOperation>() == 48);
     assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConfig>() == 56);
     assert!(size_of::<KernelNode>() == 72 && size_of::<AllocationNode>() == 120);
+    assert!(size_of::<ValuesNode>() == 32 && size_of::<AnyNode>() == 256);
 };

@@ -16,6 +16,17 @@ pub struct Span {
 }
 
 impl Span {
+    pub const EVERYTHING: Span = Span { start: 0, bytes: u64::MAX };
+
+    /// Empty if `end` comes first.
+    pub fn between(start: u64, end: u64) -> Span {
+        Span { start, bytes: end.saturating_sub(start) }
+    }
+
+    pub fn intersection(self, other: Span) -> Span {
+        Span::between(self.start.max(other.start), self.end().min(other.end()))
+    }
+
     pub fn end(self) -> u64 {
         self.start.saturating_add(self.bytes)
     }
@@ -39,8 +50,8 @@ pub enum Place {
     Pageable,
 }
 
-struct Entry {
-    span: Span,
+pub struct Entry {
+    pub span: Span,
     place: Place,
     /// 0 if the memory outlives contexts.
     context: u16,
@@ -84,24 +95,29 @@ impl Addresses {
     }
 
     /// Removes the entries that start in the span.
-    pub fn remove(&self, span: Span) -> Vec<Span> {
+    pub fn remove(&self, span: Span) -> Vec<Entry> {
         let mut table = lock(&self.table);
         let removed = table.known.extract_if(span.start..span.end(), |_, _| true);
         removed.map(|(_, entry)| self.retire(entry)).collect()
     }
 
-    pub fn remove_context(&self, context: u16) -> Vec<Span> {
+    /// The driver refused to free them.
+    pub fn restore(&self, entries: Vec<Entry>) {
+        entries.into_iter().for_each(|entry| self.add(entry.span, entry.place, entry.context));
+    }
+
+    pub fn remove_context(&self, context: u16) -> Vec<Entry> {
         let mut table = lock(&self.table);
         let removed = table.known.extract_if(.., |_, entry| entry.context == context);
         removed.map(|(_, entry)| self.retire(entry)).collect()
     }
 
-    fn retire(&self, entry: Entry) -> Span {
+    fn retire(&self, entry: Entry) -> Entry {
         if entry.place == Place::Managed {
             self.managed.fetch_sub(1, Ordering::Relaxed);
         }
         self.disturb(entry.span);
-        entry.span
+        entry
     }
 
     fn disturb(&self, span: Span) {
@@ -127,6 +143,15 @@ impl Addresses {
                 }
             },
         }
+    }
+
+    /// The span, up to the end of its allocation. It is read before the driver has checked it.
+    pub fn clip(&self, span: Span) -> Span {
+        let known = lock(&self.table).containing(span.start).map(|entry| entry.span);
+        let found = || {
+            driver::describe_pointer(span.start).map(|it| Span { start: it.start, bytes: it.bytes })
+        };
+        known.or_else(found).map_or(span, |whole| whole.intersection(span))
     }
 
     /// The host-visible allocations that a launch may use: those that its arguments point into,

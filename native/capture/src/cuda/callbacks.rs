@@ -2,9 +2,9 @@
 //! that the device is using.
 
 use super::abi::*;
-use super::{capturing, in_flight, streams};
+use super::{capturing, driver, in_flight, streams};
 use crate::call::Call;
-use crate::generated::operations::HostCall;
+use crate::generated::operations::{HostCall, Nothing};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 #[derive(Default)]
@@ -23,21 +23,18 @@ struct Wrapped {
     data: Opaque,
     ticket: u32,
     runs: AtomicU32,
-    earlier_readbacks: Vec<u32>,
     /// A graph may run it any number of times, so it is never freed.
     in_graph: bool,
 }
 
 impl Wrapped {
-    fn leak(call: Call, function: Function, data: Opaque, stream: Option<Handle>) -> *mut Wrapped {
+    fn leak(call: Call, function: Function, data: Opaque, in_graph: bool) -> *mut Wrapped {
         Box::into_raw(Box::new(Wrapped {
             function,
             data,
             ticket: in_flight::next_ticket(call),
             runs: AtomicU32::new(0),
-            earlier_readbacks: stream
-                .map_or(Vec::new(), |it| in_flight::readbacks_before(call, it)),
-            in_graph: stream.is_none(),
+            in_graph,
         }))
     }
 }
@@ -88,12 +85,13 @@ fn enqueue(
     data: Opaque,
 ) -> Status {
     if capturing::is_active(call, handle) {
-        return forward(Wrapped::leak(call, function, data, None).cast());
+        return forward(Wrapped::leak(call, function, data, true).cast());
     }
     let (stream, pending) = (streams::identify(call, handle), &call.session.cuda.callbacks.pending);
-    let wrapped = Wrapped::leak(call, function, data, Some(stream));
+    let wrapped = Wrapped::leak(call, function, data, false);
     // SAFETY: nothing else has the pointer yet.
     let operation = HostCall { stream, ticket: unsafe { (*wrapped).ticket } };
+    in_flight::queue_host_function(call, stream, (operation.ticket, 0));
     pending.fetch_add(1, Ordering::AcqRel);
     // The function may run, and write events, before the call returns.
     call.session.channel();
@@ -106,20 +104,63 @@ fn enqueue(
     status
 }
 
+/// After a wait for a word in host memory. The host often fills buffers and then sets the word, so
+/// they are looked at the moment that the stream is free, before the device can change them.
+pub fn look_when_reached(call: Call, stream: Handle) {
+    unsafe extern "C" fn look(_: Opaque) {
+        Call::observe(0, |call| {
+            in_flight::compare_used(call);
+            // Replay frees the stream at the first event after the writes.
+            call.emit_without_context(&Nothing {});
+        });
+    }
+    driver::launch_host_function(streams::explicit(call, stream), look, 0);
+}
+
+fn wrapped(call: Call, node: HostNode) -> HostNode {
+    let Some(function) = node.function.filter(|_| ticket(&node).is_none()) else { return node };
+    let data = Wrapped::leak(call, Function::Plain(function), node.data, true).cast();
+    HostNode { function: Some(run_plain), data }
+}
+
 pub unsafe fn wrap_node(
     call: Call,
     forward: impl FnOnce(*const HostNode) -> Status,
     node: *const HostNode,
 ) -> Status {
     match unsafe { node.as_ref() } {
-        Some(&HostNode { function: Some(function), data })
-            if ticket(unsafe { &*node }).is_none() =>
-        {
-            let data = Wrapped::leak(call, Function::Plain(function), data, None).cast();
-            forward(&HostNode { function: Some(run_plain), data })
-        }
-        _ => forward(node),
+        Some(node) => forward(&wrapped(call, *node)),
+        None => forward(node),
     }
+}
+
+/// Other kinds of node go as they are, since the driver writes to some of them.
+pub unsafe fn wrap_any_node(
+    call: Call,
+    forward: impl FnOnce(*const AnyNode) -> Status,
+    node: *const AnyNode,
+) -> Status {
+    let Some(mut copy) = unsafe { node.as_ref() }.filter(|it| it.kind == AnyNode::HOST).copied()
+    else {
+        return forward(node);
+    };
+    // SAFETY: the kind says that the union holds a host node.
+    let host = unsafe { &mut *copy.body.as_mut_ptr().cast::<HostNode>() };
+    *host = wrapped(call, *host);
+    forward(&copy)
+}
+
+/// A program that reads a node back gets its own function and data.
+pub unsafe fn unwrap_node(forward: impl FnOnce() -> Status, out: *mut HostNode) -> Status {
+    let status = forward();
+    let node = unsafe { out.as_mut() }.filter(|it| status == SUCCESS && ticket(it).is_some());
+    if let Some(node) = node
+        // SAFETY: as in `ticket`.
+        && let Wrapped { function: Function::Plain(function), data, .. } = unsafe { &*node.data.cast() }
+    {
+        *node = HostNode { function: Some(*function), data: *data };
+    }
+    status
 }
 
 /// The ticket of a node's function, if it is one of ours.
@@ -138,14 +179,13 @@ unsafe extern "C" fn run(stream: Handle, status: Status, pointer: Opaque) {
     // SAFETY: the driver passes back what `Wrapped::leak` returned.
     let wrapped = unsafe { &*pointer.cast::<Wrapped>() };
     let author = (wrapped.ticket, wrapped.runs.fetch_add(1, Ordering::Relaxed));
-    let finished = if status == SUCCESS { &wrapped.earlier_readbacks[..] } else { &[] };
-    Call::observe(0, |call| in_flight::around_host_function(call, finished, author));
+    Call::observe(0, |call| in_flight::enter_host_function(call, author, status == SUCCESS));
     // SAFETY: the program's own function, with its own argument.
     match wrapped.function {
         Function::Plain(function) => unsafe { function(wrapped.data) },
         Function::WithStream(function) => unsafe { function(stream, status, wrapped.data) },
     }
-    Call::observe(0, |call| in_flight::around_host_function(call, &[], author));
+    Call::observe(0, |call| in_flight::leave_host_function(call, author));
     if !wrapped.in_graph {
         Call::observe(0, |call| call.session.cuda.callbacks.pending.fetch_sub(1, Ordering::AcqRel));
         // SAFETY: a stream runs it once.

@@ -143,8 +143,8 @@ pub fn destroy(call: Call, forward: impl FnOnce() -> Status, handle: Handle) -> 
 fn forget(call: Call, handle: Handle) {
     let Some(id) = lock(&call.session.cuda.contexts.table).ids.remove(&handle) else { return };
     GENERATION.fetch_add(1, Ordering::AcqRel);
-    for span in call.session.cuda.addresses.remove_context(id) {
-        in_flight::forget(call, span);
+    for entry in call.session.cuda.addresses.remove_context(id) {
+        in_flight::forget(call, entry.span);
     }
     in_flight::forget_context(call, id);
     code::forget_globals(call, id);

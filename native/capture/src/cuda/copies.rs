@@ -28,17 +28,19 @@ fn route(call: Call, transfer: &Transfer, is_async: bool) -> (Route, Vec<Span>) 
     if transfer.is_empty() || transfer.uses_array {
         return (Route::Nothing, Vec::new());
     }
-    let place = |address| call.session.cuda.addresses.place(call, address);
+    let addresses = &call.session.cuda.addresses;
+    let place = |address| addresses.place(call, address);
     let (source, target) = (transfer.span(transfer.source), transfer.span(transfer.target));
     let (from, to) = (place(source.start), place(target.start));
     let sides = [(from, source), (to, target)].into_iter();
-    let mut in_place: Vec<Span> =
-        sides.filter_map(|(place, span)| (place == Place::Managed).then_some(span)).collect();
+    let mut in_place: Vec<Span> = sides
+        .filter_map(|(place, span)| (place == Place::Managed).then(|| addresses.clip(span)))
+        .collect();
     let route = match (from, to) {
         (Place::Pinned | Place::Pageable, Place::Pinned | Place::Pageable) => Route::Nothing,
         // Work that is still queued may fill the source first.
         (Place::Pinned, _) if is_async && may_be_filled_later(call, source) => {
-            in_place.push(source);
+            in_place.push(addresses.clip(source));
             Route::Copy
         }
         (Place::Pinned, _) => Route::Upload {
@@ -71,8 +73,9 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
     }
     let plan = |transfer| (route(call, &transfer, stream.is_some()), transfer);
     let planned: Vec<_> = transfers().into_iter().map(plan).collect();
-    for ((route, in_place), transfer) in &planned {
-        in_flight::expose(call, in_place, false);
+    let in_place: Vec<_> = planned.iter().flat_map(|((_, spans), _)| spans).copied().collect();
+    let exposed = in_flight::expose(call, &in_place, false);
+    for ((route, _), transfer) in &planned {
         if let Route::Readback { .. } | Route::Nothing = route {
             in_flight::look_at_sources_in(call, transfer.span(transfer.target));
             in_flight::before_overwrite(call, transfer.span(transfer.target));
@@ -83,19 +86,21 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
     let turn = stream.map(|_| call.session.cuda.order.of_stream(id));
     let status = forward();
     let mut has_waited = stream.is_none();
-    for ((route, in_place), transfer) in &planned {
+    for ((route, _), transfer) in &planned {
         if status != SUCCESS {
             call.ended(status).emit(&transfer.operation(id));
             continue;
         }
         has_waited |= matches!(route, Route::Readback { pinned: false } | Route::Nothing);
         unsafe { emit(call, route, transfer, stream, id) };
-        in_flight::track_use(call, handle, in_place);
     }
-    drop(turn);
     if status != SUCCESS {
         in_flight::look_at_all_sources(call);
-    } else if has_waited {
+        return status;
+    }
+    exposed.end_with(call, stream);
+    drop(turn);
+    if has_waited {
         in_flight::settle(call);
     }
     status
@@ -174,10 +179,11 @@ pub fn linear_upload(stream: Handle, target: u64, content: Content<'_>) -> Uploa
     }
 }
 
+/// `queued_on` is None for a call that blocks where the host can see the target.
 pub fn fill<T: Into<u32>>(
     call: Call,
     forward: impl FnOnce() -> Status,
-    handle: Handle,
+    queued_on: Option<Handle>,
     target: u64,
     value: T,
     count: u64,
@@ -191,24 +197,27 @@ pub fn fill<T: Into<u32>>(
         count,
         rows,
     };
+    let handle = queued_on.unwrap_or(0);
     let (call, stream) = (call.located(), streams::identify(call, handle));
     if capturing::is_active(call, handle) {
         return capturing::emit(call.ended(forward()), handle, &Nothing {});
     }
     let in_place = host_memory_in(call, fill_span(&node));
-    in_flight::expose(call, in_place.as_slice(), false);
+    let exposed = in_flight::expose(call, in_place.as_slice(), false);
     let _turn = call.session.cuda.order.of_stream(stream);
     let status = call.record(forward, &fill_operation(stream, &node));
     if status == SUCCESS {
-        in_flight::track_use(call, handle, in_place.as_slice());
+        exposed.end_with(call, queued_on);
     }
     status
 }
 
 /// The span, if the host can write to it directly.
 pub fn host_memory_in(call: Call, span: Span) -> Option<Span> {
-    let place = || call.session.cuda.addresses.place(call, span.start);
-    (span.bytes > 0 && matches!(place(), Place::Managed | Place::Pinned)).then_some(span)
+    let addresses = &call.session.cuda.addresses;
+    let place = || addresses.place(call, span.start);
+    (span.bytes > 0 && matches!(place(), Place::Managed | Place::Pinned))
+        .then(|| addresses.clip(span))
 }
 
 pub fn fill_span(node: &FillNode) -> Span {

@@ -42,6 +42,7 @@ functions! {
     cuStreamCreate as (create_stream)(out: &mut Handle, flags: u32);
     cuStreamSynchronize as (sync_stream)(stream: Handle);
     cuStreamDestroy_v2 as (destroy_stream)(stream: Handle);
+    cuLaunchHostFunc as (launch_host_function)(stream: Handle, function: HostFunction, data: usize);
     cuEventCreate as (create_event)(out: &mut Handle, flags: u32);
     cuEventRecord as (record_event)(event: Handle, stream: Handle);
     cuEventQuery as (query_event)(event: Handle);
@@ -71,6 +72,7 @@ functions! {
     cuGraphEventWaitNodeGetEvent as unsafe (wait_node)(node: Handle, out: *mut Handle);
     cuGraphEventRecordNodeGetEvent as unsafe (record_node)(node: Handle, out: *mut Handle);
     cuGraphMemAllocNodeGetParams as unsafe (allocation_node)(node: Handle, out: *mut AllocationNode);
+    cuGraphBatchMemOpNodeGetParams as unsafe (values_node)(node: Handle, out: *mut ValuesNode);
     cuGraphMemFreeNodeGetParams as unsafe (free_node)(node: Handle, out: *mut u64);
 }
 

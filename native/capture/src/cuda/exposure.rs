@@ -24,6 +24,7 @@ pub struct Exposure {
 
 /// Which run of which host function made a change, or zeros.
 pub type Author = (u32, u32);
+pub const NOBODY: Author = (0, 0);
 
 impl Exposure {
     /// Records what the memory holds, but for the parts that the device is about to overwrite.
@@ -40,33 +41,34 @@ impl Exposure {
             if address < hole.start {
                 let part =
                     &seen[(address - span.start) as usize..(hole.start - span.start) as usize];
-                emit(call, address, HostPhase::Idle, (0, 0), part);
+                emit(call, address, HostPhase::Idle, NOBODY, part);
             }
             address = address.max(hole.end());
         }
         Exposure { start: span.start, seen, users: 0, lasting: false, looked_at: 0 }
     }
 
-    pub fn record_changes(&mut self, call: Call, phase: HostPhase, author: Author) {
-        // SAFETY: promised to `new`.
-        let now = unsafe { Span { start: self.start, bytes: self.seen.len() as u64 }.read() };
+    pub fn record_changes(&mut self, call: Call, within: Span, phase: HostPhase, author: Author) {
+        let all_seen =
+            &mut self.seen[(within.start - self.start) as usize..][..within.bytes as usize];
+        // SAFETY: the slicing has shown it to be inside the span that was promised to `new`.
+        let now = unsafe { within.read() };
         let chunk = |at: usize| at..(at + CHUNK_BYTES).min(now.len());
         let mut at = 0;
         while at < now.len() {
             let from = at;
-            while at < now.len() && at - from < RUN_BYTES && now[chunk(at)] != self.seen[chunk(at)]
-            {
+            while at < now.len() && at - from < RUN_BYTES && now[chunk(at)] != all_seen[chunk(at)] {
                 at = chunk(at).end;
             }
             if at == from {
                 at = chunk(at).end;
                 continue;
             }
-            let seen = &mut self.seen[from..at];
+            let seen = &mut all_seen[from..at];
             let mut content = if phase == HostPhase::Idle { Vec::new() } else { seen.to_vec() };
             seen.copy_from_slice(&now[from..at]);
             content.extend_from_slice(seen);
-            emit(call, self.start + from as u64, phase, author, &content);
+            emit(call, within.start + from as u64, phase, author, &content);
         }
     }
 

@@ -4,7 +4,7 @@ use super::abi::*;
 use super::addresses::{Place, Span};
 use super::launches::{self, Packed, Request, Shape};
 use super::transfer::Transfer;
-use super::{callbacks, copies, driver};
+use super::{callbacks, copies, driver, values};
 use crate::call::Call;
 use crate::encoding::Operation;
 use crate::generated::operations as op;
@@ -13,13 +13,14 @@ use std::mem::MaybeUninit;
 const KERNEL: u32 = 0;
 const COPY: u32 = 1;
 const FILL: u32 = 2;
-const HOST: u32 = 3;
+const HOST: u32 = AnyNode::HOST;
 const CHILD: u32 = 4;
 const EMPTY: u32 = 5;
 const WAIT: u32 = 6;
 const RECORD: u32 = 7;
 const ALLOCATE: u32 = 10;
 const FREE: u32 = 11;
+const VALUES: u32 = 12;
 
 pub enum Work {
     Kernel(KernelNode),
@@ -32,6 +33,9 @@ pub enum Work {
     Record(Handle),
     Allocate(AllocationNode),
     Free(u64),
+    /// A batch of memory operations, and one of them.
+    Values(Vec<MemoryOperation>),
+    Value(MemoryOperation),
     Other(u32),
 }
 
@@ -55,9 +59,17 @@ impl Work {
             RECORD => get(node, driver::record_node).map(Work::Record),
             ALLOCATE => get(node, driver::allocation_node).map(Work::Allocate),
             FREE => get(node, driver::free_node).map(Work::Free),
+            // SAFETY: the driver's list lives as long as the node.
+            VALUES => get(node, driver::values_node).map(|node| unsafe { Work::of_values(&node) }),
             _ => None,
         }
         .unwrap_or(Work::Other(kind))
+    }
+
+    /// # Safety
+    /// The node's list must be valid.
+    pub unsafe fn of_values(node: &ValuesNode) -> Work {
+        Work::Values(unsafe { items(node.operations, node.count as usize) }.to_vec())
     }
 
     /// Hands `emit` the operation, and returns the host memory that it uses in place.
@@ -97,9 +109,13 @@ impl Work {
             }
             Work::Host(node) => match callbacks::ticket(node) {
                 Some(ticket) => emit(&op::HostCall { stream: 0, ticket }),
-                None => emit(&op::Unsupported { name: b"a host node from cuGraphAddNode" }),
+                None => emit(&op::Unsupported { name: b"a host node that was not seen added" }),
             },
-            Work::Child(_) | Work::Empty => emit(&op::Nothing {}),
+            Work::Child(_) | Work::Values(_) | Work::Empty => emit(&op::Nothing {}),
+            Work::Value(operation) => {
+                values::describe(operation, 0, emit);
+                return values::host_memory_of(call, operation).into_iter().collect();
+            }
             &Work::Wait(marker) => emit(&op::WaitEvent { stream: 0, marker }),
             &Work::Record(marker) => emit(&op::RecordEvent { stream: 0, marker }),
             &Work::Allocate(AllocationNode { address, bytes, ordinal: device, .. }) => {
@@ -111,7 +127,6 @@ impl Work {
             Work::Other(kind) => {
                 let name = match kind {
                     8 | 9 => "a semaphore node".to_owned(),
-                    12 => "a memory operation node".to_owned(),
                     13 => "a conditional node".to_owned(),
                     _ => format!("a graph node of type {kind}"),
                 };
@@ -135,6 +150,7 @@ impl From<&AnyNode> for Work {
                 CHILD => Work::Child(*body),
                 WAIT => Work::Wait(*body),
                 RECORD => Work::Record(*body),
+                VALUES => Work::of_values(&*body.cast()),
                 kind => Work::Other(kind),
             }
         }

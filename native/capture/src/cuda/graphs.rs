@@ -4,7 +4,7 @@
 use super::abi::*;
 use super::addresses::Span;
 use super::graph_work::{self, Work};
-use super::{capturing, driver, in_flight, streams};
+use super::{callbacks, capturing, driver, in_flight, streams};
 use crate::call::{Call, returned};
 use crate::generated::operations as op;
 use crate::session::lock;
@@ -19,17 +19,38 @@ pub struct Graphs(Mutex<FxHashMap<Handle, Executable>>);
 struct Executable {
     nodes: Vec<Node>,
     indexes: FxHashMap<Handle, usize>,
-    /// All the nodes' host memory, worked out at the first launch after a change.
-    host_memory: Option<Vec<Span>>,
+    /// Worked out at the first launch after a change.
+    host_part: Option<HostPart>,
+}
+
+/// What all of a graph's nodes have to do with the host.
+#[derive(Clone)]
+struct HostPart {
+    memory: Vec<Span>,
+    /// By ticket.
+    functions: Vec<u32>,
+    waits_for_value: bool,
+}
+
+impl HostPart {
+    fn of(nodes: &[Node]) -> HostPart {
+        let memory: BTreeSet<_> = nodes.iter().flat_map(|node| &node.host_memory).collect();
+        HostPart {
+            memory: memory.into_iter().copied().collect(),
+            functions: nodes.iter().filter_map(|node| node.host_function).collect(),
+            waits_for_value: nodes.iter().any(|node| node.waits_for_value),
+        }
+    }
 }
 
 #[derive(Default)]
 struct Node {
     attributes: Vec<LaunchAttribute>,
     host_memory: Vec<Span>,
-    /// For a child graph, where its own nodes start.
+    /// For a child graph or a batch, where its own nodes start.
     first_inner: usize,
-    waits_for_host: bool,
+    host_function: Option<u32>,
+    waits_for_value: bool,
 }
 
 fn executables(call: Call) -> MutexGuard<'static, FxHashMap<Handle, Executable>> {
@@ -65,7 +86,15 @@ impl Walk<'_> {
         indexes
     }
 
-    /// A child graph becomes its nodes, and then an empty one that stands for it.
+    /// Returns the index of the last operation, each of which follows the one before.
+    fn batch(&mut self, operations: &[MemoryOperation], after: &[u32]) -> Vec<u32> {
+        operations.iter().fold(after.to_vec(), |after, operation| {
+            self.node(0, &Work::Value(*operation), &after, None);
+            vec![self.next as u32 - 1]
+        })
+    }
+
+    /// A child graph or a batch becomes its nodes, and then an empty one that stands for it.
     fn node(
         &mut self,
         origin: Handle,
@@ -74,8 +103,11 @@ impl Walk<'_> {
         attributes: Option<Vec<LaunchAttribute>>,
     ) {
         let first_inner = self.next;
-        let inner =
-            if let Work::Child(child) = work { self.graph(*child, after) } else { Vec::new() };
+        let inner = match work {
+            Work::Child(child) => self.graph(*child, after),
+            Work::Values(operations) => self.batch(operations, after),
+            _ => Vec::new(),
+        };
         let after = if inner.is_empty() { after } else { &inner };
         let (call, graph, index) = (self.call, self.handle, self.next);
         self.next += 1;
@@ -85,7 +117,9 @@ impl Walk<'_> {
             self.executable.indexes.insert(origin, index);
         }
         let node = &mut self.executable.nodes[index];
-        node.waits_for_host = matches!(work, Work::Host(_));
+        node.host_function =
+            if let Work::Host(host) = work { callbacks::ticket(host) } else { None };
+        node.waits_for_value = matches!(work, Work::Value(operation) if operation.is_wait());
         if let Some(attributes) = attributes {
             node.attributes = attributes;
         }
@@ -95,7 +129,7 @@ impl Walk<'_> {
                 call.emit(&op::GraphNode { graph, index: index as u32, origin, after, work });
             })
         };
-        self.executable.host_memory = None;
+        self.executable.host_part = None;
     }
 }
 
@@ -238,24 +272,22 @@ pub fn launch(
     if capturing::is_active(call, handle) {
         return forward();
     }
-    let host_memory = executables(call).get_mut(&graph).map(|executable| {
-        let all = || executable.nodes.iter().flat_map(|node| node.host_memory.iter().copied());
-        let distinct = || all().collect::<BTreeSet<_>>().into_iter().collect();
-        let host_memory: &mut Vec<Span> = executable.host_memory.get_or_insert_with(distinct);
-        (host_memory.clone(), executable.nodes.iter().any(|node| node.waits_for_host))
+    let host = executables(call).get_mut(&graph).map(|Executable { nodes, host_part, .. }| {
+        host_part.get_or_insert_with(|| HostPart::of(nodes)).clone()
     });
-    let Some((mut host_memory, waits_for_host)) = host_memory else {
+    let Some(mut host) = host else {
         return call.record(forward, &op::Unsupported { name: b"a graph that was not seen built" });
     };
     // A stale word among a kernel's arguments may have pointed at memory that is gone by now.
-    host_memory.retain(|span| is_mapped(*span));
-    in_flight::expose(call, &host_memory, true);
+    host.memory.retain(|span| is_mapped(*span));
+    let exposed = in_flight::expose(call, &host.memory, true);
     let (call, stream) = (call.located(), streams::identify(call, handle));
+    host.functions.iter().for_each(|ticket| in_flight::queue_host_node(call, stream, *ticket));
     let _turn = call.session.cuda.order.of_stream(stream);
     let status = call.record(forward, &op::LaunchGraph { stream, graph });
     if status == SUCCESS {
-        in_flight::track_use(call, handle, &host_memory);
-        if waits_for_host {
+        exposed.queued(call, handle);
+        if host.waits_for_value || !host.functions.is_empty() {
             in_flight::track_wait_for_host(call, handle);
         }
     }

@@ -3,20 +3,19 @@
 
 use super::abi::*;
 use super::addresses::Span;
-use super::exposure::{Author, Exposure};
+use super::exposure::Author;
+use super::exposures::{Exposures, Use};
 use super::transfer::Transfer;
 use super::upload_source::UploadSource;
 use super::{capturing, contexts, driver, streams};
 use crate::call::Call;
 use crate::encoding::Content;
-use crate::generated::operations::{HostPhase, ReadbackResult};
+use crate::generated::operations::ReadbackResult;
 use crate::session::lock;
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-/// Larger exposures are compared once after each wait, not before every launch.
-const ALWAYS_COMPARED_BYTES: u64 = 4 << 20;
 /// Bounds the list of a program that uploads and never waits.
 const WATCHED_SOURCES: usize = 256;
 
@@ -32,7 +31,9 @@ pub struct InFlight {
 #[derive(Default)]
 struct Table {
     work: Vec<Work>,
-    exposures: BTreeMap<Span, Exposure>,
+    exposures: Exposures,
+    /// How often each host node has been launched, by ticket.
+    node_runs: FxHashMap<u32, u32>,
     spare_events: Vec<(u16, Handle)>,
 }
 
@@ -49,6 +50,8 @@ struct Work {
     /// The streams and events that come after it, its own stream first. A host function cannot ask
     /// the driver, and learns from this what has finished.
     followers: Vec<Handle>,
+    /// The host functions that were queued after it.
+    done_before: Vec<Author>,
 }
 
 impl Work {
@@ -71,44 +74,64 @@ pub fn next_ticket(call: Call) -> u32 {
     call.session.cuda.in_flight.tickets.fetch_add(1, Ordering::Relaxed) + 1
 }
 
+/// Host memory that counts as in use from before a call, since a host function that is already
+/// queued may write to it at any moment.
+#[must_use]
+pub struct Exposed {
+    call: Call,
+    parts: Vec<Span>,
+}
+
 /// Before a call that hands host memory to the device: records what the host has written there.
-pub fn expose(call: Call, spans: &[Span], lasting: bool) {
+pub fn expose(call: Call, spans: &[Span], lasting: bool) -> Exposed {
+    let call = call.aside();
     if spans.is_empty() {
-        return;
+        return Exposed { call, parts: Vec::new() };
     }
-    let (call, waits) = (call.aside(), call.session.cuda.in_flight.waits.load(Ordering::Relaxed));
+    let waits = call.session.cuda.in_flight.waits.load(Ordering::Relaxed);
     let mut table = table(call);
     // The work may write to a source, or to a flag that the host polls instead of waiting.
     table.look_at_sources(call, |_| true);
-    let Table { work, exposures, .. } = &mut *table;
-    for span in spans {
-        let mut is_new = false;
-        let exposure = exposures.entry(*span).or_insert_with(|| {
-            is_new = true;
-            let targets = work.iter().filter_map(Work::target);
-            // SAFETY: the program is handing this memory to the device, and `forget` is called
-            // before it is freed.
-            unsafe { Exposure::new(call, *span, targets.filter(|it| it.overlaps(*span)).collect()) }
-        });
-        if !is_new && (span.bytes <= ALWAYS_COMPARED_BYTES || exposure.looked_at != waits) {
-            let phase = if exposure.users == 0 { HostPhase::Idle } else { HostPhase::Busy };
-            exposure.record_changes(call, phase, (0, 0));
+    let incoming: Vec<_> = table.work.iter().filter_map(Work::target).collect();
+    let request = Use { spans, incoming: &incoming, lasting, waits };
+    // SAFETY: the program is handing this memory to the device, and `forget` is called before it
+    // is freed.
+    Exposed { call, parts: unsafe { table.exposures.acquire(call, request) } }
+}
+
+impl Exposed {
+    /// After the call has queued its work. The use ends when that does.
+    pub fn queued(mut self, call: Call, stream: Handle) {
+        if !self.parts.is_empty() {
+            let exposures = std::mem::take(&mut self.parts);
+            track(call, stream, Work { exposures, ..Work::default() });
         }
-        exposure.lasting |= lasting;
-        exposure.looked_at = waits;
+    }
+
+    /// `stream` is None after a call that blocks. Its work is over, and the host may write there
+    /// next, so the use must be seen to end now.
+    pub fn end_with(self, call: Call, stream: Option<Handle>) {
+        let is_over = stream.is_none() && !self.parts.is_empty();
+        self.queued(call, stream.unwrap_or(0));
+        if is_over {
+            driver::sync_stream(streams::explicit(call, 0));
+            settle(call);
+        }
     }
 }
 
-/// After that call.
-pub fn track_use(call: Call, stream: Handle, spans: &[Span]) {
-    if !spans.is_empty() {
-        track(call, stream, Work { exposures: spans.to_vec(), ..Work::default() });
+/// The call failed.
+impl Drop for Exposed {
+    fn drop(&mut self) {
+        if !self.parts.is_empty() {
+            table(self.call).exposures.release(self.call, &self.parts);
+        }
     }
 }
 
 pub fn track_readback(call: Call, stream: Handle, ticket: u32, transfer: Transfer) {
     let target = transfer.span(transfer.target);
-    let spans = table(call).exposures.keys().copied().filter(|it| it.overlaps(target)).collect();
+    let spans = table(call).exposures.acquire_existing(target);
     let readback = Some((ticket, transfer));
     track(call, stream, Work { readback, exposures: spans, ..Work::default() });
 }
@@ -121,7 +144,7 @@ pub fn track_wait_for_host(call: Call, stream: Handle) {
 /// Whether a change to an upload's source from now on can only be a mistake. It is not so while a
 /// kernel uses host memory, since the host may be holding the stream back through it.
 pub fn can_watch_source(call: Call) -> bool {
-    table(call).exposures.values().all(|exposure| exposure.users == 0)
+    !table(call).exposures.is_used(Span::EVERYTHING)
 }
 
 pub fn track_source(call: Call, stream: Handle, source: UploadSource) {
@@ -141,10 +164,10 @@ pub fn look_at_sources_in(call: Call, span: Span) {
 
 /// Before a call that may end a context, and after a wait that failed.
 pub fn look_at_all_sources(call: Call) {
-    look_at_sources_in(call, Span { start: 0, bytes: u64::MAX });
+    look_at_sources_in(call, Span::EVERYTHING);
 }
 
-fn track(call: Call, handle: Handle, mut new: Work) {
+fn track(call: Call, handle: Handle, new: Work) {
     const WITHOUT_TIMING: u32 = 2;
     let (context, stream) = (contexts::current(call), streams::identify(call, handle));
     let _relaxed = capturing::relax(call);
@@ -154,10 +177,9 @@ fn track(call: Call, handle: Handle, mut new: Work) {
     if (spare.is_none() && driver::create_event(&mut event, WITHOUT_TIMING) != SUCCESS)
         || driver::record_event(event, streams::explicit(call, handle)) != SUCCESS
     {
-        return;
+        return table(call).exposures.release(call.aside(), &new.exposures);
     }
     let mut table = table(call);
-    new.exposures.retain(|span| table.exposures.get_mut(span).map(|it| it.users += 1).is_some());
     // The same use on the same stream is over no later than this one, so the list stays short.
     let is_repeat = |work: &Work| {
         work.readback.is_none()
@@ -167,7 +189,7 @@ fn track(call: Call, handle: Handle, mut new: Work) {
     };
     if let Some(index) = table.work.iter().rposition(is_repeat) {
         let earlier = table.work.remove(index);
-        table.finish(call, earlier);
+        table.finish(call.aside(), earlier);
     }
     table.work.push(Work { context, event, followers: vec![stream], ..new });
 }
@@ -180,16 +202,20 @@ pub fn settle(call: Call) {
     };
     let _relaxed = capturing::relax(call);
     let is_done = |work: &mut Work| driver::query_event(work.event) == SUCCESS;
+    let mut touched = Vec::new();
     for work in table.work.extract_if(.., is_done).collect::<Vec<_>>() {
+        touched.extend_from_slice(&work.exposures);
         table.finish(call.aside(), work);
     }
+    // The host may now change these results, while other work goes on beside them.
+    table.exposures.compare_used(call.aside(), |part| touched.contains(part));
 }
 
 /// Whether queued work may still write to this host memory.
 pub fn may_write(call: Call, span: Span) -> bool {
     let Some(table) = table_if_used(call) else { return false };
     table.work.iter().filter_map(Work::target).any(|target| target.overlaps(span))
-        || table.exposures.iter().any(|(it, exposure)| exposure.users > 0 && it.overlaps(span))
+        || table.exposures.is_used(span)
 }
 
 pub fn waits_for_host(call: Call) -> bool {
@@ -206,7 +232,7 @@ pub fn before_overwrite(call: Call, span: Span) {
 
 pub fn after_overwrite(call: Call, span: Span) {
     if let Some(mut table) = table_if_used(call) {
-        table.absorb(span);
+        table.exposures.absorb(span);
     }
 }
 
@@ -214,7 +240,7 @@ pub fn after_overwrite(call: Call, span: Span) {
 pub fn forget(call: Call, span: Span) {
     if let Some(mut table) = table_if_used(call) {
         table.drop_readbacks(span);
-        table.exposures.retain(|it, _| !it.overlaps(span));
+        table.exposures.forget(span);
         for work in &mut table.work {
             work.source.take_if(|source| source.span().overlaps(span));
             work.exposures.retain(|it| !it.overlaps(span));
@@ -224,7 +250,9 @@ pub fn forget(call: Call, span: Span) {
 
 pub fn forget_context(call: Call, context: u16) {
     if let Some(mut table) = table_if_used(call) {
-        table.work.retain(|work| work.context != context);
+        for work in table.work.extract_if(.., |it| it.context == context).collect::<Vec<_>>() {
+            table.exposures.release(call.aside(), &work.exposures);
+        }
         table.spare_events.retain(|(owner, _)| *owner != context);
     }
 }
@@ -246,27 +274,39 @@ pub fn on_wait(call: Call, stream: Handle, event: Handle) {
     }
 }
 
-/// The readbacks that will have finished when work that is now queued on this stream starts.
-pub fn readbacks_before(call: Call, stream: Handle) -> Vec<u32> {
-    let Some(table) = table_if_used(call) else { return Vec::new() };
-    let earlier = table.work.iter().filter(|work| work.followers.contains(&stream));
-    earlier.filter_map(|work| Some(work.readback?.0)).collect()
+/// Notes which readbacks will have finished when this run of a host function starts.
+pub fn queue_host_function(call: Call, stream: Handle, author: Author) {
+    for work in table_if_used(call).iter_mut().flat_map(|table| &mut table.work) {
+        if work.readback.is_some() && work.followers.contains(&stream) {
+            work.done_before.push(author);
+        }
+    }
 }
 
-/// Before and after a host function: records `finished` readbacks, and changes to memory in use.
-pub fn around_host_function(call: Call, finished: &[u32], author: Author) {
-    let Some(mut table) = table_if_used(call) else { return };
+pub fn queue_host_node(call: Call, stream: Handle, ticket: u32) {
+    let run = *table(call).node_runs.entry(ticket).and_modify(|run| *run += 1).or_default();
+    queue_host_function(call, stream, (ticket, run));
+}
+
+/// Records the readbacks that came before it, if the stream `is_sound`, and changes to memory in use.
+pub fn enter_host_function(call: Call, author: Author, is_sound: bool) {
+    let mut table = table(call);
     // The function may refill a source, or tell another thread to.
     table.look_at_sources(call, |_| true);
-    let is_finished = |(ticket, _): &mut (u32, Transfer)| finished.contains(ticket);
-    let due: Vec<_> =
-        table.work.iter_mut().filter_map(|it| it.readback.take_if(is_finished)).collect();
-    for (ticket, transfer) in due {
+    let earlier = table.work.iter_mut().filter(|it| is_sound && it.done_before.contains(&author));
+    for (ticket, transfer) in earlier.filter_map(|it| it.readback.take()).collect::<Vec<_>>() {
         table.deliver(call, ticket, transfer);
     }
-    for exposure in table.exposures.values_mut().filter(|exposure| exposure.users > 0) {
-        exposure.record_changes(call, HostPhase::Busy, author);
-    }
+    table.exposures.enter_host_function(call, author);
+}
+
+pub fn leave_host_function(call: Call, author: Author) {
+    table(call).exposures.leave_host_function(call, author);
+}
+
+/// Records the changes to all the memory in use.
+pub fn compare_used(call: Call) {
+    table(call).exposures.compare_used(call, |_| true);
 }
 
 impl Table {
@@ -284,16 +324,7 @@ impl Table {
             // SAFETY: `forget` drops a source before its memory is freed.
             unsafe { source.look(call) };
         }
-        for span in work.exposures {
-            let Some(exposure) = self.exposures.get_mut(&span) else { continue };
-            exposure.users = exposure.users.saturating_sub(1);
-            if exposure.users == 0 {
-                exposure.record_changes(call, HostPhase::Finished, (0, 0));
-                if !exposure.lasting {
-                    self.exposures.remove(&span);
-                }
-            }
-        }
+        self.exposures.release(call, &work.exposures);
     }
 
     fn look_at_sources(&mut self, call: Call, mut is_due: impl FnMut(&mut UploadSource) -> bool) {
@@ -307,11 +338,7 @@ impl Table {
         // SAFETY: `forget` drops a readback before its memory is freed.
         let delivered = unsafe { transfer.gather(transfer.target) };
         call.emit_without_context(&ReadbackResult { ticket, content: Content::hashed(&delivered) });
-        self.absorb(transfer.span(transfer.target));
-    }
-
-    fn absorb(&mut self, written: Span) {
-        self.exposures.values_mut().for_each(|exposure| exposure.absorb(written));
+        self.exposures.absorb(transfer.span(transfer.target));
     }
 
     fn drop_readbacks(&mut self, span: Span) {

@@ -133,7 +133,7 @@ pub unsafe fn launch(
         capturing::emit(call.ended(forward()), handle, &operation)
     } else {
         let host_memory = call.session.cuda.addresses.host_memory_of(call, &packed.parameters);
-        in_flight::expose(call, &host_memory, true);
+        let exposed = in_flight::expose(call, &host_memory, true);
         let _turn = call.session.cuda.order.of_stream(stream);
         let status = forward();
         call.ended(status).emit(if described || status != SUCCESS {
@@ -142,7 +142,7 @@ pub unsafe fn launch(
             &UNDESCRIBED
         });
         if status == SUCCESS {
-            in_flight::track_use(call, handle, &host_memory);
+            exposed.queued(call, handle);
             record_side_effects(call, stream, request.attributes);
         }
         status

@@ -97,9 +97,13 @@ pub fn set_access(call: Call, forward: impl FnOnce() -> Status, start: u64, byte
 pub fn unmap(call: Call, forward: impl FnOnce() -> Status, address: u64, bytes: u64) -> Status {
     let span = Span { start: address, bytes };
     take_unread(call, span);
-    call.session.cuda.addresses.remove(span);
+    let removed = call.session.cuda.addresses.remove(span);
     in_flight::forget(call, span);
-    call.located().record_ending(forward, &Unmap { address, bytes })
+    let status = call.located().record_ending(forward, &Unmap { address, bytes });
+    if status != SUCCESS {
+        call.session.cuda.addresses.restore(removed);
+    }
+    status
 }
 
 fn take_unread(call: Call, within: Span) -> Vec<Span> {

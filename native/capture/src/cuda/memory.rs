@@ -82,13 +82,16 @@ pub fn free(
     if stream.is_none() {
         in_flight::settle(call);
     }
-    for span in call.session.cuda.addresses.remove(Span { start: address, bytes: 1 }) {
-        in_flight::look_at_sources_in(call, span);
-        in_flight::forget(call, span);
+    let removed = call.session.cuda.addresses.remove(Span { start: address, bytes: 1 });
+    for entry in &removed {
+        in_flight::look_at_sources_in(call, entry.span);
+        in_flight::forget(call, entry.span);
     }
     let id = stream.map_or(0, |stream| streams::identify(call, stream));
     let status = call.located().record_ending(forward, &Free { stream: id, address });
-    if stream.is_none() {
+    if status != SUCCESS {
+        call.session.cuda.addresses.restore(removed);
+    } else if stream.is_none() {
         // Freeing waits for the device, and programs rely on that.
         in_flight::settle(call);
     }

@@ -9,6 +9,7 @@ pub mod contexts;
 pub mod copies;
 mod driver;
 mod exposure;
+mod exposures;
 pub mod graph_work;
 pub mod graphs;
 mod image;

@@ -2,9 +2,9 @@
 
 use super::abi::*;
 use super::addresses::Span;
-use super::{capturing, copies, in_flight, streams};
+use super::{callbacks, capturing, copies, in_flight, streams};
 use crate::call::Call;
-use crate::encoding::Content;
+use crate::encoding::{Content, Operation};
 use crate::generated::operations::{Condition, Nothing, WaitValue};
 
 const CONDITIONS: [Condition; 4] =
@@ -20,6 +20,24 @@ fn word(operation: &MemoryOperation) -> Span {
     Span { start: operation.address, bytes }
 }
 
+pub fn host_memory_of(call: Call, operation: &MemoryOperation) -> Option<Span> {
+    copies::host_memory_in(call, word(operation))
+}
+
+pub fn describe(operation: &MemoryOperation, stream: Handle, emit: &mut dyn FnMut(&dyn Operation)) {
+    let Span { start: address, bytes } = word(operation);
+    let value = if bytes == 4 { operation.value & 0xFFFF_FFFF } else { operation.value };
+    if operation.is_wait() {
+        let condition = CONDITIONS[operation.flags as usize & 3];
+        emit(&WaitValue { stream, address, bytes: bytes as u8, condition, value });
+    } else if bytes > 0 {
+        let content = &value.to_le_bytes()[..bytes as usize];
+        emit(&copies::linear_upload(stream, address, Content::stored(content)));
+    } else {
+        emit(&Nothing {});
+    }
+}
+
 pub fn operate(
     call: Call,
     forward: impl FnOnce() -> Status,
@@ -29,9 +47,8 @@ pub fn operate(
     if capturing::is_active(call, handle) {
         return forward();
     }
-    let in_place: Vec<Span> =
-        operations.iter().filter_map(|it| copies::host_memory_in(call, word(it))).collect();
-    in_flight::expose(call, &in_place, false);
+    let in_place: Vec<Span> = operations.iter().filter_map(|it| host_memory_of(call, it)).collect();
+    let exposed = in_flight::expose(call, &in_place, false);
     let (call, stream) = (call.located(), streams::identify(call, handle));
     let _turn = call.session.cuda.order.of_stream(stream);
     let status = forward();
@@ -39,26 +56,15 @@ pub fn operate(
         return call.ended(status).emit(&Nothing {});
     }
     for operation in operations {
-        let Span { start: address, bytes } = word(operation);
-        let value = if bytes == 4 { operation.value & 0xFFFF_FFFF } else { operation.value };
-        match operation.kind {
-            MemoryOperation::WAIT_32 | MemoryOperation::WAIT_64 => {
-                let condition = CONDITIONS[operation.flags as usize & 3];
-                call.emit(&WaitValue { stream, address, bytes: bytes as u8, condition, value });
-            }
-            MemoryOperation::WRITE_32 | MemoryOperation::WRITE_64 => {
-                let content = &value.to_le_bytes()[..bytes as usize];
-                call.emit(&copies::linear_upload(stream, address, Content::stored(content)));
-            }
-            _ => {}
-        }
+        describe(operation, stream, &mut |described| _ = call.emit(described));
     }
-    in_flight::track_use(call, handle, &in_place);
-    if operations
-        .iter()
-        .any(|it| matches!(it.kind, MemoryOperation::WAIT_32 | MemoryOperation::WAIT_64))
-    {
+    let mut waits = operations.iter().filter(|it| it.is_wait()).peekable();
+    if waits.peek().is_some() {
+        if waits.any(|wait| host_memory_of(call, wait).is_some()) {
+            callbacks::look_when_reached(call, handle);
+        }
         in_flight::track_wait_for_host(call, handle);
     }
+    exposed.queued(call, handle);
     status
 }

@@ -13,7 +13,7 @@ use std::ffi::c_char;
 use std::mem::transmute;
 use std::ptr::null;
 
-pub static HOOKS: [Hook; 145] = [
+pub static HOOKS: [Hook; 148] = [
     Hook::new(1, "cuInit", 2000, c"cuInit", None, [found_cuInit::<0> as Code, found_cuInit::<PER_THREAD> as Code]),
     Hook::new(2, "cuDevicePrimaryCtxRetain", 7000, c"cuDevicePrimaryCtxRetain", None, [found_cuDevicePrimaryCtxRetain::<0> as Code, found_cuDevicePrimaryCtxRetain::<PER_THREAD> as Code]),
     Hook::new(3, "cuDevicePrimaryCtxRelease", 7000, c"cuDevicePrimaryCtxRelease", None, [found_cuDevicePrimaryCtxRelease::<0> as Code, found_cuDevicePrimaryCtxRelease::<PER_THREAD> as Code]),
@@ -159,10 +159,13 @@ pub static HOOKS: [Hook; 145] = [
     Hook::new(185, "cuGraphNodeSetEnabled", 11060, c"cuGraphNodeSetEnabled", None, [found_cuGraphNodeSetEnabled::<0> as Code, found_cuGraphNodeSetEnabled::<PER_THREAD> as Code]),
     Hook::new(186, "cuGraphLaunch", 10000, c"cuGraphLaunch", Some(c"cuGraphLaunch_ptsz"), [found_cuGraphLaunch::<0> as Code, found_cuGraphLaunch::<PER_THREAD> as Code]),
     Hook::new(187, "cuGraphExecDestroy", 10000, c"cuGraphExecDestroy", None, [found_cuGraphExecDestroy::<0> as Code, found_cuGraphExecDestroy::<PER_THREAD> as Code]),
+    Hook::new(188, "cuGraphNodeSetParams", 12020, c"cuGraphNodeSetParams", None, [found_cuGraphNodeSetParams::<0> as Code, found_cuGraphNodeSetParams::<PER_THREAD> as Code]),
+    Hook::new(189, "cuGraphHostNodeGetParams", 10000, c"cuGraphHostNodeGetParams", None, [found_cuGraphHostNodeGetParams::<0> as Code, found_cuGraphHostNodeGetParams::<PER_THREAD> as Code]),
+    Hook::new(190, "cuGraphExecBatchMemOpNodeSetParams", 11070, c"cuGraphExecBatchMemOpNodeSetParams", None, [found_cuGraphExecBatchMemOpNodeSetParams::<0> as Code, found_cuGraphExecBatchMemOpNodeSetParams::<PER_THREAD> as Code]),
 ];
 
 /// Sorted.
-pub static HARMLESS: [&str; 242] = [
+pub static HARMLESS: [&str; 240] = [
     "cuArray3DGetDescriptor",
     "cuArrayGetDescriptor",
     "cuArrayGetMemoryRequirements",
@@ -272,7 +275,6 @@ pub static HARMLESS: [&str; 242] = [
     "cuGraphGetEdges",
     "cuGraphGetNodes",
     "cuGraphGetRootNodes",
-    "cuGraphHostNodeGetParams",
     "cuGraphKernelNodeCopyAttributes",
     "cuGraphKernelNodeGetAttribute",
     "cuGraphKernelNodeGetParams",
@@ -289,7 +291,6 @@ pub static HARMLESS: [&str; 242] = [
     "cuGraphNodeGetDependentNodes",
     "cuGraphNodeGetEnabled",
     "cuGraphNodeGetType",
-    "cuGraphNodeSetParams",
     "cuGraphReleaseUserObject",
     "cuGraphRemoveDependencies",
     "cuGraphRetainUserObject",
@@ -453,7 +454,6 @@ crate::unsupported::export! {
     2042 cuGLUnmapBufferObjectAsync,
     2043 cuGLUnregisterBufferObject,
     2044 cuGraphConditionalHandleCreate,
-    2045 cuGraphExecBatchMemOpNodeSetParams,
     2046 cuGraphExecExternalSemaphoresSignalNodeSetParams,
     2047 cuGraphExecExternalSemaphoresWaitNodeSetParams,
     2048 cuGraphicsEGLRegisterImage,
@@ -1583,7 +1583,7 @@ unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) ->
     let outcome = Cell::new(None);
     let real = |target: u64, value: u8, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD8_v2<const ROUTE: usize>(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1598,7 +1598,7 @@ unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, 
     let outcome = Cell::new(None);
     let real = |target: u64, value: u8, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD8Async<const ROUTE: usize>(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1613,7 +1613,7 @@ unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) 
     let outcome = Cell::new(None);
     let real = |target: u64, value: u16, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD16_v2<const ROUTE: usize>(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1628,7 +1628,7 @@ unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64
     let outcome = Cell::new(None);
     let real = |target: u64, value: u16, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD16Async<const ROUTE: usize>(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1643,7 +1643,7 @@ unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) 
     let outcome = Cell::new(None);
     let real = |target: u64, value: u32, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD32_v2<const ROUTE: usize>(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1658,7 +1658,7 @@ unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64
     let outcome = Cell::new(None);
     let real = |target: u64, value: u32, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD32Async<const ROUTE: usize>(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1673,7 +1673,7 @@ unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, 
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u8, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D8_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1688,7 +1688,7 @@ unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D8Async<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -1703,7 +1703,7 @@ unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u16, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D16_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1718,7 +1718,7 @@ unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D16Async<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -1733,7 +1733,7 @@ unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u32, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, 0, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D32_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1748,7 +1748,7 @@ unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, stream, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D32Async<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -2298,31 +2298,31 @@ unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(EXPORTED, node, graph, after, count, work) } }
 
-unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
+unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status {
     let hook = &HOOKS[123];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
-    let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
+    let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
-    let real = |node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque| { let status = unsafe { driver(node, graph, after, count, work) }; outcome.set(Some(status)); status };
+    let real = |node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode| { let status = unsafe { driver(node, graph, after, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, count, work);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, count, work), node), work) })
 }
-unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode(ROUTE, node, graph, after, count, work) } }
+unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
+pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
 
-unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status {
+unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status {
     let hook = &HOOKS[124];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
-    let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
+    let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
-    let real = |node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque| { let status = unsafe { driver(node, graph, after, edges, count, work) }; outcome.set(Some(status)); status };
+    let real = |node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode| { let status = unsafe { driver(node, graph, after, edges, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, edges, count, work);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, edges, count, work), node), work) })
 }
-unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode_v2(ROUTE, node, graph, after, edges, count, work) } }
+unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(ROUTE, node, graph, after, edges, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
+pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
 
 unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status {
     let hook = &HOOKS[125];
@@ -2541,7 +2541,7 @@ unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: H
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const AnyNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::from(&*work)) })
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || real(executable, node, work), executable, node, || Work::from(&*work)), work) })
 }
 unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
@@ -2587,3 +2587,42 @@ unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
 unsafe extern "C" fn found_cuGraphExecDestroy<const ROUTE: usize>(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(ROUTE, executable) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(EXPORTED, executable) } }
+
+unsafe fn run_cuGraphNodeSetParams(route: usize, node: Handle, work: *const AnyNode) -> Status {
+    let hook = &HOOKS[145];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |node: Handle, work: *const AnyNode| { let status = unsafe { driver(node, work) }; outcome.set(Some(status)); status };
+    let forward = || real(node, work);
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| real(node, work), work) })
+}
+unsafe extern "C" fn found_cuGraphNodeSetParams<const ROUTE: usize>(node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphNodeSetParams(ROUTE, node, work) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuGraphNodeSetParams(node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphNodeSetParams(EXPORTED, node, work) } }
+
+unsafe fn run_cuGraphHostNodeGetParams(route: usize, node: Handle, work: *mut HostNode) -> Status {
+    let hook = &HOOKS[146];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(node: Handle, work: *mut HostNode) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |node: Handle, work: *mut HostNode| { let status = unsafe { driver(node, work) }; outcome.set(Some(status)); status };
+    let forward = || real(node, work);
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::unwrap_node(forward, work) })
+}
+unsafe extern "C" fn found_cuGraphHostNodeGetParams<const ROUTE: usize>(node: Handle, work: *mut HostNode) -> Status { unsafe { run_cuGraphHostNodeGetParams(ROUTE, node, work) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuGraphHostNodeGetParams(node: Handle, work: *mut HostNode) -> Status { unsafe { run_cuGraphHostNodeGetParams(EXPORTED, node, work) } }
+
+unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const ValuesNode) -> Status {
+    let hook = &HOOKS[147];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const ValuesNode) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |executable: Handle, node: Handle, work: *const ValuesNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
+    let forward = || real(executable, node, work);
+    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::of_values(&*work)) })
+}
+unsafe extern "C" fn found_cuGraphExecBatchMemOpNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(ROUTE, executable, node, work) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(EXPORTED, executable, node, work) } }

@@ -2,9 +2,12 @@
 
 use super::arguments::{In, Out};
 use super::copy_layouts::Copy3D;
-use super::node_parameters::{HostParameters, KernelParameters, NodeParameters};
+use super::node_parameters::{HostParameters, KernelParameters, NodeParameters, any_into_work};
 use super::streams::StreamName;
+use super::values::BatchParameters;
+use crate::machine::execution::events::Event;
 use crate::machine::execution::fill::Fill;
+use crate::machine::execution::work::Work;
 use crate::machine::graphs::executable::{Executable, Mismatch};
 use crate::machine::graphs::graph::{Graph, Node};
 use crate::machine::{Error, Handle, Result, machine, require};
@@ -104,6 +107,55 @@ driver_calls!(
         parameters: In<KernelParameters>,
     ) -> Result {
         set_parameters(executable, node, parameters.get()?)
+    }
+
+    #[since(12020)]
+    fn cuGraphExecNodeSetParams(
+        executable: Handle<Executable>,
+        node: Handle<Node>,
+        parameters: In<u64>,
+    ) -> Result {
+        let mut machine = machine()?;
+        let work = any_into_work(parameters, &mut machine)?;
+        machine.step(executable, node)?.set_work(work)
+    }
+
+    #[since(11070)]
+    fn cuGraphExecBatchMemOpNodeSetParams(
+        executable: Handle<Executable>,
+        node: Handle<Node>,
+        parameters: In<BatchParameters>,
+    ) -> Result {
+        set_parameters(executable, node, parameters.get()?)
+    }
+
+    #[since(11010)]
+    fn cuGraphExecChildGraphNodeSetParams(
+        executable: Handle<Executable>,
+        node: Handle<Node>,
+        child: Handle<Graph>,
+    ) -> Result {
+        let mut machine = machine()?;
+        let new = machine.instantiate(child)?;
+        machine.step(executable, node)?.update_child(new)
+    }
+
+    #[since(11010)]
+    fn cuGraphExecEventRecordNodeSetEvent(
+        executable: Handle<Executable>,
+        node: Handle<Node>,
+        event: Handle<Event>,
+    ) -> Result {
+        machine()?.step(executable, node)?.set_work(Work::RecordEvent(event))
+    }
+
+    #[since(11010)]
+    fn cuGraphExecEventWaitNodeSetEvent(
+        executable: Handle<Executable>,
+        node: Handle<Node>,
+        event: Handle<Event>,
+    ) -> Result {
+        machine()?.step(executable, node)?.set_work(Work::WaitEvent(event))
     }
 
     #[since(10020)]

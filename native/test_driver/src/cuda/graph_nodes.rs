@@ -3,9 +3,10 @@
 use super::arguments::{In, Out};
 use super::copy_layouts::Copy3D;
 use super::node_parameters::{
-    AllocationParameters, HostParameters, KernelParameters, NodeParameters,
+    AllocationParameters, HostParameters, KernelParameters, NodeParameters, any_into_work,
 };
 use super::node_queries;
+use super::values::BatchParameters;
 use crate::machine::execution::events::Event;
 use crate::machine::execution::fill::Fill;
 use crate::machine::execution::work::Work;
@@ -30,6 +31,36 @@ fn set_parameters(node: Handle<Node>, parameters: impl NodeParameters) -> Result
 }
 
 driver_calls!(
+    #[since(12030)]
+    fn cuGraphAddNode_v2(
+        node: Out<Handle<Node>>,
+        graph: Handle<Graph>,
+        after: In<Handle<Node>>,
+        _edges: u64,
+        count: usize,
+        parameters: In<u64>,
+    ) -> Result {
+        node.set(add(graph, after.list(count)?, |machine| any_into_work(parameters, machine))?)
+    }
+
+    #[since(12020)]
+    fn cuGraphNodeSetParams(node: Handle<Node>, parameters: In<u64>) -> Result {
+        let mut machine = machine()?;
+        let work = any_into_work(parameters, &mut machine)?;
+        machine.set_node_work(node, work)
+    }
+
+    #[since(11070)]
+    fn cuGraphAddBatchMemOpNode(
+        node: Out<Handle<Node>>,
+        graph: Handle<Graph>,
+        after: In<Handle<Node>>,
+        count: usize,
+        parameters: In<BatchParameters>,
+    ) -> Result {
+        node.set(add(graph, after.list(count)?, |machine| parameters.get()?.into_work(machine))?)
+    }
+
     #[since(12000)]
     fn cuGraphAddKernelNode_v2(
         node: Out<Handle<Node>>,

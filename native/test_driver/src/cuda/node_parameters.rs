@@ -3,6 +3,7 @@
 use super::arguments::In;
 use super::copy_layouts::Copy3D;
 use super::launches::Arguments;
+use super::values::BatchParameters;
 use super::virtual_memory::Properties;
 use crate::machine::code::launch::Geometry;
 use crate::machine::code::libraries::Kernel;
@@ -125,5 +126,22 @@ impl NodeParameters for AllocationParameters {
         let Work::Allocate(allocation) = work else { return None };
         let pool = Properties::on_device(allocation.device);
         Some(Self { pool, _ignored: [0; 11], bytes: allocation.bytes, address: allocation.start })
+    }
+}
+
+/// A `CUgraphNodeParams`, of the kinds that the driver only reads.
+pub fn any_into_work(parameters: In<u64>, machine: &mut Machine) -> Result<Work> {
+    fn body<T: Copy>(parameters: In<u64>) -> Result<T> {
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        struct Tagged<T>([u32; 4], T);
+        Ok(parameters.cast::<Tagged<T>>().get()?.1)
+    }
+    match parameters.get()? {
+        0 => body::<KernelParameters>(parameters)?.into_work(machine),
+        2 => body::<Fill>(parameters)?.into_work(machine),
+        3 => body::<HostParameters>(parameters)?.into_work(machine),
+        12 => body::<BatchParameters>(parameters)?.into_work(machine),
+        _ => Err(Error::NotSupported),
     }
 }

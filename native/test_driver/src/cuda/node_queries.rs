@@ -5,6 +5,7 @@ use super::copy_layouts::Copy3D;
 use super::node_parameters::{
     AllocationParameters, HostParameters, KernelParameters, NodeParameters,
 };
+use super::values::BatchParameters;
 use crate::machine::execution::events::Event;
 use crate::machine::execution::fill::Fill;
 use crate::machine::execution::work::Work;
@@ -39,6 +40,11 @@ fn node_type(work: &Work) -> u32 {
 }
 
 driver_calls!(
+    #[since(11070)]
+    fn cuGraphBatchMemOpNodeGetParams(node: Handle<Node>, output: Out<BatchParameters>) -> Result {
+        output.set(parameters(node)?)
+    }
+
     #[since(10000)]
     fn cuGraphNodeGetType(node: Handle<Node>, output: Out<u32>) -> Result {
         output.set(node_type(&work_of(node)?))

@@ -1,10 +1,12 @@
 //! Stream memory operations.
 
 use super::arguments::In;
+use super::node_parameters::NodeParameters;
 use super::streams::StreamName;
 use crate::machine::execution::values::{Action, ValueOperation};
 use crate::machine::execution::work::Work;
-use crate::machine::{Error, Result, require};
+use crate::machine::{Error, Machine, Result, require};
+use std::cell::RefCell;
 
 const WAIT_32: u32 = 1;
 const WRITE_32: u32 = 2;
@@ -13,10 +15,12 @@ const WAIT_64: u32 = 4;
 const WRITE_64: u32 = 5;
 const BARRIER: u32 = 6;
 const MAX_BATCH: u32 = 256;
+const WAITS: [Action; 4] =
+    [Action::WaitAtLeast, Action::WaitEqual, Action::WaitAnd, Action::WaitNor];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Request {
+pub struct Request {
     kind: u32,
     address: u64,
     value: u64,
@@ -24,11 +28,43 @@ struct Request {
     _rest: [u64; 2],
 }
 
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct BatchParameters {
+    context: u64,
+    count: u32,
+    requests: In<Request>,
+    flags: u32,
+}
+
+thread_local!(static LENT: RefCell<Vec<Request>> = const { RefCell::new(Vec::new()) });
+
+impl NodeParameters for BatchParameters {
+    fn into_work(self, machine: &mut Machine) -> Result<Work> {
+        work_of(machine, &self.requests.list(self.count as usize)?)
+    }
+
+    /// The list lasts until the thread's next such query.
+    fn from_work(work: &Work, _: &Machine) -> Option<Self> {
+        let Work::Values(operations) = work else { return None };
+        LENT.set(operations.iter().map(Request::describing).collect());
+        let requests = LENT.with_borrow(|requests| In::lend(requests));
+        Some(Self { context: 0, count: operations.len() as u32, requests, flags: 0 })
+    }
+}
+
 impl Request {
+    fn describing(&ValueOperation { address, value, bytes, action }: &ValueOperation) -> Self {
+        let (kinds, flags) = match WAITS.iter().position(|wait| *wait == action) {
+            Some(flags) => ([WAIT_32, WAIT_64], flags as u32),
+            None => ([WRITE_32, WRITE_64], 0),
+        };
+        Self { kind: kinds[usize::from(bytes == 8)], address, value, flags, _rest: [0; 2] }
+    }
+
     fn operation(&self) -> Result<ValueOperation> {
-        let waits = [Action::WaitAtLeast, Action::WaitEqual, Action::WaitAnd, Action::WaitNor];
         let action = match self.kind {
-            WAIT_32 | WAIT_64 => waits[self.flags as usize % waits.len()],
+            WAIT_32 | WAIT_64 => WAITS[self.flags as usize % WAITS.len()],
             WRITE_32 | WRITE_64 => Action::Write,
             _ => return Err(Error::InvalidValue),
         };
@@ -37,13 +73,18 @@ impl Request {
     }
 }
 
-fn submit(stream: StreamName, requests: &[Request]) -> Result {
-    let (mut machine, stream) = stream.lock()?;
+fn work_of(machine: &Machine, requests: &[Request]) -> Result<Work> {
     // Every operation here is sequentially consistent already.
     let effective = requests.iter().filter(|request| !matches!(request.kind, FLUSH | BARRIER));
     let operations = effective.map(Request::operation).collect::<Result<Vec<_>>>()?;
     operations.iter().try_for_each(|operation| operation.validate(&machine.memory))?;
-    machine.submit(stream, Work::Values(operations)).map(drop)
+    Ok(Work::Values(operations))
+}
+
+fn submit(stream: StreamName, requests: &[Request]) -> Result {
+    let (mut machine, stream) = stream.lock()?;
+    let work = work_of(&machine, requests)?;
+    machine.submit(stream, work).map(drop)
 }
 
 fn submit_one(stream: StreamName, kind: u32, address: u64, value: u64, flags: u32) -> Result {

@@ -17,7 +17,7 @@ pub struct ValueOperation {
     pub action: Action,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Write,
     /// Compared cyclically, so that a counter may wrap.

@@ -83,6 +83,10 @@ impl Step {
         self.work.set_parameters(work)
     }
 
+    pub fn update_child(&mut self, new: Executable) -> Result {
+        self.child.as_mut().and_then(|child| child.update(new).ok()).ok_or(Error::InvalidValue)
+    }
+
     pub fn can_be_disabled(&self) -> bool {
         matches!(self.work, Work::Kernel(_) | Work::Copy(_) | Work::Fill(_))
     }
