@@ -52,6 +52,9 @@ export type GraphWork =
   | { kind: "launch"; kernel: DeviceKernel; shape: LaunchShape; parameters: Uint8Array }
   | { kind: "copy"; source: Pitched; target: Pitched; extent: Extent }
   | { kind: "fill"; fill: Fill }
+  /** Stores a word of 4 or 8 bytes. */
+  | { kind: "write"; address: number; word: Uint8Array }
+  | { kind: "record" | "wait"; event: bigint }
   | { kind: "empty" };
 
 /** A call was refused, and the device is still usable. */

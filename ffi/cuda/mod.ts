@@ -13,8 +13,9 @@ import type {
   GraphWork,
   Pitched,
 } from "../device.ts";
-import { copyDescription, fillDescription, isOneRow } from "./copies.ts";
+import { copyDescription, isOneRow } from "./copies.ts";
 import { addressOf, type Calls, cString, Driver, NOT_FOUND, NOT_READY } from "./driver.ts";
+import { buildGraph } from "./graphs.ts";
 import { JOBS_KERNEL_NAME, JOBS_KERNEL_PTX } from "./jobs_kernel.ts";
 import { CudaKernel } from "./kernel.ts";
 
@@ -279,20 +280,7 @@ export class CudaDevice implements Device {
   }
 
   buildGraph(nodes: { work: GraphWork; after: number[] }[]): bigint {
-    const graph = this.#driver.result(this.#calls.cuGraphCreate(this.#out, 0), "making a graph");
-    try {
-      const handles: bigint[] = [];
-      for (const { work, after } of nodes) {
-        const earlier = BigUint64Array.from(new Set(after), (index) => handles[index]);
-        handles.push(this.#addNode(graph, earlier.length > 0 ? earlier : null, work));
-      }
-      return this.#driver.result(
-        this.#calls.cuGraphInstantiateWithFlags(this.#out, graph, 0n),
-        "instantiating a graph",
-      );
-    } finally {
-      this.#calls.cuGraphDestroy(graph);
-    }
+    return buildGraph(this.#driver, this.#contexts.get(this.#selected)!, nodes);
   }
 
   launchGraph(graph: bigint, stream: bigint): void {
@@ -301,24 +289,6 @@ export class CudaDevice implements Device {
 
   destroyGraph(graph: bigint): void {
     this.#driver.check(this.#calls.cuGraphExecDestroy(graph), "destroying a graph");
-  }
-
-  #addNode(graph: bigint, after: BigUint64Array<ArrayBuffer> | null, work: GraphWork): bigint {
-    if (work.kind === "launch") {
-      return (work.kernel as CudaKernel).addNode(graph, after, work.shape, work.parameters);
-    }
-    const [calls, context] = [this.#calls, this.#contexts.get(this.#selected)!];
-    const place = [this.#out, graph, after, BigInt(after?.length ?? 0)] as const;
-    const status = work.kind === "copy"
-      ? calls.cuGraphAddMemcpyNode(
-        ...place,
-        copyDescription(work.source, work.target, work.extent),
-        context,
-      )
-      : work.kind === "fill"
-      ? calls.cuGraphAddMemsetNode(...place, fillDescription(work.fill), context)
-      : calls.cuGraphAddEmptyNode(...place);
-    return this.#driver.result(status, "adding a graph node");
   }
 
   #isReady(status: number): boolean {

@@ -33,6 +33,8 @@ export class Graphs {
   /** The streams that are being captured. */
   readonly capturing = new Set<bigint>();
   readonly #captures = new Map<bigint, Capture>();
+  /** The addresses of allocation nodes. */
+  readonly #nodeMemory = new Set<number>();
 
   constructor(private readonly memory: Memory, private readonly code: Code) {}
 
@@ -44,6 +46,7 @@ export class Graphs {
     const graph = this.executables.get(handle) ?? { nodes: [], version: 0 };
     this.executables.set(handle, graph);
     graph.version++;
+    if (work.op === "allocate") this.#nodeMemory.add(work.address);
     const now = this.#describe(work, stack);
     const then = this.#captures.get(origin);
     // Handles are reused, so a capture of other work says nothing about this node.
@@ -73,9 +76,18 @@ export class Graphs {
     if (work.op !== "launch") return { stack, kernel: undefined, bounds };
     for (const { value } of candidateWords(work.parameters)) {
       const block = this.memory.ownerAt(value);
-      // A mapped segment is replaced whenever it grows, so it is looked up at each run.
-      if (block && !("kind" in block && block.kind === "mapped")) bounds.set(value, block);
+      if (block && !this.#isRenewed(block)) bounds.set(value, block);
     }
     return { stack, kernel: this.code.kernels.get(work.kernel)?.name, bounds };
+  }
+
+  /**
+   * A mapped segment is replaced whenever it grows, and an allocation node's whenever its graph
+   * runs, so they are looked up at each run.
+   */
+  #isRenewed(block: Block): boolean {
+    if (!("kind" in block)) return false;
+    return block.kind === "mapped" ||
+      block.kind === "pooled" && this.#nodeMemory.has(block.address);
   }
 }

@@ -5,23 +5,29 @@
 import { type Device, OutOfMemory } from "../../ffi/device.ts";
 import { endOf, type Model } from "../model/mod.ts";
 import { type Range, RangeMap } from "../regions/mod.ts";
-import type { CreatePhysicalEvent, MapEvent } from "../trace/mod.ts";
+import type { AllocateEvent, CreatePhysicalEvent, MapEvent } from "../trace/mod.ts";
 import { type AddressMap, roundDown, roundUp } from "./address_map.ts";
 import type { Gpus } from "./gpus.ts";
 import type { Streams } from "./streams.ts";
 
 interface Physical {
+  readonly id: bigint;
   bytes: number;
   ordinal: number;
+  /** The program's, and one for each mapping, from which it can get the handle back. */
   references: number;
   /** Made at the first mapping, which is when the size of imported memory becomes known. */
   handle?: bigint;
 }
 
+interface Mapping extends Range {
+  readonly physical?: Physical;
+}
+
 export class Backing {
   /** Frees what the checks hold, when the program's own memory does not fit beside it. */
   onPressure: () => void = () => {};
-  readonly #mappings = new RangeMap<Range>();
+  readonly #mappings = new RangeMap<Mapping>();
   readonly #physicals = new Map<bigint, Physical>();
 
   constructor(
@@ -53,6 +59,16 @@ export class Backing {
 
   covers(range: Range): boolean {
     return this.partsOf(range)[0]?.bytes === range.bytes;
+  }
+
+  /** Pages that a pool has left here go first: they may be on another device, or reach far beyond. */
+  allocate(event: AllocateEvent): void {
+    if (event.memory !== "pooled") {
+      const own = this.model.memory.segments.get(event.address);
+      const found = this.#mappings.overlapping(event.address, event.bytes);
+      this.#unmapAll(found.filter((mapping) => this.#isIdle(mapping, own)));
+    }
+    this.ensure(event, event.device);
   }
 
   /** Maps the pages that a range lacks. Small allocations share pages, as they do in the driver. */
@@ -87,17 +103,18 @@ export class Backing {
   }
 
   createPhysical({ physical, bytes, device }: CreatePhysicalEvent): void {
-    this.#physicals.set(physical, { bytes, ordinal: this.gpus.standIn(device), references: 1 });
+    this.#physicals.set(physical, {
+      id: physical,
+      bytes,
+      ordinal: this.gpus.standIn(device),
+      references: 1,
+    });
   }
 
-  /** Adds or drops a reference. Mapped memory outlives its last one. */
+  /** Adds or drops a reference. */
   countPhysical(id: bigint, change: 1 | -1): void {
     const physical = this.#physicals.get(id);
-    if (!physical) return;
-    physical.references += change;
-    if (physical.references > 0) return;
-    if (physical.handle !== undefined) this.device.releasePhysical(physical.handle);
-    this.#physicals.delete(id);
+    if (physical) this.#count(physical, change);
   }
 
   map(event: MapEvent): void {
@@ -105,30 +122,44 @@ export class Backing {
     const physical = this.#physicals.get(event.physical);
     if (!physical) return this.ensure(event, this.model.deviceOf(event.context));
     physical.handle ??= this.#create(physical.bytes || event.bytes, physical.ordinal);
-    this.#map(event, physical.handle, physical.ordinal);
+    this.#map(
+      { address: event.address, bytes: event.bytes, physical },
+      physical.handle,
+      physical.ordinal,
+    );
+    this.#count(physical, 1);
   }
 
   unmap(range: Range): void {
     this.#unmapAll(this.#mappings.overlapping(range.address, range.bytes));
   }
 
-  #map({ address, bytes }: Range, handle: bigint, ordinal: number): void {
-    this.device.map(this.addresses.translate(address), bytes, handle, this.gpus.accessing(ordinal));
-    this.#mappings.add({ address, bytes });
+  #count(physical: Physical, change: 1 | -1): void {
+    physical.references += change;
+    if (physical.references > 0) return;
+    if (physical.handle !== undefined) this.device.releasePhysical(physical.handle);
+    if (this.#physicals.get(physical.id) === physical) this.#physicals.delete(physical.id);
   }
 
-  #isIdle({ address, bytes }: Range): boolean {
+  #map(mapping: Mapping, handle: bigint, ordinal: number): void {
+    const { address, bytes } = mapping;
+    this.device.map(this.addresses.translate(address), bytes, handle, this.gpus.accessing(ordinal));
+    this.#mappings.add(mapping);
+  }
+
+  #isIdle({ address, bytes }: Range, butFor?: Range): boolean {
     const { segments, declaredSegments } = this.model.memory;
     return [segments, declaredSegments].every((map) =>
-      map.overlapping(address, bytes).length === 0
+      map.overlapping(address, bytes).every((segment) => segment === butFor)
     );
   }
 
-  #unmapAll(mappings: Range[]): void {
+  #unmapAll(mappings: Mapping[]): void {
     if (mappings.length > 0) this.streams.waitForAll();
-    for (const { address, bytes } of mappings) {
+    for (const { address, bytes, physical } of mappings) {
       this.device.unmap(this.addresses.translate(address), bytes);
       this.#mappings.delete(address);
+      if (physical) this.#count(physical, -1);
     }
   }
 

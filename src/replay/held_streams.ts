@@ -3,14 +3,24 @@
  * replay waits for the device at times when the program did not, so such a stream's work is held
  * back here until its condition is met.
  */
+import type { Model } from "../model/mod.ts";
 import type { Event, WaitValueEvent } from "../trace/mod.ts";
+import { isLegacyStream } from "./streams.ts";
 
 type StreamEvent = Event & { stream: bigint };
 
 interface Held {
-  isReady: () => boolean;
-  run: () => void;
+  readonly event: Event;
+  readonly run: () => void;
+  /** Held work of other streams that comes first. */
+  readonly after: Held[];
+  readonly queue: Held[];
+  isForced: boolean;
+  isDone: boolean;
 }
+
+/** What capture adds after a wait. The writes that ended the wait may be among them. */
+const REMARKS = new Set(["hostWrite", "readbackResult", "sourceChanged", "frame"]);
 
 export function isMet(event: WaitValueEvent, word: bigint): boolean {
   const bits = 8 * event.bytes;
@@ -29,66 +39,120 @@ export function isMet(event: WaitValueEvent, word: bigint): boolean {
 export class HeldStreams {
   /** Waits that nothing in the trace satisfied. */
   forced = 0;
-  readonly #queues = new Map<bigint, Held[]>();
-  /** The events whose latest record is being held, with that record. */
-  readonly #records = new Map<bigint, { isDone: boolean }>();
-  /** The program saw held work finish. What the host wrote meanwhile comes next in the trace. */
-  #isOverdue = false;
+  /** By stream. What the host does after held work has a queue to itself. */
+  readonly #queues = new Map<bigint | Event, Held[]>();
+  /** Each event's latest record. */
+  readonly #records = new Map<bigint, Held>();
+  /** Work that the program has seen finish. */
+  #awaited: Held[] = [];
+  #hasHostWritten = false;
 
-  constructor(private readonly readWord: (event: WaitValueEvent) => bigint) {}
+  constructor(
+    private readonly model: Model,
+    private readonly isSatisfied: (event: WaitValueEvent) => boolean,
+  ) {}
 
   get isActive(): boolean {
     return this.#queues.size > 0;
   }
 
-  /** Runs an event's work now, or when its stream is free. */
-  submit(event: StreamEvent, run: () => void): void {
-    const record = event.op === "waitEvent" ? this.#records.get(event.marker) : undefined;
-    const isReady = event.op === "waitValue"
-      ? () => isMet(event, this.readWord(event))
-      : () => record?.isDone ?? true;
-    const mark = { isDone: false };
-    if (event.op === "recordEvent") this.#records.set(event.marker, mark);
-    const held = { isReady, run: () => (run(), mark.isDone = true) };
-    this.#queues.set(event.stream, [...this.#queues.get(event.stream) ?? [], held]);
-    this.release();
+  /** Runs an event's work now, or when all that it comes after has run. */
+  submit(event: Event, run: () => void): void {
+    // Writes that capture saw together are all made before any stream is let go.
+    this.#hasHostWritten ||= event.op === "hostWrite";
+    if (REMARKS.has(event.op)) return run();
+    const isQueued = "stream" in event && event.stream !== 0n && event.op !== "allocate";
+    const key = isQueued ? event.stream : event;
+    const queue = this.#queues.get(key) ?? [];
+    const after = this.#predecessors(event, isQueued);
+    const held = { event, run, after, queue, isForced: false, isDone: false };
+    queue.push(held);
+    this.#queues.set(key, queue);
+    if (event.op === "recordEvent") this.#records.set(event.marker, held);
+    if (isWaitOfHost(event)) this.#awaited.push(held);
+    this.#release();
   }
 
   /** Call it before each event while `isActive`. */
   before(event: Event): void {
-    const isRemark = event.op === "hostWrite" || event.op === "readbackResult" ||
-      event.op === "frame";
-    if (this.#isOverdue && !isRemark) this.force();
-    this.#isOverdue ||= event.status === 0 && (
-      event.op === "syncContext" ||
-      (event.op === "syncStream" || event.op === "readback" && event.ticket === 0) &&
-        this.#queues.has(event.stream) ||
-      event.op === "syncEvent" && this.#records.get(event.marker)?.isDone === false
-    );
+    if (REMARKS.has(event.op)) return;
+    if (this.#hasHostWritten) this.#release();
+    for (const held of this.#awaited.splice(0)) this.#force(held);
   }
 
-  /** Runs whatever has become ready. */
-  release(): void {
+  /** Lets everything go. */
+  finish(): void {
+    this.#release();
+    for (const held of this.#tails()) this.#force(held);
+  }
+
+  #predecessors(event: Event, isQueued: boolean): Held[] {
+    const { model } = this;
+    const where = (isWanted: (other: StreamEvent) => boolean): Held[] =>
+      this.#tails().filter(({ event: other }) =>
+        "stream" in other && other.stream !== 0n && isWanted(other)
+      );
+    const record = "marker" in event ? this.#records.get(event.marker) : undefined;
+    if (event.op === "syncEvent") return record ? [record] : [];
+    if (event.op === "syncContext") return where((other) => model.contextOf(other) === event.id);
+    if (event.op === "free" && !isQueued) return where(() => true);
+    if (!isQueued || event.op === "createStream" || event.op === "destroyStream") return [];
+
+    const own = event as StreamEvent;
+    const isBlocking = (it: StreamEvent): boolean =>
+      model.streams.get(it.stream)?.isBlocking ?? true;
+    const implied = where((other) =>
+      model.contextOf(other) === model.contextOf(own) &&
+      (isLegacyStream(own.stream)
+        ? isBlocking(other)
+        : isLegacyStream(other.stream) && isBlocking(own) && own.op !== "syncStream")
+    );
+    return event.op === "waitEvent" && record ? [record, ...implied] : implied;
+  }
+
+  #tails(): Held[] {
+    return [...this.#queues.values()].flatMap((queue) => queue.at(-1) ?? []);
+  }
+
+  #release(): void {
+    this.#hasHostWritten = false;
     for (let hasMoved = true; hasMoved;) {
       hasMoved = false;
-      for (const [stream, queue] of this.#queues) {
-        for (; queue[0]?.isReady(); hasMoved = true) queue.shift()!.run();
-        if (queue.length === 0) this.#queues.delete(stream);
+      for (const [key, queue] of this.#queues) {
+        for (; queue.length > 0 && this.#isReady(queue[0]); hasMoved = true) {
+          const held = queue.shift()!;
+          held.isDone = true;
+          held.run();
+        }
+        if (queue.length === 0) this.#queues.delete(key);
       }
     }
     if (this.isActive) return;
     this.#records.clear();
-    this.#isOverdue = false;
+    this.#awaited = [];
   }
 
-  /** Lets everything go, oldest stream first. */
-  force(): void {
-    for (const queue of this.#queues.values()) {
-      while (queue.length > 0) {
-        queue[0].isReady = () => true;
+  #isReady({ event, after, isForced }: Held): boolean {
+    return after.every((earlier) => earlier.isDone) &&
+      (event.op !== "waitValue" || isForced || this.isSatisfied(event));
+  }
+
+  /** Gives up only the waits that stand in this work's way. */
+  #force(held: Held): void {
+    while (!held.isDone) {
+      const [first] = held.queue;
+      const earlier = first.after.find((it) => !it.isDone);
+      if (earlier) this.#force(earlier);
+      else {
+        first.isForced = true;
         this.forced++;
-        this.release();
+        this.#release();
       }
     }
   }
+}
+
+function isWaitOfHost(event: Event): boolean {
+  return event.op === "syncStream" || event.op === "syncEvent" || event.op === "syncContext" ||
+    event.op === "readback" && event.ticket === 0 || event.op === "upload" && event.blocking !== 0;
 }

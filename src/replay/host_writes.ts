@@ -1,16 +1,21 @@
 /** Replays what the host wrote to memory that the device uses in place. */
 import { type Device, linear, oneRow } from "../../ffi/device.ts";
-import type { Survey } from "../model/mod.ts";
+import { endOf, type Survey } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
 import type { HostWriteEvent, Payloads } from "../trace/mod.ts";
 import type { Gpus } from "./gpus.ts";
+import { MissingMemory } from "./pointers.ts";
 import type { Readbacks } from "./readbacks.ts";
 import type { Streams } from "./streams.ts";
 import type { Transfers } from "./transfers.ts";
+
+const WORD_BYTES = 4;
 
 export class HostWrites {
   readonly #runs = new Map<number, number>();
   /** Writes of host functions that have been replayed, and that the recording has yet to reach. */
   #early: HostWriteEvent[] = [];
+  #lastWrite = -1;
 
   constructor(
     private readonly device: Device,
@@ -22,40 +27,59 @@ export class HostWrites {
     private readonly survey: Survey,
   ) {}
 
+  /** Whether the function's next run changes memory that the device uses. */
+  willWrite(ticket: number): boolean {
+    return this.#nextWrites(ticket).length > 0;
+  }
+
   /** A host function is replayed by what it went on to write. */
   call(ticket: number): void {
-    const run = this.#runs.get(ticket) ?? 0;
-    const writes = this.survey.hostFunctionWrites.get(`${ticket}.${run}`) ?? [];
-    this.#runs.set(ticket, run + 1);
-    this.#early.push(...writes);
-    for (const write of writes) this.#apply(write);
+    for (const write of this.#nextWrites(ticket)) {
+      if (write.number > this.#lastWrite) this.#early.push(write);
+      this.#applyEarly(write);
+    }
+    this.#runs.set(ticket, (this.#runs.get(ticket) ?? 0) + 1);
   }
 
   write(event: HostWriteEvent): void {
+    this.#lastWrite = event.number;
     if (event.ticket !== 0) {
       this.#early = this.#early.filter((write) => write.number !== event.number);
       return;
     }
     this.#apply(event);
     // What capture saw here is older than the writes of functions that were still queued.
-    for (const write of this.#early) this.#apply(write);
+    for (const write of this.#early) this.#applyEarly(write, rangeOf(event));
   }
 
-  #apply(event: HostWriteEvent): void {
+  #nextWrites(ticket: number): HostWriteEvent[] {
+    return this.survey.hostFunctionWrites.get(`${ticket}.${this.#runs.get(ticket) ?? 0}`) ?? [];
+  }
+
+  /** Memory that the device has yet to be handed gets the write when it is. */
+  #applyEarly(event: HostWriteEvent, within?: Range): void {
+    try {
+      this.#apply(event, within);
+    } catch (error) {
+      if (!(error instanceof MissingMemory)) throw error;
+    }
+  }
+
+  #apply(event: HostWriteEvent, within = rangeOf(event)): void {
+    const whole = rangeOf(event);
+    const address = Math.max(whole.address, within.address);
+    const extent = oneRow(Math.min(endOf(whole), endOf(within)) - address);
+    if (extent.width <= 0) return;
+    const target = this.transfers.place(linear(address), extent);
     const content = this.payloads.read(event.content);
-    const extent = oneRow(event.phase === "idle" ? content.length : content.length >>> 1);
-    if (extent.width === 0) return;
-    const target = this.transfers.place(linear(event.address), extent);
+    const part = (start: number): Uint8Array =>
+      content.subarray(start + address - whole.address).subarray(0, extent.width);
     const lane = this.streams.ownLane(this.gpus.standIn(undefined));
     this.streams.waitForAll();
-    let bytes = content;
+    let bytes = part(0);
     if (event.phase !== "idle") {
       bytes = this.transfers.download(target, extent, lane);
-      const { written, differing } = merge(
-        bytes,
-        content.subarray(0, extent.width),
-        content.subarray(extent.width),
-      );
+      const { written, differing } = merge(address, bytes, part(0), part(whole.bytes));
       // Once the work has finished, the bytes that the device wrote are a result like any other.
       if (event.phase === "finished" && written > 0) {
         const place = {
@@ -72,22 +96,35 @@ export class HostWrites {
   }
 }
 
+function rangeOf({ address, phase, content }: HostWriteEvent): Range {
+  return { address, bytes: phase === "idle" ? content.bytes : Math.floor(content.bytes / 2) };
+}
+
 /**
- * While the device is at work, a change may be its own. A byte that replay's device has changed too
- * is left as it is; any other change was the host's, and is applied.
+ * While the device is at work, a change may be its own. A word that replay's device has changed too
+ * is left as it is; any other change was the host's, and is applied. Single bytes would too often
+ * come back to their old values by chance.
  */
 function merge(
+  address: number,
   current: Uint8Array,
   before: Uint8Array,
   after: Uint8Array,
 ): { written: number; differing: number } {
   let [written, differing] = [0, 0];
-  for (let at = 0; at < current.length; at++) {
-    if (current[at] === before[at]) current[at] = after[at];
-    else {
+  for (let word = -(address % WORD_BYTES); word < current.length; word += WORD_BYTES) {
+    const [start, end] = [Math.max(word, 0), Math.min(word + WORD_BYTES, current.length)];
+    if (isSameBetween(current, before, start, end)) {
+      for (let at = start; at < end; at++) current[at] = after[at];
+    } else {
       written++;
-      if (current[at] !== after[at]) differing++;
+      if (!isSameBetween(current, after, start, end)) differing++;
     }
   }
   return { written, differing };
+}
+
+function isSameBetween(a: Uint8Array, b: Uint8Array, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) if (a[at] !== b[at]) return false;
+  return true;
 }

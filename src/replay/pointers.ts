@@ -61,7 +61,7 @@ export class Pointers {
     const result: Arguments = { parameters: recorded.slice(), globals: [], nulled: [] };
     for (const word of candidateWords(recorded)) {
       const { offset, value } = word;
-      const global = this.#global(value);
+      const global = this.#global(value) ?? this.#endOfGlobal(value);
       this.#materialize(value);
       if (global) {
         writeWord(result.parameters, offset, global.address);
@@ -84,6 +84,12 @@ export class Pointers {
     const recorded = this.model.code.globals.containing(address);
     const whole = recorded && this.modules.global(recorded.module, recorded.context, recorded.name);
     return whole && { address: whole.address + address - recorded.address, whole };
+  }
+
+  /** Kernels that take a range are given a pointer just past it. */
+  #endOfGlobal(address: number): { address: number; whole: Range } | undefined {
+    const last = this.model.memory.segmentAt(address) ? undefined : this.#global(address - 1);
+    return last && { address: last.address + 1, whole: last.whole };
   }
 
   /** A segment that only a sidecar knows gets memory at the first pointer into it. */

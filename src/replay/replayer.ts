@@ -2,7 +2,7 @@
 import { kernelNames } from "../../ffi/bridge.ts";
 import { CudaDevice } from "../../ffi/cuda/mod.ts";
 import { type Device, DeviceError, linear, oneRow } from "../../ffi/device.ts";
-import { type GraphNode, Model, type Survey } from "../model/mod.ts";
+import { type Graph, type GraphNode, Model, type Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import { hex } from "../support/format.ts";
 import {
@@ -20,16 +20,20 @@ import {
 import { AddressMap } from "./address_map.ts";
 import { Backing } from "./backing.ts";
 import { Gpus } from "./gpus.ts";
-import { HeldStreams } from "./held_streams.ts";
+import { HeldStreams, isMet } from "./held_streams.ts";
 import { HostWrites } from "./host_writes.ts";
 import type { Inspector, KernelRun } from "./inspector.ts";
 import { Launcher } from "./launcher.ts";
 import { Modules } from "./modules.ts";
 import type { ReplayOptions } from "./options.ts";
+import { Performer } from "./performer.ts";
 import { MissingMemory, Pointers } from "./pointers.ts";
 import { Readbacks } from "./readbacks.ts";
-import { Streams } from "./streams.ts";
+import { refusedCalls } from "./refused_calls.ts";
+import { serialOrder } from "./serial_order.ts";
+import { type Lane, Streams } from "./streams.ts";
 import { Transfers } from "./transfers.ts";
+import { nodeEvent, WholeGraphs } from "./whole_graphs.ts";
 import { Workbench } from "./workbench.ts";
 
 const MIN_WATCHDOG_MS = 60_000;
@@ -39,6 +43,10 @@ const RECENT_RUNS = 8;
 
 /** An event could not be replayed, so what follows would mean nothing. */
 export class ReplayStopped extends Error {}
+
+function isFailureOfEvent(error: unknown): error is Error {
+  return [DeviceError, MissingMemory, MissingPayload].some((kind) => error instanceof kind);
+}
 
 export interface ReplayInput {
   chunk: Chunk;
@@ -69,12 +77,15 @@ export class Replayer {
   readonly failures: string[] = [];
   /** The last few kernel runs, oldest first. */
   readonly recentRuns: KernelRun[] = [];
-  readonly #hostWrites: HostWrites;
-  readonly #held = new HeldStreams((event) => this.#readWord(event));
+  readonly #performer: Performer;
+  readonly #wholeGraphs: WholeGraphs;
+  readonly #held: HeldStreams;
+  readonly #lastLanes = new WeakMap<Graph, Lane>();
   readonly #workbenches = new Map<number, Workbench>();
   readonly #startedIn: number;
   #inspector!: Inspector;
   #reached = 0;
+  readonly #failed = new Set<number>();
 
   constructor(private readonly input: ReplayInput) {
     const { survey, payloads, regions, options } = input;
@@ -112,8 +123,8 @@ export class Replayer {
     );
     const transfers = this.transfers = new Transfers(device, pointers, streams, payloads);
     this.readbacks = new Readbacks(device, transfers, backing, streams, survey);
-    this.launcher = new Launcher(device, modules, pointers, transfers, streams, model);
-    this.#hostWrites = new HostWrites(
+    this.launcher = new Launcher(modules, pointers, streams, model);
+    const hostWrites = new HostWrites(
       device,
       gpus,
       transfers,
@@ -122,6 +133,9 @@ export class Replayer {
       payloads,
       survey,
     );
+    this.#performer = new Performer(this, hostWrites, input);
+    this.#wholeGraphs = new WholeGraphs(this, hostWrites, payloads);
+    this.#held = new HeldStreams(model, (event) => this.#isSatisfied(event));
     streams.onPatience = () => input.progress(this.#reached);
     backing.onPressure = () => this.#workbenches.forEach((workbench) => workbench.releaseMemory());
     this.#startedIn = (performance.now() - start) / 1000;
@@ -151,16 +165,18 @@ export class Replayer {
     this.#inspector = inspector;
     this.streams.onIdle = () => inspector.idle?.();
     this.readbacks.excuses = (range) => inspector.excuses?.(range) ?? false;
+    const refused = refusedCalls(this.input.chunk, this.input.survey);
     using reader = new EventReader(this.input.chunk);
     for (let event; (event = reader.next()) && !inspector.isDone?.(event);) {
       progress(this.#reached = event.number);
+      if (refused.size > 0) event.status = refused.get(event.number) ?? event.status;
       if (options.verbose) {
         log(`event ${event.number}: ${callName(event)} ${JSON.stringify(describeEvent(event))}`);
       }
       this.#guarded(event, this.#step);
       if (options.syncAfterEvent) this.streams.waitForAll();
     }
-    this.#held.force();
+    this.#held.finish();
     inspector.finish?.();
     this.streams.waitForAll();
   }
@@ -169,14 +185,14 @@ export class Replayer {
     try {
       step(event);
     } catch (error) {
-      if (![DeviceError, MissingMemory, MissingPayload].some((kind) => error instanceof kind)) {
-        throw error;
-      }
-      const message = `event ${event.number} (${callName(event)}) cannot be replayed: ${
-        (error as Error).message
-      }`;
+      if (!isFailureOfEvent(error)) throw error;
+      const message = `event ${event.number} (${
+        callName(event)
+      }) cannot be replayed: ${error.message}`;
       if (!this.input.options.continueOnError) throw new ReplayStopped(message);
-      this.failures.push(message);
+      // All the nodes of a graph share their launch's number.
+      if (!this.#failed.has(event.number)) this.failures.push(message);
+      this.#failed.add(event.number);
     }
   }
 
@@ -184,7 +200,7 @@ export class Replayer {
     if (this.#held.isActive) this.#held.before(event);
     if (event.op === "destroyGraph" && event.status === 0) {
       const graph = this.model.graphs.executables.get(event.graph);
-      if (graph) this.launcher.destroy(graph);
+      if (graph) this.#wholeGraphs.destroy(graph);
     }
     this.model.apply(event);
     if (event.status === 0) this.#submit(event);
@@ -195,14 +211,14 @@ export class Replayer {
   #submit(event: Event, node?: { index: number; bounds: GraphNode["bounds"] }): void {
     if (event.op === "launchGraph") return this.#launchGraph(event);
     const run = event.op === "launch" ? this.#prepare(event, node) : undefined;
-    const mayBeHeld = event.op === "waitValue" || this.#held.isActive;
-    if (!mayBeHeld) return run ? this.#launch(run) : this.#perform(event);
-    const work = (): void => run ? this.#launch(run) : this.#perform(event);
-    if ("stream" in event && event.stream !== 0n && event.op !== "allocate") {
-      return this.#held.submit(event, work);
-    }
-    work();
-    this.#held.release();
+    if (event.op !== "waitValue" && !this.#held.isActive) return this.#perform(event, run);
+    this.#held.submit(event, () => this.#guarded(event, () => this.#perform(event, run)));
+  }
+
+  #perform(event: Event, run: KernelRun | undefined): void {
+    if (run) return this.#launch(run);
+    this.#inspector.event?.(event);
+    this.#performer.perform(event);
   }
 
   #prepare(
@@ -235,101 +251,40 @@ export class Replayer {
   #launchGraph(launch: LaunchGraphEvent): void {
     const graph = this.model.graphs.executables.get(launch.graph);
     if (!graph) return;
-    const { number, stream, context } = launch;
-    if (!this.input.options.expandGraphs && !this.#held.isActive && Launcher.canRunWhole(graph)) {
-      return this.launcher.runWhole(graph, stream, this.streams.laneOf(launch));
-    }
-    for (const [index, { work, bounds, isEnabled }] of graph.nodes.entries()) {
-      if (!isEnabled || work.op === "launchGraph") continue;
-      const event = { ...work, number, stream, context } as Event;
-      this.model.applyWork(event);
-      this.#submit(event, { index, bounds });
-    }
-  }
-
-  #perform(event: Event): void {
-    const { streams, backing, transfers, modules } = this;
-    this.#inspector.event?.(event);
-    switch (event.op) {
-      case "upload":
-        return transfers.upload(event, streams.laneOf(event));
-      case "copy":
-        return transfers.copy(event, streams.laneOf(event));
-      case "fill":
-        return transfers.fill(event, streams.laneOf(event));
-      case "readback":
-        return this.readbacks.read(event, streams.laneOf(event));
-      case "readbackResult":
-        return this.readbacks.expect(event.ticket, event.content);
-      case "hostWrite":
-        return this.#hostWrites.write(event);
-      case "hostCall":
-        return this.#hostWrites.call(event.ticket);
-      case "recordEvent":
-        return streams.record(event.marker, streams.laneOf(event));
-      case "waitEvent":
-        return streams.holdUntil(streams.laneOf(event), event.marker);
-      case "createEvent":
-      case "destroyEvent":
-        return streams.destroyMarker(event.marker);
-      case "createStream":
-      case "destroyStream":
-        return streams.destroy(event.stream);
-      case "syncStream":
-        return this.#sync(event, () => streams.wait(streams.laneOf(event)));
-      case "syncEvent":
-        return this.#sync(event, () => streams.waitForMarker(event.marker));
-      case "syncContext":
-        return this.#sync(event, () => streams.waitForAll());
-      case "allocate":
-        if (event.memory === "pinned" || event.memory === "registered" || event.bytes === 0) return;
-        if (event.stream !== 0n) streams.holdUntilFrees(streams.laneOf(event));
-        return backing.ensure(event, event.device);
-      case "free":
-        if (event.stream !== 0n) return streams.noteFree(streams.laneOf(event));
-        streams.waitForAll();
-        return backing.trimAround(event.address);
-      case "expose":
-        if (this.model.code.globals.containing(event.address)) return;
-        return backing.ensure(event, this.model.deviceOf(event.context));
-      case "createPhysical":
-        return backing.createPhysical(event);
-      case "retainPhysical":
-      case "releasePhysical":
-        return backing.countPhysical(event.physical, event.op === "retainPhysical" ? 1 : -1);
-      case "map":
-        return backing.map(event);
-      case "unmap":
-        return backing.unmap(event);
-      case "kernelAttribute":
-        return modules.setAttribute(event.kernel, event.attribute, event.value);
-      case "unloadModule":
-        streams.waitForAll();
-        return modules.unload((module) => module === event.id);
-      case "destroyContext":
-        streams.waitForAll();
-        modules.unload((_, context) => context === event.id);
-        return backing.trim();
-      case "setLimit":
-        this.device.select(this.gpus.standIn(this.model.deviceOf(event.context)));
-        return this.device.setLimit(event.limit, event.value);
-    }
-  }
-
-  #sync(event: Event, wait: () => void): void {
+    // A graph never overlaps itself, even on two streams.
+    const [lane, lastLane] = [this.streams.laneOf(launch), this.#lastLanes.get(graph)];
+    if (lastLane && lastLane !== lane) this.streams.wait(lastLane);
+    this.#lastLanes.set(graph, lane);
     const { options, log } = this.input;
-    if (options.skipDeviceSync && event.op !== "syncEvent") return;
-    if (options.traceSync) log(`event ${event.number}: ${callName(event)} begins`);
-    wait();
-    if (options.traceSync) log(`event ${event.number}: ${callName(event)} is done`);
+    const isWhole = !options.expandGraphs && !this.#held.isActive &&
+      this.#wholeGraphs.canRun(graph);
+    if (options.verbose) log(`event ${launch.number}: runs ${isWhole ? "whole" : "node by node"}`);
+    try {
+      if (isWhole) return this.#wholeGraphs.run(graph, launch, lane);
+    } catch (error) {
+      // One by one, the nodes that are sound still run.
+      if (!options.continueOnError || !isFailureOfEvent(error)) throw error;
+    }
+    for (const index of serialOrder(graph)) {
+      const { work, bounds, isEnabled } = graph.nodes[index];
+      if (!isEnabled || work.op === "launchGraph") continue;
+      const event = nodeEvent(work, launch);
+      this.model.applyWork(event);
+      this.#guarded(event, () => this.#submit(event, { index, bounds }));
+    }
   }
 
-  #readWord(event: WaitValueEvent): bigint {
-    const extent = oneRow(Math.min(event.bytes, 8));
-    const word = new Uint8Array(8);
-    this.streams.waitForAll();
-    const source = this.transfers.place(linear(event.address), extent);
-    word.set(this.transfers.download(source, extent, this.streams.laneOf(event)));
-    return new DataView(word.buffer).getBigUint64(0, true);
+  /** A word that cannot be read holds nothing back. */
+  #isSatisfied(event: WaitValueEvent): boolean {
+    let isSatisfied = true;
+    this.#guarded(event, () => {
+      const extent = oneRow(Math.min(event.bytes, 8));
+      const word = new Uint8Array(8);
+      this.streams.waitForAll();
+      const source = this.transfers.place(linear(event.address), extent);
+      word.set(this.transfers.download(source, extent, this.streams.laneOf(event)));
+      isSatisfied = isMet(event, new DataView(word.buffer).getBigUint64(0, true));
+    });
+    return isSatisfied;
   }
 }

@@ -14,13 +14,15 @@ export interface Lane {
   readonly isBlocking: boolean;
 }
 
-interface Marker {
+export interface Marker {
   readonly handle: bigint;
   readonly ordinal: number;
 }
 
-/** The low byte of the ids that capture gives to each context's default stream. */
-const DEFAULT_STREAM_TAG = 1n;
+// Capture makes up ids for default streams, with low bytes that no real handle has.
+export const isLegacyStream = (id: bigint): boolean => (id & 0xffn) === 1n;
+export const isDefaultStream = (id: bigint): boolean => isLegacyStream(id) || (id & 0xffn) === 2n;
+
 const SPIN_MS = 2;
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
@@ -84,17 +86,30 @@ export class Streams {
     this.#lanes.delete(stream);
     if (!lane || this.isSerial || lane.handle === 0n) return;
     this.wait(lane);
+    const freed = this.#frees.get(lane);
+    if (freed) this.device.destroyEvent(freed.marker.handle);
+    this.#frees.delete(lane);
     this.device.destroyStream(lane.handle);
   }
 
   record(id: bigint, lane: Lane): void {
-    if (this.isSerial) return;
-    const stream = this.use(lane);
-    if (this.#markers.get(id)?.ordinal !== lane.ordinal) {
+    const marker = this.markerOn(id, lane);
+    if (marker) this.device.recordEvent(marker.handle, this.use(lane));
+  }
+
+  /** The stand-in for an event, if it has been needed yet. */
+  marker(id: bigint): Marker | undefined {
+    return this.#markers.get(id);
+  }
+
+  /** One that the lane can record. A serial replay needs none. */
+  markerOn(id: bigint, { ordinal }: Lane): Marker | undefined {
+    if (!this.isSerial && this.#markers.get(id)?.ordinal !== ordinal) {
       this.destroyMarker(id);
-      this.#markers.set(id, { handle: this.device.createEvent(false), ordinal: lane.ordinal });
+      this.device.select(ordinal);
+      this.#markers.set(id, { handle: this.device.createEvent(false), ordinal });
     }
-    this.device.recordEvent(this.#markers.get(id)!.handle, stream);
+    return this.#markers.get(id);
   }
 
   holdUntil(lane: Lane, id: bigint): void {
@@ -164,7 +179,7 @@ export class Streams {
 
   #create(id: bigint, ordinal: number): Lane {
     if (id === 0n) return this.ownLane(ordinal);
-    if ((id & 0xffn) === DEFAULT_STREAM_TAG) return { handle: 0n, ordinal, isBlocking: true };
+    if (isLegacyStream(id)) return { handle: 0n, ordinal, isBlocking: true };
     const { isBlocking, priority } = this.model.streams.get(id) ??
       { isBlocking: true, priority: 0 };
     this.device.select(ordinal);

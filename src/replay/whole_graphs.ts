@@ -1,0 +1,135 @@
+/** Replays a recorded graph as one graph on the device. */
+import type { Device, GraphWork } from "../../ffi/device.ts";
+import type { Graph, GraphNode, Model } from "../model/mod.ts";
+import type { Event, LaunchGraphEvent, Payloads } from "../trace/mod.ts";
+import type { Backing } from "./backing.ts";
+import type { HostWrites } from "./host_writes.ts";
+import type { Launcher } from "./launcher.ts";
+import type { Lane, Marker, Streams } from "./streams.ts";
+import { sourceOf, targetOf, type Transfers, volumeOf } from "./transfers.ts";
+
+/** The operations that need something done around each launch of their graph. */
+const ATTENDED = new Set(["allocate", "free", "hostCall", "waitValue", "recordEvent", "waitEvent"]);
+
+interface Plan {
+  readonly version: number;
+  readonly attended: Event[];
+  /** With the events that its nodes use, which the program may since have replaced. */
+  built?: { handle: bigint; kernels: number; markers: (Marker | undefined)[] };
+}
+
+interface Parts {
+  readonly device: Device;
+  readonly model: Model;
+  readonly streams: Streams;
+  readonly backing: Backing;
+  readonly transfers: Transfers;
+  readonly launcher: Launcher;
+}
+
+export class WholeGraphs {
+  readonly #plans = new Map<Graph, Plan>();
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly hostWrites: HostWrites,
+    private readonly payloads: Payloads,
+  ) {}
+
+  /** Not if the replay itself has to act between two of its nodes. */
+  canRun(graph: Graph): boolean {
+    return this.#plan(graph).attended.every((work) =>
+      work.op !== "waitValue" && !(work.op === "hostCall" && this.hostWrites.willWrite(work.ticket))
+    );
+  }
+
+  run(graph: Graph, launch: LaunchGraphEvent, lane: Lane): void {
+    const { device, model, streams, backing, launcher } = this.parts;
+    const plan = this.#plan(graph);
+    const has = (op: Event["op"]): boolean => plan.attended.some((work) => work.op === op);
+    const markers: (Marker | undefined)[] = [];
+    for (const work of plan.attended) {
+      model.applyWork(nodeEvent(work, launch));
+      // An allocation node cannot be given an address, so its memory is mapped beforehand.
+      if (work.op === "allocate") backing.allocate(work);
+      else markers.push(this.#marker(work, lane));
+    }
+    if (plan.built?.markers.some((marker, index) => marker !== markers[index])) this.#unbuild(plan);
+    plan.built ??= { ...this.#build(graph, launch, lane), markers };
+
+    if (has("allocate")) streams.holdUntilFrees(lane);
+    const { handle, kernels } = plan.built;
+    device.launchGraph(handle, streams.use(lane));
+    launcher.executed = launcher.count += kernels;
+    for (const work of plan.attended) if (work.op === "hostCall") this.hostWrites.call(work.ticket);
+    if (has("free")) streams.noteFree(lane);
+    if (has("hostCall")) streams.wait(lane);
+  }
+
+  destroy(graph: Graph): void {
+    const plan = this.#plans.get(graph);
+    if (plan) this.#unbuild(plan);
+    this.#plans.delete(graph);
+  }
+
+  #plan(graph: Graph): Plan {
+    if (this.#plans.get(graph)?.version !== graph.version) {
+      this.destroy(graph);
+      const attended = graph.nodes.filter((node) => node.isEnabled && ATTENDED.has(node.work.op));
+      this.#plans.set(graph, { version: graph.version, attended: attended.map((it) => it.work) });
+    }
+    return this.#plans.get(graph)!;
+  }
+
+  #build(graph: Graph, launch: LaunchGraphEvent, lane: Lane): { handle: bigint; kernels: number } {
+    const nodes = graph.nodes.map((node) => ({
+      work: this.#translate(node, launch, lane),
+      after: node.after,
+    }));
+    this.parts.device.select(lane.ordinal);
+    const kernels = nodes.filter(({ work }) => work.kind === "launch").length;
+    return { handle: this.parts.device.buildGraph(nodes), kernels };
+  }
+
+  #unbuild(plan: Plan): void {
+    if (plan.built) this.parts.device.destroyGraph(plan.built.handle);
+    plan.built = undefined;
+  }
+
+  #translate(node: GraphNode, launch: LaunchGraphEvent, lane: Lane): GraphWork {
+    const { launcher, transfers } = this.parts;
+    if (!node.isEnabled) return { kind: "empty" };
+    const work = nodeEvent(node.work, launch);
+    const run = work.op === "launch" && launcher.prepare(work, lane, false);
+    if (run) {
+      return { kind: "launch", kernel: run.loaded, shape: run.event, parameters: run.parameters };
+    }
+    if (work.op === "copy" && volumeOf(work) > 0) {
+      const source = transfers.place(sourceOf(work), work);
+      return { kind: "copy", source, target: transfers.place(targetOf(work), work), extent: work };
+    }
+    if (work.op === "fill" && work.width * work.rows > 0) {
+      return { kind: "fill", fill: transfers.placeFill(work) };
+    }
+    if (work.op === "upload") {
+      const { address } = transfers.place(targetOf(work), work);
+      return { kind: "write", address, word: this.payloads.read(work.content) };
+    }
+    const event = this.#marker(work, lane)?.handle;
+    if (event === undefined) return { kind: "empty" };
+    return { kind: work.op === "recordEvent" ? "record" : "wait", event };
+  }
+
+  #marker(work: Event, lane: Lane): Marker | undefined {
+    const { streams } = this.parts;
+    if (work.op === "recordEvent") return streams.markerOn(work.marker, lane);
+    if (work.op !== "waitEvent") return undefined;
+    return streams.marker(work.marker) ?? streams.markerOn(work.marker, lane);
+  }
+}
+
+/** A node's work, as it happens in one launch of its graph. */
+export function nodeEvent(work: Event, launch: LaunchGraphEvent): Event {
+  const { number, call, stream, context } = launch;
+  return { ...work, number, call, stream, context } as Event;
+}
