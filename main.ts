@@ -1,6 +1,10 @@
 // First, so that it can undo what the launcher did to the environment.
 import { WORKER_COMMAND } from "./src/support/installation.ts";
+import { print } from "./src/support/terminal.ts";
+import { versionLine } from "./src/support/version.ts";
 
-// A replay starts many workers, and they have no use for the command line's parser.
-if (Deno.args[0] === WORKER_COMMAND) await (await import("./src/checks/mod.ts")).serveTask();
+// Workers and `--version` should start fast, and have no use for the command line's parser.
+const [first] = Deno.args;
+if (first === WORKER_COMMAND) await (await import("./src/checks/mod.ts")).serveTask();
+else if (first === "--version" || first === "-V") print(versionLine());
 else await (await import("./src/cli/mod.ts")).main(Deno.args);

@@ -14,7 +14,7 @@ import { addInfo } from "./info.ts";
 import { addRecord } from "./record.ts";
 import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
-import { versionLine } from "./version.ts";
+import { versionLine } from "../support/version.ts";
 
 /** Runs a command line, and leaves its status in `Deno.exitCode`. */
 export async function main(args: string[]): Promise<void> {

@@ -35,6 +35,8 @@ export class Memory {
   readonly declaredSegments = new RangeMap<Segment>();
   /** Memory that the driver knew at recording, and no recorded call made. */
   readonly unseen = new RangeMap<Range>();
+  /** Whether the program has added a node to a graph itself, and not only by capture. */
+  hasHandBuiltGraphs = false;
   readonly #blocks = new RangeMap<Block>();
   readonly #declaredBlocks = new RangeMap<Block>();
   /** The last block or segment that was freed at each base. */

@@ -1,5 +1,5 @@
 import type { RegionLog, RegionRecord } from "../regions/mod.ts";
-import type { Event } from "../trace/mod.ts";
+import { callName, type Event } from "../trace/mod.ts";
 import { Code } from "./code.ts";
 import { Graphs } from "./graphs.ts";
 import { Memory, type Moment } from "./memory.ts";
@@ -106,6 +106,7 @@ export class Model {
       case "endCapture":
         return void graphs.capturing.delete(event.stream);
       case "captured":
+        memory.hasHandBuiltGraphs ||= callName(event).includes("GraphAdd");
         return graphs.capture(event);
       case "graphNode":
         return graphs.setNode(event);

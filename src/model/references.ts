@@ -77,9 +77,22 @@ export function referencesIn(
   return references;
 }
 
+/**
+ * A graph's block may have been freed and got back. It is the same buffer if the same line asked for
+ * it, or if the program builds graphs by hand over a driver's pool: such a runtime updates a graph
+ * only when an address has changed.
+ */
+function currentForm(memory: Memory, captured: Block | undefined): Block | undefined {
+  const now = captured?.freed && memory.ownerAt(captured.address);
+  if (!now || now.address !== captured.address || now.bytes !== captured.bytes) return captured;
+  const isSameLine = now.allocated.stack !== 0 && now.allocated.stack === captured.allocated.stack;
+  const isTracked = memory.hasHandBuiltGraphs && "kind" in now && now.kind === "pooled";
+  return isSameLine || isTracked ? now : captured;
+}
+
 function resolve(memory: Memory, word: Word, bounds?: Map<number, Block>): Reference | undefined {
   const { offset, value } = word;
-  const captured = bounds?.get(value);
+  const captured = currentForm(memory, bounds?.get(value));
   const segment = memory.segmentAt(value);
   if (captured?.freed && !segment?.isGraphPool) {
     return { offset, value, kind: "stray", around: captured, freed: captured, endOf: undefined };

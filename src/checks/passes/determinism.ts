@@ -15,7 +15,7 @@ import {
 import type { Event } from "../../trace/mod.ts";
 import { factsOf } from "../ledger.ts";
 import type { Passes } from "../protocol.ts";
-import { type PassInspector, reachOf } from "./pass.ts";
+import { directReachOf, type PassInspector, reachOf } from "./pass.ts";
 
 /** How often a launch is run again, and how often when that has explained too little. */
 const QUICK_REPEATS = 2;
@@ -52,6 +52,9 @@ export class Determinism implements PassInspector<"explain"> {
   /** What the host put there. */
   readonly #uploaded = new ByteSet();
 
+  /** By kernel id: whether its blocks have ever held pointers to others. */
+  readonly #takesTables = new Map<number, boolean>();
+
   constructor(
     private readonly replayer: Replayer,
     private readonly asks: Passes["explain"]["asks"],
@@ -65,7 +68,16 @@ export class Determinism implements PassInspector<"explain"> {
 
   launch(run: KernelRun, execute: () => void): void {
     const bench = this.replayer.workbench(run);
-    const reach = reachOf(bench, run);
+    const direct = directReachOf(bench, run);
+    // Looking for stored pointers means a wait. Missing one here can only leave a readback unexcused.
+    const isKnownDirect = this.#takesTables.get(run.kernel.id) === false;
+    const reach = isKnownDirect && direct.some((range) => this.#tainted.touches(range))
+      ? direct
+      : reachOf(bench, run);
+    this.#takesTables.set(
+      run.kernel.id,
+      this.#takesTables.get(run.kernel.id) || reach.length > direct.length,
+    );
     if (reach.some((range) => this.#tainted.touches(range))) {
       return this.#spread(bench, run, reach, execute);
     }

@@ -8,12 +8,17 @@ export interface PassInspector<Name extends PassName = PassName> extends Inspect
   answer(): Passes[Name]["answer"];
 }
 
-/** All that a run can touch through its arguments, its module and stored pointers. Waits. */
-export function reachOf(bench: Workbench, run: KernelRun): Range[] {
+/** What a run can touch through its arguments and its module. */
+export function directReachOf(bench: Workbench, run: KernelRun): Range[] {
   const homes = new Set(
     run.references.map((word) => word.kind === "block" ? word.block : word.around),
   );
-  const direct = [...[...homes].flatMap((home) => bench.locate(home)), ...bench.globalsOf(run)];
+  return [...[...homes].flatMap((home) => bench.locate(home)), ...bench.globalsOf(run)];
+}
+
+/** That, and what it can touch through stored pointers. Waits. */
+export function reachOf(bench: Workbench, run: KernelRun): Range[] {
+  const direct = directReachOf(bench, run);
   const isNew = ({ address }: Range): boolean => direct.every((range) => range.address !== address);
   return [...direct, ...bench.follow(direct).filter(isNew)];
 }

@@ -1,1 +1,0 @@
-export { versionLine } from "../support/version.ts";
