@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import type { Graph } from "../src/model/mod.ts";
+import { serialOrder } from "../src/replay/serial_order.ts";
 import { type Recording, testModes } from "./support/coverage.ts";
 
 async function runsWhole(recording: Recording): Promise<void> {
@@ -25,4 +27,16 @@ testModes("graphs", {
       assert.deepEqual(node.work.attributes, [4, 2, 1, 1]);
     },
   },
+});
+
+Deno.test("node by node, a branch that waits for a word comes after the one that may write it", () => {
+  const node = (op: string, ...after: number[]) => ({ work: { op }, after });
+  const nodes = [
+    node("waitValue"),
+    node("launch", 0),
+    node("launch"),
+    node("upload", 2),
+    node("copy", 1, 3),
+  ];
+  assert.deepEqual([...serialOrder({ nodes } as Graph)], [2, 3, 0, 1, 4]);
 });

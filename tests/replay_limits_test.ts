@@ -55,3 +55,12 @@ Deno.test("a range that cannot be had moves by whole 4 GiB, and the others stay"
   assert.equal(addresses.untranslate(moved), taken + 8);
   assert.equal(addresses.translate(free + 8), free + 8);
 });
+
+Deno.test("when the recorded addresses cannot be had, replay translates and says so", async () => {
+  using recording = await recordMode("memory", "embedded-pointers");
+  const { status, stdout, report } = await recording.replay([], {
+    env: { GTRACE_TEST_PLACEMENT: "0" },
+  });
+  assert.deepEqual([status, report.launches.total, report.readbacks.equal], [0, 2, 1], stdout);
+  assert.match(stdout, /not at its recorded addresses/);
+});

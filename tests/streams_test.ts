@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { assertClean, testModes } from "./support/coverage.ts";
+import { assertClean, recordMode, testModes } from "./support/coverage.ts";
 import { gtrace } from "./support/gtrace.ts";
 
 const TWO_DEVICES = { launches: 3, readbacks: 1 };
@@ -24,4 +24,11 @@ testModes("streams", {
       assert.deepEqual([mapped.status, mapped.report.readbacks.equal], [0, 1]);
     },
   },
+});
+
+Deno.test("a wait that nothing in the trace ends is let go, alone, and reported", async () => {
+  using recording = await recordMode("streams", "peer-word");
+  const { status, stdout, report } = await recording.replay();
+  assert.deepEqual([status, report.readbacks.equal], [0, 1], stdout);
+  assert.match(stdout, /1 wait for a value in memory ended with no write/);
 });

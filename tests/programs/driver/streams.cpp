@@ -78,6 +78,21 @@ void hostWord() {
   EXPECT(holds(mapped, 7) && holds(values, 12));
 }
 
+// On the test driver only, where the host can write to device memory unseen, as a peer would.
+void peerWord() {
+  CUdeviceptr values = buffer(1), flags = buffer(0);
+  CUstream last = kit::createStream(), first = kit::createStream();
+  CHECK(cuStreamWaitValue32_v2(last, flags + 4, 1, CU_STREAM_WAIT_VALUE_EQ));
+  step(last, values, 2);
+  CHECK(cuStreamWaitValue32_v2(first, flags, 1, CU_STREAM_WAIT_VALUE_EQ));
+  step(first, values, 1);
+  __atomic_store_n(reinterpret_cast<unsigned*>(flags), 1, __ATOMIC_SEQ_CST);
+  finish(first);
+  CHECK(cuStreamWriteValue32_v2(first, flags + 4, 1, 0));
+  finish(last);
+  EXPECT(holds(values, 14));
+}
+
 // A host function is the only thing that tells the program that the first stream is done.
 void completion() {
   CUdeviceptr values = buffer(1);
@@ -173,6 +188,7 @@ int main(int, char** argv) {
                         {"default-streams", defaultStreams},
                         {"device-words", deviceWords},
                         {"host-word", hostWord},
+                        {"peer-word", peerWord},
                         {"completion", completion},
                         {"threads", threads},
                         {"contexts", contexts},

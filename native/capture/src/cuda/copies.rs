@@ -34,7 +34,8 @@ fn route(call: Call, transfer: &Transfer, is_async: bool) -> (Route, Vec<Span>) 
     let (from, to) = (place(source.start), place(target.start));
     let sides = [(from, source), (to, target)].into_iter();
     let mut in_place: Vec<Span> = sides
-        .filter_map(|(place, span)| (place == Place::Managed).then(|| addresses.clip(span)))
+        .filter(|(place, _)| *place == Place::Managed)
+        .map(|(_, span)| addresses.clip(span))
         .collect();
     let route = match (from, to) {
         (Place::Pinned | Place::Pageable, Place::Pinned | Place::Pageable) => Route::Nothing,

@@ -77,7 +77,9 @@ driver_calls!(
         flags: u64,
     ) -> Result {
         require(flags == 0, Error::InvalidValue)?;
-        start.set(machine()?.memory.reserve(bytes, alignment, wanted)?)
+        let mut machine = machine()?;
+        let wanted = if machine.config.grants_addresses { wanted } else { 0 };
+        start.set(machine.memory.reserve(bytes, alignment, wanted)?)
     }
 
     #[since(10020)]

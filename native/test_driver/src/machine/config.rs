@@ -9,6 +9,8 @@ pub struct Config {
     pub device_name: String,
     /// Major version times ten, plus the minor one.
     pub capability: i32,
+    /// Whether a reservation can be had where it is asked for.
+    pub grants_addresses: bool,
 }
 
 impl Config {
@@ -19,6 +21,7 @@ impl Config {
             device_name: env::var("GTRACE_TEST_DEVICE_NAME")
                 .unwrap_or_else(|_| "gtrace test driver".to_owned()),
             capability: number("GTRACE_TEST_CAPABILITY", 90u16)?.into(),
+            grants_addresses: number("GTRACE_TEST_PLACEMENT", 1u8)? != 0,
         })
     }
 }
