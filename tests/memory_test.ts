@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { testModes } from "./support/coverage.ts";
+import { recordMode, testModes } from "./support/coverage.ts";
 
 testModes("memory", {
   "mappings": { launches: 3, readbacks: 3 },
@@ -33,4 +33,10 @@ testModes("memory", {
       ]);
     },
   },
+});
+
+Deno.test("memory that no recorded call made is noticed in a page that it shares", async () => {
+  using recording = await recordMode("memory", "unseen-neighbour");
+  const unseen = await recording.events(["--op", "unseen"]);
+  assert.deepEqual(unseen.map((event) => event.bytes), [256]);
 });

@@ -216,6 +216,15 @@ void unseenMemory() {
   EXPECT(holds(values, 4));
 }
 
+// The two allocations share a page, and the first launch has shown that page to be known.
+void unseenNeighbour() {
+  CUdeviceptr values = buffer(1), hidden = kit::allocateAroundHooks(BYTES);
+  EXPECT(hidden / PAGE == values / PAGE);
+  step(nullptr, values, 1);
+  add(nullptr, values, hidden);
+  finish(nullptr);
+}
+
 }  // namespace
 
 int main(int, char** argv) {
@@ -230,5 +239,6 @@ int main(int, char** argv) {
                         {"failed-calls", failedCalls},
                         {"large", large},
                         {"slow", slow},
+                        {"unseen-neighbour", unseenNeighbour},
                         {"unseen-memory", unseenMemory}});
 }

@@ -89,9 +89,7 @@ impl Addresses {
         if place == Place::Managed {
             self.managed.fetch_add(1, Ordering::Relaxed);
         }
-        if place != Place::Device {
-            self.disturb(span);
-        }
+        self.disturb(span);
     }
 
     /// Removes the entries that start in the span.
@@ -188,9 +186,11 @@ impl Addresses {
             }
         }
         let page = Span { start: word >> PAGE_BITS << PAGE_BITS, bytes: 1 << PAGE_BITS };
-        let in_page = table.known.range(..page.end()).rev().map(|(_, entry)| entry);
-        let mut in_page = in_page.take_while(|entry| entry.span.overlaps(page));
-        if in_page.all(|entry| entry.place == Place::Device) {
+        // Small allocations share pages, and one that no recorded call made may be among them.
+        let last = table.known.range(..page.end()).next_back().map(|(_, entry)| entry);
+        let in_page = last.filter(|entry| entry.span.overlaps(page));
+        if in_page.is_none_or(|it| it.place == Place::Device && it.span.intersection(page) == page)
+        {
             self.slot(word >> PAGE_BITS).store((word >> PAGE_BITS) + 1, Ordering::Relaxed);
         }
         None
