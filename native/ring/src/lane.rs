@@ -1,5 +1,6 @@
 //! A queue of bytes with one writer and one reader.
 
+use std::arch::x86_64::{_MM_HINT_ET0, _mm_prefetch};
 use std::io::{Error, Result};
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -70,6 +71,11 @@ impl Lane {
             at = at.wrapping_add(part.len());
         }
         self.cursors.written.0.store(written + bytes as u64, Ordering::Release);
+        // The reader's core had the next lines last, and fetching them would stall the next write.
+        for ahead in [64, 128, 192] {
+            // SAFETY: a prefetch never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_ET0>(at.wrapping_add(ahead).cast()) };
+        }
         true
     }
 

@@ -64,20 +64,21 @@ struct Table {
 }
 
 const PAGE_BITS: u32 = 21;
-const CACHE_SLOTS: usize = 1024;
+const CACHE_BITS: u32 = 16;
+const CACHE_SLOTS: usize = 1 << CACHE_BITS;
 /// No allocation lies outside, so most words that are not addresses cost one comparison.
 const PLAUSIBLE: std::ops::Range<u64> = 1 << 16..1 << 47;
 
 pub struct Addresses {
     table: Mutex<Table>,
     /// Pages in which an argument needs no attention, each stored plus one.
-    quiet_pages: [AtomicU64; CACHE_SLOTS],
+    quiet_pages: Box<[AtomicU64]>,
     managed: AtomicUsize,
 }
 
 impl Default for Addresses {
     fn default() -> Addresses {
-        let quiet_pages = [const { AtomicU64::new(0) }; CACHE_SLOTS];
+        let quiet_pages = (0..CACHE_SLOTS).map(|_| AtomicU64::new(0)).collect();
         Addresses { table: Mutex::default(), quiet_pages, managed: AtomicUsize::new(0) }
     }
 }
@@ -119,13 +120,16 @@ impl Addresses {
     }
 
     fn disturb(&self, span: Span) {
-        for page in (span.start >> PAGE_BITS..=span.end() >> PAGE_BITS).take(CACHE_SLOTS) {
+        for page in span.start >> PAGE_BITS..=span.end() >> PAGE_BITS {
             self.slot(page).store(0, Ordering::Relaxed);
         }
     }
 
+    /// Neighbouring pages share cache lines. The high bits are mixed in, because pairs of small
+    /// integers make pages that differ only there.
     fn slot(&self, page: u64) -> &AtomicU64 {
-        &self.quiet_pages[page as usize % CACHE_SLOTS]
+        let mixed = (page >> 3).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - CACHE_BITS);
+        &self.quiet_pages[(mixed ^ page & 7) as usize]
     }
 
     pub fn place(&self, call: Call, address: u64) -> Place {
@@ -178,6 +182,8 @@ impl Addresses {
         match table.containing(word) {
             Some(entry) if entry.place != Place::Device => return Some(entry.span),
             Some(_) => {}
+            // The driver allocates nothing this low, and asking it is slow.
+            None if word < 1 << 32 => {}
             None => {
                 if let Some(pointer) = driver::describe_pointer(word) {
                     table.report_unseen(call, &pointer);
