@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,8 +40,10 @@ def main() -> None:
 
     print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]))
     print(run([gtrace, "--version"]))
-    benchmarks = {name: recording_benchmark(name, gtrace) for name in options.programs}
-    with tempfile.TemporaryDirectory(prefix="gtrace-bench-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gtrace-bench-") as folder, ExitStack() as stack:
+        start = partial(recording_benchmark, gtrace=gtrace, folder=Path(folder), stack=stack)
+        with ThreadPoolExecutor() as pool:
+            benchmarks = dict(zip(options.programs, pool.map(start, options.programs), strict=True))
         if options.replay or options.guard_side:
             replays = replay_variants(gtrace, Path(folder), options.guard_side)
             benchmarks["training_steps"].variants |= replays
@@ -68,14 +71,26 @@ def parse_command_line() -> argparse.Namespace:
     return options
 
 
-def recording_benchmark(name: str, gtrace: Path) -> Benchmark:
-    program: list[str | Path] = [sys.executable, BENCH / f"{name}.py"]
+def recording_benchmark(name: str, gtrace: Path, folder: Path, stack: ExitStack) -> Benchmark:
+    """Each variant is one process that stays alive, so turns follow each other within seconds."""
+    program: list[str | Path] = [sys.executable, BENCH / "turns.py", BENCH / f"{name}.py"]
+    commands = {"plain": program, "record": [gtrace, "record", "-o", folder / name, "--", *program]}
+    variants: dict[str, Callable[[], float]] = {}
+    for variant, command in commands.items():
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        variants[variant] = partial(take_turn, stack.enter_context(process))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda warm_up: warm_up(), variants.values()))
+    return Benchmark(TITLES[name], variants)
 
-    def recorded() -> float:
-        with tempfile.TemporaryDirectory(prefix="gtrace-bench-") as folder:
-            return float(record(gtrace, Path(folder, "trace"), program))
 
-    return Benchmark(TITLES[name], {"plain": lambda: float(run(program)), "record": recorded})
+def take_turn(process: subprocess.Popen[bytes]) -> float:
+    assert process.stdin
+    assert process.stdout
+    process.stdin.write(b"\n")
+    process.stdin.flush()
+    line = process.stdout.readline()
+    return float(line) if line else sys.exit(f"{process.args} failed")
 
 
 def sanitized_step() -> float:

@@ -63,9 +63,12 @@ export async function findUninitializedReads(
         candidates,
         async (from, to) => shows(await fill(pattern, from, to, until)),
       );
-      const blamed = culprit &&
+      // Bisection always ends somewhere, even when the change was chance.
+      const isCause = culprit &&
+        shows(await fill(pattern, culprit.event, culprit.event + 1, until));
+      const blamed = isCause &&
         await workers.run("blame", { allocation: culprit.event, pattern, until });
-      if (!blamed?.answer) {
+      if (!blamed || !blamed.answer) {
         // A result that also changes under the same pattern says nothing about the fill.
         const again = await fill(pattern, 0, END, until);
         const isSteady = readback === undefined
