@@ -3,10 +3,12 @@ import type { KernelTiming, LaunchFacts, Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import type { Chunk } from "../trace/mod.ts";
 import { checkToEnd } from "./faults.ts";
-import type { Ledger } from "./ledger.ts";
+import { addFinding, type Ledger } from "./ledger.ts";
+import { isSelected, needsTrials } from "./options.ts";
 import { findUninitializedReads } from "./poison.ts";
 import type { Observations } from "./protocol.ts";
 import { findRaces } from "./races.ts";
+import { misplacedTransfers } from "./transfer_bounds.ts";
 import { whyItEnded, type Workers } from "./workers.ts";
 
 export interface Supervised {
@@ -31,6 +33,11 @@ export async function supervise(
   const explained = reachedEnd
     ? await explain(workers, seen!)
     : { seen, nondeterministic: [], excused: new Set<number>() };
+  if (needsTrials(task.checks) && survey.count("allocateBlock") > 0) {
+    for (const finding of misplacedTransfers(chunk, task.checks)) {
+      if (isSelected(task.checks, finding)) addFinding(task.ledger, finding);
+    }
+  }
   if (task.checks.races) await findRaces(workers, chunk, survey, regions);
   if (task.checks.poison && reachedEnd) {
     await findUninitializedReads(workers, chunk, explained.excused);
