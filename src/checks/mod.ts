@@ -8,3 +8,6 @@ export type { CheckOptions } from "./options.ts";
 export { type ReplayRequest, replayTrace } from "./replay_trace.ts";
 export { serveTask } from "./worker.ts";
 export { readSuppressions } from "./suppressions.ts";
+export { type DumpedArray, type DumpOptions, dumpRun } from "./dump.ts";
+export { type Extract, type ExtractOptions, extractRun } from "./extract.ts";
+export { DTYPES } from "./npy.ts";

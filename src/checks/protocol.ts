@@ -3,9 +3,11 @@ import type {
   Finding,
   KernelTiming,
   LaunchFacts,
+  MemoryState,
   ReadbackCounts,
   RegionOptions,
 } from "../model/mod.ts";
+import type { Range } from "../regions/mod.ts";
 import type { Difference, ReplayOptions } from "../replay/mod.ts";
 import type { Ledger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
@@ -29,11 +31,38 @@ export interface WordPlace {
 /** Fresh memory gets zeros, except for the allocations that get the pattern. */
 export interface Filling {
   pattern: number;
-  /** A range of event numbers. */
-  from: number;
+  /** Those before this event get it. */
   to: number;
   /** Stacks whose allocations always get zeros. */
   exempt: number[];
+}
+
+/** Recorded memory whose bytes are in `<file>.before`, and for a result in `<file>.after`. */
+export interface SavedRange extends Range {
+  file: string;
+}
+
+export interface SavedGlobal extends SavedRange {
+  module: number;
+  name: string;
+}
+
+/** One kernel run's memory. */
+export interface SavedRun {
+  /** Every segment, and the blocks of those that it can reach. */
+  memory: MemoryState;
+  /** What its arguments point into, and the trace lacks. */
+  unseen: Range[];
+  pageBytes: number;
+  /** The pointers among its arguments. One to unmapped memory has no file. */
+  pointers: { index: number; offset: number; value: number; file?: string }[];
+  /** What those lead to, directly or through stored pointers. */
+  reach: SavedRange[];
+  globals: SavedGlobal[];
+  /** The margins of the reach, as they were before the run. */
+  surroundings: SavedRange[];
+  /** False if it faulted. */
+  hasResult: boolean;
 }
 
 /** Each replay of the events does one of these, as `asks` says, and has an answer. */
@@ -49,10 +78,15 @@ export interface Passes {
     asks: { filling: Filling; until: number };
     answer: { digests: Record<number, string>; allocations: { event: number; stack: number }[] };
   };
-  /** Finds the first work whose results depend on what one allocation was filled with. */
+  /** Finds the first work whose results depend on the fill of the allocation at `filling.to`. */
   blame: {
-    asks: { allocation: number; pattern: number; until: number };
+    asks: { filling: Filling; until: number };
     answer: Finding<number> | undefined;
+  };
+  /** Saves one kernel run's memory, with `margin` bytes on each side, to files in `folder`. */
+  snapshot: {
+    asks: { event: number; node: number | null; folder: string; margin: number };
+    answer: SavedRun | undefined;
   };
   time: { asks: object; answer: KernelTiming[] };
 }

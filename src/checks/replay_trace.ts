@@ -6,8 +6,8 @@ import {
   type ReplayResult,
   Survey,
 } from "../model/mod.ts";
+import type { RegionLog } from "../regions/mod.ts";
 import type { ReplayOptions } from "../replay/mod.ts";
-
 import { counted } from "../support/format.ts";
 import { inform, progressBar, warn } from "../support/terminal.ts";
 import { type Chunk, Payloads, type RecordedProcess, type Trace } from "../trace/mod.ts";
@@ -56,25 +56,38 @@ export async function replayTrace(request: ReplayRequest): Promise<ReplayResult>
   return { processes: results, problems, seconds: (performance.now() - start) / 1000 };
 }
 
-async function replayChunk(
+/** The workers that replay a chunk, and what is known about it beforehand. */
+export function workersFor(
   request: ReplayRequest,
   process: RecordedProcess,
   chunk: Chunk,
-): Promise<ProcessResult> {
-  const { trace, checks } = request;
+): { workers: Workers; survey: Survey; regions: RegionLog } {
+  const { trace, checks, options } = request;
   const survey = new Survey(chunk);
   const regions = regionsOf(trace, process, request.regions, warn);
   const clockWarning = regions.clockWarning(0, survey.endTime);
   if (clockWarning) warn(clockWarning);
 
-  const { options, suppressions } = request;
   const given = { trace: trace.path, chunk: chunk.path, regions: request.regions, options, checks };
   const learned = { ledger: emptyLedger(), faults: {}, watchUntil: 0, skipped: [], handshakes: {} };
   const workers = new Workers(
     { ...given, ...learned },
     listener(request, process.pid, survey.events),
   );
+  return { workers, survey, regions };
+}
+
+async function replayChunk(
+  request: ReplayRequest,
+  process: RecordedProcess,
+  chunk: Chunk,
+): Promise<ProcessResult> {
+  const { checks, options, suppressions } = request;
+  const { workers, survey, regions } = workersFor(request, process, chunk);
   const supervised = await supervise(workers, chunk, survey, regions);
+  // An extract's own fills and copies restore memory, whatever blocks it is in.
+  const { ledger } = supervised;
+  ledger.findings = ledger.findings.filter((it) => it.symbol || !it.call.startsWith("gtrace:"));
   const rank = survey.process?.rank ?? -1;
   return conclude(supervised, {
     identity: {

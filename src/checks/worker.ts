@@ -22,6 +22,7 @@ import { Determinism } from "./passes/determinism.ts";
 import { Fill } from "./passes/fill.ts";
 import { Follow } from "./passes/follow.ts";
 import type { PassInspector } from "./passes/pass.ts";
+import { Snapshot } from "./passes/snapshot.ts";
 import { Timing } from "./passes/timing.ts";
 import {
   type Ending,
@@ -45,7 +46,7 @@ export async function serveTask(): Promise<void> {
   send({ type: "outcome", outcome: perform(task) });
 }
 
-function inspectorFor(replayer: Replayer, task: Task): PassInspector {
+function inspectorFor(replayer: Replayer, task: Task, payloads: Payloads): PassInspector {
   const { pass } = task;
   switch (pass.name) {
     case "check":
@@ -58,6 +59,8 @@ function inspectorFor(replayer: Replayer, task: Task): PassInspector {
       return new Fill(replayer, pass.filling, pass.until);
     case "blame":
       return new Blame(replayer, task, pass);
+    case "snapshot":
+      return new Snapshot(replayer, task, pass, payloads);
     case "time":
       return new Timing(replayer, task);
   }
@@ -129,7 +132,7 @@ function perform(task: Task): Outcome {
     return { ending: { kind: "refused", message: error.message }, ledger };
   }
 
-  const pass = inspectorFor(replayer, task);
+  const pass = inspectorFor(replayer, task, payloads);
   const handshakes = new Handshakes(replayer, task, survey, payloads);
   let ending = runToEnd(replayer, withRoutine(pass, task, handshakes));
   if (ending.kind === "hang" || ending.kind === "trial-fault" && ending.fault.error === "hang") {

@@ -9,7 +9,9 @@ import { clearProgress, inform, print } from "../support/terminal.ts";
 import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
 import { addDoctor } from "./doctor.ts";
+import { addDump } from "./dump.ts";
 import { addEvents } from "./events.ts";
+import { addExtract } from "./extract.ts";
 import { addInfo } from "./info.ts";
 import { addRecord } from "./record.ts";
 import { addReplay } from "./replay.ts";
@@ -38,7 +40,19 @@ export async function main(args: string[]): Promise<void> {
         "gtrace demo",
       ) + STATUSES,
     );
-  for (const add of [addRecord, addReplay, addCheck, addInfo, addEvents, addDoctor, addDemo]) {
+  for (
+    const add of [
+      addRecord,
+      addReplay,
+      addCheck,
+      addInfo,
+      addEvents,
+      addExtract,
+      addDump,
+      addDoctor,
+      addDemo,
+    ]
+  ) {
     add(program);
   }
   try {

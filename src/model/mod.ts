@@ -10,7 +10,7 @@ export { type Block, endOf, type Segment } from "./memory.ts";
 export { Model } from "./model.ts";
 export {
   argumentAt,
-  candidateWords,
+  candidateWords, currentForm,
   type Reference,
   referencesIn,
   type Word,
@@ -25,3 +25,11 @@ export { annotationsAt } from "./annotations.ts";
 export { blockFacts, callFacts, launchFacts } from "./facts.ts";
 export { Ordering, type Point } from "./ordering.ts";
 export { userFrames } from "./user_frames.ts";
+export {
+  blocksIn,
+  kernelPrologue,
+  memoryPrologue,
+  type MemoryState,
+  overlap,
+  type PastBlock,
+} from "./prologue.ts";

@@ -85,11 +85,11 @@ function memoryRows({ kind, argument, block, neighbour, distance, side }: Findin
   return rows;
 }
 
-/** `repeat` is the command that reproduces it. */
+/** `extract` and `repeat` are the commands that cut it out and that reproduce it. */
 export function findingLines(
   finding: Finding,
   { pid, rank }: ProcessIdentity,
-  repeat: string,
+  { extract, repeat }: { extract: string; repeat: string },
 ): string[] {
   const { kind, event, node, stream, grid, threads, scalars, other, ranges = [], count } = finding;
   const optional = (label: string, text: string | null | undefined): string[] =>
@@ -126,6 +126,7 @@ export function findingLines(
       count > 1 ? `at least ${counted(count, "time")} from this line` : undefined,
     ),
     ...optional("help", ADVICE[kind]),
+    row("extract", extract),
     row("repeat", repeat),
     "",
   ];

@@ -1,6 +1,6 @@
 /** The report for people. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import type { KernelTiming, ProcessResult, ReplayResult } from "../model/mod.ts";
+import type { Finding, KernelTiming, ProcessResult, ReplayResult } from "../model/mod.ts";
 import { counted, grouped, hex, printable, shellLine } from "../support/format.ts";
 import { paint } from "../support/terminal.ts";
 import { findingLines } from "./finding_text.ts";
@@ -17,6 +17,27 @@ export interface TextOptions {
   isGuarded: boolean;
 }
 
+/** What `extract` either always checks, or cannot keep. */
+const NOT_FOR_EXTRACT = ["--guard-blocks", "--regions-strict", "--races", "--poison"];
+
+/** The command that cuts a finding's launch out of the trace, or why none can. */
+function extractText(
+  { kind, symbol, event, node }: Finding,
+  replay: string[],
+  selection: string[],
+): string {
+  if (kind === "stream-race" || kind === "host-overwrite" || kind === "uninitialized-read") {
+    return "not possible: this takes more than one launch to show";
+  }
+  if (symbol === null) return "not possible: this is a copy or a fill, and no kernel";
+  if (replay.includes("--replace-kernel")) return "not possible: the trace lacks the replacement";
+  const [program, , ...words] = replay.filter((word) => !NOT_FOR_EXTRACT.includes(word));
+  const [choice, folder] = node === null
+    ? [[], `extract-${event}`]
+    : [["--node", String(node)], `extract-${event}-${node}`];
+  return shellLine([program, "extract", ...words, ...selection, ...choice, "-o", folder]);
+}
+
 function findingsOf(process: ProcessResult, { command, needsPid }: TextOptions): string[] {
   return process.findings.flatMap((finding) => {
     const selection = [
@@ -24,7 +45,10 @@ function findingsOf(process: ProcessResult, { command, needsPid }: TextOptions):
       "--event",
       String(finding.event),
     ];
-    return findingLines(finding, process, shellLine([...command, ...selection]));
+    return findingLines(finding, process, {
+      extract: extractText(finding, command, selection),
+      repeat: shellLine([...command, ...selection]),
+    });
   });
 }
 

@@ -1,0 +1,80 @@
+/** Cuts one kernel run out of a trace: the smallest extract that, replayed, does what the run did. */
+import { basename, join } from "node:path";
+import { type ProcessResult, Survey } from "../model/mod.ts";
+import { openTrace } from "../trace/mod.ts";
+import { chooseRun, describeRun, type RunChoice, saveRun } from "./extract_choice.ts";
+import { intoEmptyFolder } from "./extract_files.ts";
+import { type Scope, writeExtract } from "./extract_writer.ts";
+import { type ReplayRequest, replayTrace } from "./replay_trace.ts";
+
+/** How far beside its blocks a run's reads are looked for, in turn. */
+const MARGINS = [64 << 10, 32 << 20];
+
+export interface Extract {
+  /** The run, in words. */
+  run: string;
+  contents: Scope["contents"];
+  /** Of a replay of the extract, with the request's checks. */
+  result: ProcessResult;
+  /** Whether that replay faulted if and only if the run did, and no readback diverged. */
+  isFaithful: boolean;
+}
+
+export interface ExtractOptions extends RunChoice {
+  output: string;
+  zeroData?: boolean;
+}
+
+/** Throws a `UserError`, and leaves nothing behind, if the run cannot be reached. */
+export function extractRun(request: ReplayRequest, options: ExtractOptions): Promise<Extract> {
+  return intoEmptyFolder(options.output, async (work) => {
+    const run = await chooseRun(request, options);
+    const survey = new Survey(run.chunk);
+    let saved = await saveRun(request, run, work, MARGINS[0]);
+    const attempt = async (scope: Scope) => {
+      const folder = writeExtract(join(work, "tries"), run, survey, saved, scope);
+      const result = await replayExtract(request, folder);
+      const faults = result.findings.some((it) => it.kind === "device-fault");
+      const faultsAnew = saved.hasResult && faults;
+      const isFaithful = faults !== saved.hasResult && result.readbacks.diverged === 0;
+      return { scope, folder, result, faultsAnew, isFaithful };
+    };
+
+    const smallest = await attempt({ hasAllSegments: false, contents: "reach" });
+    let best = smallest;
+    // An overrun may have landed in another segment, or have read a neighbour's bytes.
+    if (best.faultsAnew) best = await attempt({ ...best.scope, hasAllSegments: true });
+    for (const margin of MARGINS) {
+      if (best.isFaithful) break;
+      if (margin !== MARGINS[0]) saved = await saveRun(request, run, work, margin);
+      best = await attempt({ ...best.scope, contents: "surroundings" });
+    }
+    if (!best.isFaithful && !smallest.faultsAnew) best = smallest;
+
+    if (options.zeroData && best.result.findings.length > 0) {
+      const zeroed = await attempt({ ...best.scope, contents: "none" });
+      if (identityOf(zeroed.result) === identityOf(best.result)) best = zeroed;
+    }
+    const { folder, scope: { contents }, result, isFaithful } = best;
+    Deno.renameSync(folder, join(options.output, basename(folder)));
+    return { run: describeRun(run), contents, result, isFaithful };
+  });
+}
+
+async function replayExtract(request: ReplayRequest, folder: string): Promise<ProcessResult> {
+  const trace = openTrace(folder);
+  const { processes: [result] } = await replayTrace({
+    ...request,
+    trace,
+    processes: trace.processes,
+    // The sidecars' blocks and segments are events of the extract.
+    regions: { useOwn: true, extraPaths: [] },
+  });
+  return result;
+}
+
+function identityOf({ findings }: ProcessResult): string {
+  return JSON.stringify(
+    findings.map((it) => [it.kind, it.side, it.argument, it.error, it.message]),
+  );
+}
