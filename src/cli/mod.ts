@@ -13,6 +13,7 @@ import { addDump } from "./dump.ts";
 import { addEvents } from "./events.ts";
 import { addExtract } from "./extract.ts";
 import { addInfo } from "./info.ts";
+import { addPack } from "./pack.ts";
 import { addRecord } from "./record.ts";
 import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
@@ -49,6 +50,7 @@ export async function main(args: string[]): Promise<void> {
       addEvents,
       addExtract,
       addDump,
+      addPack,
       addDoctor,
       addDemo,
     ]

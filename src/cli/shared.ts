@@ -26,10 +26,14 @@ export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 }
 
+export function traceArgument(): Argument {
+  return new Argument("[trace]", "the trace's folder, or its pack").default(LATEST_LINK);
+}
+
 /** Adds the trace argument, and the flags that choose among its processes. */
 export function readsTrace(command: Command): Command {
   return command
-    .addArgument(new Argument("[trace]", "the trace's folder").default(LATEST_LINK))
+    .addArgument(traceArgument())
     .option("--pid <n>", "only the process with this pid", wholeNumber)
     .option("--rank <n>", "only the process with this rank", wholeNumber);
 }

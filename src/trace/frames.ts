@@ -2,6 +2,7 @@
 import { crc32, zstdDecompressSync } from "node:zlib";
 import { reasonOf } from "../support/errors.ts";
 import { MalformedEvent } from "./fields.ts";
+import { TraceFile } from "./files.ts";
 
 export const FRAME_KINDS = { events: 1, end: 2, piece: 3 };
 export const KEY_BYTES = 16;
@@ -37,12 +38,12 @@ export function describeDamage(name: string, error: unknown): string {
 }
 
 export class FrameFile implements Disposable {
-  readonly #file: Deno.FsFile;
+  readonly #file: TraceFile;
   readonly bytes: number;
 
   constructor(path: string) {
-    this.#file = Deno.openSync(path);
-    this.bytes = this.#file.statSync().size;
+    this.#file = new TraceFile(path);
+    this.bytes = this.#file.bytes;
   }
 
   /** The frame at `offset`, or undefined at the end of the file. */
@@ -86,18 +87,13 @@ export class FrameFile implements Disposable {
   }
 
   #read(position: number, bytes: number, frameOffset: number): Uint8Array {
-    const buffer = new Uint8Array(bytes);
-    this.#file.seekSync(position, Deno.SeekMode.Start);
-    for (let at = 0; at < bytes;) {
-      const count = this.#file.readSync(buffer.subarray(at));
-      if (count === null) throw new DamagedFrame(frameOffset, true);
-      at += count;
-    }
+    const buffer = this.#file.read(position, bytes);
+    if (!buffer) throw new DamagedFrame(frameOffset, true);
     return buffer;
   }
 
   [Symbol.dispose](): void {
-    this.#file.close();
+    this.#file[Symbol.dispose]();
   }
 }
 

@@ -4,6 +4,7 @@ import { crc32 } from "node:zlib";
 import * as v from "valibot";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { FORMAT_VERSION } from "../support/version.ts";
+import { TraceFile } from "./files.ts";
 
 export { FORMAT_VERSION };
 export const MANIFEST_NAME = "manifest.json";
@@ -59,8 +60,10 @@ export function readManifest(folder: string): Manifest {
 
 function parse(path: string): Record<string, unknown> {
   try {
-    if (Deno.statSync(path).size > MAX_MANIFEST_BYTES) throw new Error("it is too large");
-    return { ...JSON.parse(Deno.readTextFileSync(path).replace(/^\ufeff/, "")) };
+    using file = new TraceFile(path);
+    if (file.bytes > MAX_MANIFEST_BYTES) throw new Error("it is too large");
+    // The decoder drops a byte order mark.
+    return { ...JSON.parse(new TextDecoder().decode(file.read(0, file.bytes))) };
   } catch (error) {
     const reason = error instanceof SyntaxError ? "it is not JSON" : reasonOf(error);
     throw new UserError(`${path} is damaged or is not a gtrace manifest: ${reason}`);

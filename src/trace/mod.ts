@@ -9,12 +9,13 @@ export { BatchReader, encodeEvents, type NewEvent } from "./event_codec.ts";
 export { EventReader } from "./event_reader.ts";
 export { EventWriter } from "./event_writer.ts";
 export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts";
+export { folderBytes, isPacked, listFolder, TraceFile } from "./files.ts";
 export { FORMAT_VERSION, type Manifest } from "./manifest.ts";
+export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { RecordingWriter } from "./recording_writer.ts";
 export {
   type Chunk,
-  folderBytes,
   LATEST_LINK,
   openTrace,
   type RecordedProcess,

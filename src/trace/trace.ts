@@ -1,6 +1,7 @@
 /** Finds what a trace's folders hold. No link inside a trace is followed. */
 import { join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { isPacked, listFolder, mountArchive } from "./files.ts";
 import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
 
 export const LATEST_LINK = "gtrace-latest";
@@ -41,27 +42,29 @@ function numbered(
   kind: "isFile" | "isDirectory",
   name: RegExp,
 ): [number, string][] {
-  return [...Deno.readDirSync(folder)]
+  return listFolder(folder)
     .filter((entry) => entry[kind] && name.test(entry.name))
     .map((entry): [number, string] => [Number(name.exec(entry.name)![1]), join(folder, entry.name)])
     .sort(([a], [b]) => a - b);
 }
 
 function holds(folder: string, name: string, kind: "isFile" | "isDirectory"): boolean {
-  return [...Deno.readDirSync(folder)].some((entry) => entry.name === name && entry[kind]);
+  return listFolder(folder).some((entry) => entry.name === name && entry[kind]);
 }
 
 /** The folders directly inside `path` that have a manifest. */
 export function recordingFolders(path: string): string[] {
-  return [...Deno.readDirSync(path)]
+  return listFolder(path)
     .filter((entry) => entry.isDirectory && holds(join(path, entry.name), MANIFEST_NAME, "isFile"))
     .map((entry) => join(path, entry.name));
 }
 
-/** Opens a trace, or one recording's folder. Throws a `UserError` if it is neither. */
+/** Opens a trace, one recording's folder, or a pack of either. Throws a `UserError` at all else. */
 export function openTrace(path: string): Trace {
   try {
-    if (!Deno.statSync(path).isDirectory) throw new UserError(`${path} is not a gtrace trace`);
+    const { isFile, isDirectory } = Deno.statSync(path);
+    if (isFile) mountArchive(path);
+    else if (!isDirectory) throw new UserError(`${path} is not a gtrace trace`);
     return readFolders(path);
   } catch (error) {
     if (error instanceof UserError) throw error;
@@ -77,7 +80,7 @@ function readFolders(path: string): Trace {
   const isRecording = holds(path, MANIFEST_NAME, "isFile");
   const folders = isRecording ? [path] : recordingFolders(path);
   if (folders.length === 0) {
-    const isEmpty = [...Deno.readDirSync(path)].length === 0;
+    const isEmpty = listFolder(path).length === 0;
     throw new UserError(
       `${path} is ${isEmpty ? "empty: it holds no trace" : "not a gtrace trace"}`,
     );
@@ -89,7 +92,7 @@ function readFolders(path: string): Trace {
     ...refusals.map((refusal) => `a recording is left out: ${refusal}`),
     ...recordings.flatMap((recording) => problemsOf(recording, processes)),
   ];
-  for (const { name, isDirectory } of isRecording ? [] : Deno.readDirSync(path)) {
+  for (const { name, isDirectory } of isRecording ? [] : listFolder(path)) {
     const folder = join(path, name);
     if (isDirectory && !folders.includes(folder) && holds(folder, "packs", "isDirectory")) {
       problems.push(`${folder} has lost its manifest, and is left out`);
@@ -151,6 +154,7 @@ function problemsOf(recording: Recording, processes: RecordedProcess[]): string[
 
 /** A recorder holds a lock on its folder for as long as it lives. */
 function isLocked(folder: string): boolean {
+  if (isPacked(folder)) return false;
   using handle = Deno.openSync(folder);
   try {
     return !handle.tryLockSync(false);
@@ -158,13 +162,4 @@ function isLocked(folder: string): boolean {
     // Some network file systems have no locks.
     return false;
   }
-}
-
-export function folderBytes(folder: string): number {
-  let bytes = 0;
-  for (const { name, isDirectory, isFile } of Deno.readDirSync(folder)) {
-    if (isDirectory) bytes += folderBytes(join(folder, name));
-    else if (isFile) bytes += Deno.lstatSync(join(folder, name)).size;
-  }
-  return bytes;
 }

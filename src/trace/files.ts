@@ -1,0 +1,114 @@
+/**
+ * A trace's files, on disk or inside a packed trace. That is read in place, as if it were a folder
+ * at its own path: nothing is unpacked, so no name in it is ever a path that gets written.
+ */
+import { basename, join, resolve } from "node:path";
+import { UserError } from "../support/errors.ts";
+import { writeAll } from "../support/terminal.ts";
+import { type TarFile, tarFiles } from "./tar.ts";
+
+const STEP_BYTES = 4 << 20;
+
+export type Entry = Pick<Deno.DirEntry, "name" | "isFile" | "isDirectory">;
+type Folder = Map<string, Folder | TarFile>;
+
+/** By absolute path. */
+const archives = new Map<string, Folder>();
+
+/** Makes the archive at `path` readable as a folder. */
+export function mountArchive(path: string): void {
+  let root: Folder = new Map();
+  for (const file of tarFiles(path)) {
+    let folder: Folder | TarFile = root;
+    for (const [depth, name] of file.names.entries()) {
+      const isLast = depth === file.names.length - 1;
+      if (!(folder instanceof Map) || isLast && folder.has(name)) {
+        throw new UserError(`the pack ${path} has two entries for ${file.names.join("/")}`);
+      }
+      if (!folder.has(name)) folder.set(name, isLast ? file : new Map());
+      folder = folder.get(name)!;
+    }
+  }
+  // An archive usually has one folder around everything.
+  const [top] = root.values();
+  if (root.size === 1 && top instanceof Map) root = top;
+  archives.set(resolve(path), root);
+}
+
+/** Undefined for a path outside every archive. */
+function packed(path: string): { archive: string; node: Folder | TarFile | undefined } | undefined {
+  for (const [archive, root] of archives) {
+    const whole = `${resolve(path)}/`;
+    if (!whole.startsWith(`${archive}/`)) continue;
+    let node: Folder | TarFile | undefined = root;
+    for (const name of whole.slice(archive.length).split("/").filter(Boolean)) {
+      node = node instanceof Map ? node.get(name) : undefined;
+    }
+    return { archive, node };
+  }
+  return undefined;
+}
+
+export function isPacked(path: string): boolean {
+  return packed(path) !== undefined;
+}
+
+export function listFolder(path: string): Entry[] {
+  const found = packed(path);
+  if (!found) return [...Deno.readDirSync(path)];
+  return [...found.node instanceof Map ? found.node : []].map(([name, node]) => (
+    { name, isFile: !(node instanceof Map), isDirectory: node instanceof Map }
+  ));
+}
+
+export function folderBytes(folder: string): number {
+  let bytes = 0;
+  for (const { name, isDirectory, isFile } of listFolder(folder)) {
+    const path = join(folder, name);
+    if (isDirectory) bytes += folderBytes(path);
+    else if (isFile) bytes += (packed(path)?.node as TarFile)?.bytes ?? Deno.lstatSync(path).size;
+  }
+  return bytes;
+}
+
+export class TraceFile implements Disposable {
+  readonly #file: Deno.FsFile;
+  readonly #start: number;
+  /** When it was opened. */
+  readonly bytes: number;
+
+  constructor(private readonly path: string) {
+    const { archive, node } = packed(path) ?? {};
+    if (archive && (!node || node instanceof Map)) throw new UserError(`there is no file ${path}`);
+    const place = node as TarFile | undefined;
+    this.#file = Deno.openSync(archive ?? path);
+    this.#start = place?.start ?? 0;
+    this.bytes = place?.bytes ?? this.#file.statSync().size;
+  }
+
+  /** Undefined if the file ends first. */
+  read(position: number, bytes: number): Uint8Array | undefined {
+    if (position + bytes > this.bytes) return undefined;
+    const buffer = new Uint8Array(bytes);
+    this.#file.seekSync(this.#start + position, Deno.SeekMode.Start);
+    for (let at = 0; at < bytes;) {
+      const count = this.#file.readSync(buffer.subarray(at));
+      if (count === null) return undefined;
+      at += count;
+    }
+    return buffer;
+  }
+
+  copyTo(output: Deno.FsFile, onStep?: (bytes: number) => void): void {
+    for (let at = 0; at < this.bytes; at += STEP_BYTES) {
+      const data = this.read(at, Math.min(this.bytes - at, STEP_BYTES));
+      if (!data) throw new UserError(`${basename(this.path)} shrank while it was being read`);
+      writeAll(output, data);
+      onStep?.(data.length);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#file.close();
+  }
+}

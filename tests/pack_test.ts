@@ -1,0 +1,81 @@
+/** A pack stands in for its trace, and one from a stranger can do no harm. */
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../src/support/errors.ts";
+import { openTrace } from "../src/trace/mod.ts";
+import { tarHeader } from "../src/trace/tar.ts";
+import { gtrace, programCommand, record, ROOT, scratch } from "./support/gtrace.ts";
+
+const FIXTURE = join(ROOT, "tests/fixtures/format-1");
+
+function tar(cwd: string, ...args: string[]): void {
+  assert(new Deno.Command("tar", { args, cwd }).outputSync().success);
+}
+
+function refusal(path: string, content?: Uint8Array): string {
+  if (content) Deno.writeFileSync(path, content);
+  try {
+    openTrace(path);
+  } catch (error) {
+    assert(error instanceof UserError, String(error));
+    return error.message;
+  }
+  assert.fail(`${path} was accepted`);
+}
+
+Deno.test("commands read a pack as they read its trace, and leave nothing behind", async () => {
+  using run = await record(await programCommand("checked", ["write-after"]));
+  using temporary = scratch();
+  const inFolder = (...args: string[]) =>
+    gtrace(args, { cwd: run.folder, env: { TMPDIR: temporary.path } });
+  Deno.writeTextFileSync(join(run.trace, "notes.txt"), "not for sending");
+  assert.equal((await inFolder("pack", "trace", "-o", "bug.tar")).status, 0);
+  assert.equal(Deno.statSync(join(run.folder, "bug.tar")).mode! & 0o777, 0o600);
+
+  const events = await inFolder("events", "trace", "--json");
+  assert.deepEqual(await inFolder("events", "bug.tar", "--json"), events);
+  assert.equal((await inFolder("info", "bug.tar")).status, 0);
+  const replay = await inFolder("replay", "bug.tar", "--guard-blocks");
+  assert.match(replay.stdout, /wrote past the end of a 1,024-byte block/);
+  assert.deepEqual(readdirSync(temporary.path), []);
+
+  const again = await inFolder("pack", "trace", "-o", "bug.tar");
+  assert.deepEqual([again.status, /exists already/.test(again.stderr)], [2, true]);
+  tar(run.folder, "xf", "bug.tar");
+  assert.equal(readdirSync(join(run.folder, "bug")).length, 1);
+  assert.deepEqual(await inFolder("events", "bug", "--json"), events);
+});
+
+Deno.test("another tool's archive is read, and a cut or a flipped header is named", () => {
+  using folder = scratch();
+  const path = join(folder.path, "made.tar");
+  for (const format of ["gnu", "posix"]) {
+    tar(FIXTURE, "cf", path, `--format=${format}`, "--blocking-factor=1", ".");
+    const { processes, problems } = openTrace(path);
+    assert.deepEqual([processes.length, problems], [2, []]);
+  }
+  const whole = Deno.readFileSync(path);
+  for (let length = 300; length < whole.length - 512; length += 509) {
+    assert.match(refusal(path, whole.subarray(0, length)), /is cut off at byte/);
+  }
+  assert.match(refusal(path, whole.with(3, whole[3] ^ 1)), /is corrupt at byte 0/);
+  assert.match(refusal(path, new Uint8Array()), /is not a gtrace trace/);
+});
+
+Deno.test("a pack with a way out, a twin or an impossible size is refused", () => {
+  using folder = scratch();
+  const path = join(folder.path, "odd.tar");
+  const archive = (...headers: Uint8Array[]) =>
+    Uint8Array.from([...headers, new Uint8Array(1024)].flatMap((it) => [...it]));
+  const file = (parent: string, bytes = 0) => tarHeader(parent, "manifest.json", bytes);
+  assert.match(refusal(path, archive(file("a/../.."))), /leads outside/);
+  assert.match(refusal(path, archive(file(folder.path))), /leads outside/);
+  assert.match(refusal(path, archive(file("a"), file("a"))), /two entries/);
+  assert.match(refusal(path, archive(file("a"), file("a/manifest.json"))), /two entries/);
+  assert.match(refusal(path, archive(file("a/".repeat(40)))), /nested too deep/);
+  assert.match(refusal(path, archive(file("a", 2 ** 50))), /is cut off/);
+  Deno.symlinkSync("elsewhere", join(folder.path, "link"));
+  tar(folder.path, "cf", path, "link");
+  assert.match(refusal(path), /holds a link/);
+});
