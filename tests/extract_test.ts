@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { folderBytes } from "../src/trace/mod.ts";
 import { gtrace, programCommand, record } from "./support/gtrace.ts";
+import { rewriteTrace } from "./support/rewrite.ts";
 
 const GUARD = ["--guard-blocks", "--regions-strict"];
 
@@ -46,6 +47,18 @@ for (const [name, readbacks] of [["pointer-table", 4], ["hidden-global", 2]] as 
     assert.deepEqual([alone.status, alone.readbacks.equal], [0, readbacks]);
   });
 }
+
+Deno.test("a read past a block brings the bytes that it read", async () => {
+  using run = await recorded("read-slack");
+  rewriteTrace(run.trace, join(run.folder, "nonzero"), (event) => {
+    if (event.op === "fill") event.value = 7;
+  });
+  const args = ["extract", "nonzero", "--kernel", "copy", "-o", "cut"];
+  const { status, stdout } = await gtrace(args, { cwd: run.folder });
+  assert.deepEqual([status, /holds memory beside/.test(stdout)], [0, true], stdout);
+  const alone = await replayed(["replay", "cut"], run.folder);
+  assert.deepEqual([alone.status, alone.readbacks.equal], [0, 3]);
+});
 
 Deno.test("--kernel takes a graph's guilty node, and --zero-data drops what it can", async () => {
   using run = await recorded("in-graph");
