@@ -31,6 +31,11 @@ const OVERRUNS = {
   "in-struct": ["after", "increment_span", 400, [0, 8], "write", 13],
   "in-packed-struct": ["after", "increment_packed", 400, [0, 4], "write", 13],
   "into-argument": ["after", "copy", 512, [2, 0], "write", 16],
+  "read-into-output": ["after", "difference", 512, [0, 0], "read", undefined],
+  "write-into-index": ["before", "scatter_one", 1024, [1, 0], "write", 4],
+  "slack-as-mask": ["after", "count_set", 1000, [0, 0], "read", undefined],
+  "slack-as-index": ["after", "gather", 404, [1, 0], undefined, undefined],
+  "slack-in-nondeterminism": ["after", "stamped_sum", 404, [0, 0], undefined, undefined],
   "in-graph": ["after", "fill", 400, [0, 0], "write", 16],
 };
 
@@ -133,6 +138,32 @@ for (const name of ["after-free", "stale-graph"]) {
     assert.equal((await run.replay(["--guard-blocks"])).status, 0);
   });
 }
+
+Deno.test("a kernel that overruns both ends gets a finding for each", async () => {
+  using run = await recorded("both-ends");
+  assert.deepEqual((await run.replay(GUARD)).report.findings.map((it: never) => it["side"]), [
+    "after",
+    "before",
+  ]);
+});
+
+Deno.test("a freed block is found behind two arguments, and in a graph's copy", async () => {
+  for (
+    const [name, kernel, node] of [["after-free-twice", "difference", null], [
+      "stale-graph-copy",
+      null,
+      0,
+    ]] as const
+  ) {
+    using run = await recorded(name);
+    const { findings } = (await run.replay(["--regions-strict"])).report;
+    assert.deepEqual(findings.map((it: never) => [it["kind"], it["kernel"], it["node"]]), [[
+      "use-after-free",
+      kernel,
+      node,
+    ]]);
+  }
+});
 
 Deno.test("a fault is pinned to its launch, with or without the guard", async () => {
   using run = await recorded("fault", 1);

@@ -12,6 +12,8 @@ const PROGRAMS = {
   "half-stale": [3, 3],
   "stale-words": [1, 1],
   "end-pointers": [3, 3],
+  "reverse-iterator": [1, 1],
+  "one-based": [1, 2],
   "pointer-table": [5, 5],
   "alignment": [3, 3],
   "harmless-slack-read": [1, 1],

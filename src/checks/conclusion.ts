@@ -2,6 +2,7 @@
 import type { ProcessIdentity, ProcessResult, Survey } from "../model/mod.ts";
 import { counted, grouped } from "../support/format.ts";
 import type { Chunk } from "../trace/mod.ts";
+import { OUT_OF_MEMORY, REPORTED } from "./guard/guard.ts";
 import { launchNames } from "./kernel_names.ts";
 import { type CheckOptions, needsTrials } from "./options.ts";
 import { resolveFindings, resolveLaunch } from "./resolve.ts";
@@ -106,17 +107,13 @@ function problemsOf(
     );
   }
   const { guarded, partlyGuarded, unguarded } = ledger.launches;
-  if (checks.guard !== "none" && guarded + partlyGuarded < ledger.selected / 2) {
+  const [reached, asked] = [guarded + partlyGuarded, ledger.selected - (unguarded[REPORTED] ?? 0)];
+  if (checks.guard !== "none" && reached < asked / 2) {
+    problems.push(`the guard reached only ${grouped(reached)} of ${counted(asked, "launch")}`);
+  } else if (checks.guard === "none" && OUT_OF_MEMORY in unguarded) {
     problems.push(
-      `the guard reached only ${grouped(guarded + partlyGuarded)} of ${
-        counted(ledger.selected, "launch")
-      }`,
+      `${counted(unguarded[OUT_OF_MEMORY], "launch")} went unchecked: ${OUT_OF_MEMORY}`,
     );
-  }
-  if (checks.guard === "none") {
-    for (const [reason, count] of Object.entries(unguarded)) {
-      problems.push(`${counted(count, "launch")} went unchecked: ${reason}`);
-    }
   }
   return problems;
 }

@@ -24,13 +24,13 @@ export async function findUninitializedReads(
 ): Promise<void> {
   const { problems } = workers.task.ledger;
   const exempt: number[] = [];
-  const fill = (pattern: number, from: number, to: number, until = END): Promise<Filled> =>
-    workers.run("fill", { filling: { pattern, from, to, exempt }, until });
+  const fill = (pattern: number, to: number, until = END): Promise<Filled> =>
+    workers.run("fill", { filling: { pattern, to, exempt }, until });
   let zeros: Filled[] | undefined;
 
   for (const pattern of PATTERNS) {
     for (;;) {
-      const filled = await fill(pattern, 0, END);
+      const filled = await fill(pattern, END);
       if (filled.ending.kind === "stopped") {
         return void problems.push(`--poison did not finish: ${whyItEnded(filled.ending)}`);
       }
@@ -40,18 +40,18 @@ export async function findUninitializedReads(
       const hasFailed = filled.ending.kind !== "done";
       if (changed.length === 0 && !hasFailed) break;
 
-      zeros ??= [await fill(0, 0, 0), await fill(0, 0, 0)];
+      zeros ??= [await fill(0, 0), await fill(0, 0)];
       const failed = zeros.find(({ ending }) => ending.kind !== "done");
       if (failed) {
         return void problems.push(
           `--poison cannot replay with fresh memory zeroed: ${whyItEnded(failed.ending)}`,
         );
       }
-      const [first, second] = zeros.map((it) => it.answer!.digests);
+      const [first, second] = zeros;
       const differs = (it: Filled, event: number): boolean =>
-        it.answer?.digests[event] !== first[event];
+        digestOf(it, event) !== digestOf(first, event);
       const readback = changed.sort((a, b) => a - b).find((event) =>
-        first[event] === second[event] && differs(filled, event)
+        !differs(second, event) && differs(filled, event)
       );
       if (readback === undefined && !hasFailed) break;
 
@@ -61,19 +61,19 @@ export async function findUninitializedReads(
       const candidates = (filled.answer?.allocations ?? []).filter(({ event }) => event < until);
       const culprit = await bisect(
         candidates,
-        async (from, to) => shows(await fill(pattern, from, to, until)),
+        async (to) => shows(await fill(pattern, to, until)),
       );
       // Bisection always ends somewhere, even when the change was chance.
       const isCause = culprit &&
-        shows(await fill(pattern, culprit.event, culprit.event + 1, until));
+        shows(await fill(pattern, culprit.event + 1, until));
       const blamed = isCause &&
-        await workers.run("blame", { allocation: culprit.event, pattern, until });
+        await workers.run("blame", { filling: { pattern, to: culprit.event, exempt }, until });
       if (!blamed || !blamed.answer) {
         // A result that also changes under the same pattern says nothing about the fill.
-        const again = await fill(pattern, 0, END, until);
+        const again = await fill(pattern, END, until);
         const isSteady = readback === undefined
           ? shows(again)
-          : again.answer?.digests[readback] === filled.answer!.digests[readback];
+          : digestOf(again, readback) === digestOf(filled, readback);
         const what = readback === undefined
           ? "the replay fails"
           : `the readback at event ${readback} changes`;
@@ -100,15 +100,20 @@ export async function findUninitializedReads(
   }
 }
 
-/** An allocation whose pattern makes the change show. `shows` takes a range of event numbers. */
+/** A result in host memory that the device wrote in place has no digest, only a verdict. */
+function digestOf({ answer, seen }: Filled, event: number): string {
+  return answer?.digests[event] ?? String(seen?.divergences.some((it) => it.event === event));
+}
+
+/** The allocation that makes the change show, when those before the event `to` get the pattern. */
 async function bisect<T extends { event: number }>(
   allocations: T[],
-  shows: (from: number, to: number) => Promise<boolean>,
+  shows: (to: number) => Promise<boolean>,
 ): Promise<T | undefined> {
   let [low, high] = [0, allocations.length - 1];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (await shows(allocations[low].event, allocations[middle].event + 1)) high = middle;
+    if (await shows(allocations[middle].event + 1)) high = middle;
     else low = middle + 1;
   }
   return allocations[low];

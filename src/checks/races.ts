@@ -57,10 +57,11 @@ async function whereFollowed(
   reuses: Reuse[],
   which: "earlier" | "later",
 ): Promise<Reuse[]> {
-  const bySite = new Map<string, Use>(
-    reuses.toReversed().map((reuse) => [reuse[which].site, reuse[which]]),
-  );
-  const asked = [...bySite.values()].filter((use) => use.word);
+  const sites = [...Map.groupBy(reuses, (reuse) => reuse[which].site).values()];
+  const samples = sites.flatMap((
+    group,
+  ) => [...new Set<Use>([group[0][which], group.at(-1)!.last[which]])]);
+  const asked = samples.filter((use) => use.word);
   if (asked.length === 0) return reuses;
   const { ending, answer = [] } = await workers.run("follow", {
     words: asked.map((use) => use.word!),
@@ -70,8 +71,8 @@ async function whereFollowed(
       `a possible race could not be confirmed: ${whyItEnded(ending)}`,
     );
   }
-  const stale = new Set(asked.filter((_, index) => !answer[index]).map((use) => use.site));
-  return reuses.filter((reuse) => !stale.has(reuse[which].site));
+  const followed = new Set(asked.filter((_, index) => answer[index]).map((use) => use.site));
+  return reuses.filter((reuse) => !reuse[which].word || followed.has(reuse[which].site));
 }
 
 /** Capture saw these happen, so there is nothing to confirm. */

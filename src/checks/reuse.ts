@@ -39,6 +39,8 @@ export interface Reuse {
   earlier: Use;
   later: Use;
   count: number;
+  /** The last time that the same two places did it. A kernel need not follow a pointer each time. */
+  last: { earlier: Use; later: Use };
 }
 
 /** The uses of a block that the host has not seen end. */
@@ -141,8 +143,10 @@ class ReuseFinder {
     if (this.#ordering.precedes(earlier.point, later.point)) return false;
     const key = `${earlier.site} ${later.site}`;
     const known = this.found.get(key);
-    if (!known) this.found.set(key, { earlier, later, count: 1 });
-    else if (known.earlier !== earlier) known.count++;
+    if (!known) this.found.set(key, { earlier, later, count: 1, last: { earlier, later } });
+    else if (known.last.earlier !== earlier) {
+      Object.assign(known, { count: known.count + 1, last: { earlier, later } });
+    }
     return true;
   }
 }

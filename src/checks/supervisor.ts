@@ -33,8 +33,8 @@ export async function supervise(
   const explained = reachedEnd
     ? await explain(workers, seen!)
     : { seen, nondeterministic: [], excused: new Set<number>() };
-  if (needsTrials(task.checks) && survey.count("allocateBlock") > 0) {
-    for (const finding of misplacedTransfers(chunk, task.checks)) {
+  if (needsTrials(task.checks) && survey.count("allocateBlock") + survey.count("launchGraph") > 0) {
+    for (const finding of misplacedTransfers(chunk, task.checks, regions)) {
       if (isSelected(task.checks, finding)) addFinding(task.ledger, finding);
     }
   }

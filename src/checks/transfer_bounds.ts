@@ -1,11 +1,17 @@
 /**
  * Copies and fills say exactly what they touch, so they are checked against a framework's blocks with
- * no device. A sidecar's blocks are left out: a pool's owner may well copy several at once.
+ * no device. A sidecar's blocks count only for graphs: a pool's owner may well copy several at once.
  */
-import { blockFacts, callFacts, endOf, type Finding, Model } from "../model/mod.ts";
-import type { Range } from "../regions/mod.ts";
+import { blockFacts, callFacts, currentForm, endOf, type Finding, Model } from "../model/mod.ts";
+import type { Range, RegionLog } from "../regions/mod.ts";
 import { sourceOf, spanOf, spansOf } from "../replay/mod.ts";
-import { type BatchReader, type Chunk, EventReader, OPERATION_IDS } from "../trace/mod.ts";
+import {
+  type BatchReader,
+  type Chunk,
+  EventReader,
+  type LaunchGraphEvent,
+  OPERATION_IDS,
+} from "../trace/mod.ts";
 import type { CheckOptions } from "./options.ts";
 
 type Verdict = Pick<Finding<number>, "kind" | "block" | "side" | "distance" | "neighbour">;
@@ -14,8 +20,9 @@ function judge({ memory }: Model, span: Range, checks: CheckOptions): Verdict | 
   const segment = memory.segmentAt(span.address);
   if (!segment?.isPool || segment.isGraphPool || span.bytes <= 0) return undefined;
   const block = memory.blockAt(span.address);
+  const freed = block ? undefined : memory.freedAt(span.address);
+  if ((block ?? freed)?.allocated.event === null) return undefined;
   if (!block) {
-    const freed = memory.freedAt(span.address);
     return checks.strict && freed
       ? { kind: "use-after-free", block: blockFacts(freed) }
       : undefined;
@@ -34,14 +41,47 @@ function judge({ memory }: Model, span: Range, checks: CheckOptions): Verdict | 
   };
 }
 
-export function* misplacedTransfers(chunk: Chunk, checks: CheckOptions): Iterable<Finding<number>> {
-  const model = new Model();
+/** A graph's copies and fills must not outlive the blocks that they were captured with. */
+function* staleNodes(
+  { memory, graphs }: Model,
+  launch: LaunchGraphEvent,
+): Iterable<Finding<number>> {
+  for (
+    const [index, { work, bounds, isEnabled }]
+      of graphs.executables.get(launch.graph)?.nodes.entries() ?? []
+  ) {
+    if (!isEnabled || work.op !== "copy" && work.op !== "fill") continue;
+    for (const [address, captured] of bounds) {
+      const block = currentForm(memory, captured)!;
+      if (!block.freed || memory.segmentAt(address)?.isGraphPool) continue;
+      const holder = memory.ownerAt(address);
+      const facts = callFacts({ ...launch, stack: work.stack }, index);
+      yield {
+        kind: "use-after-free",
+        count: 1,
+        ...facts,
+        block: blockFacts(block),
+        neighbour: holder && blockFacts(holder),
+      };
+    }
+  }
+}
+
+export function* misplacedTransfers(
+  chunk: Chunk,
+  checks: CheckOptions,
+  regions?: RegionLog,
+): Iterable<Finding<number>> {
+  const model = new Model(regions);
   using reader = new EventReader(
     chunk,
     ({ operation }: BatchReader) => operation !== OPERATION_IDS.launch,
   );
   for (const event of reader) {
     model.apply(event);
+    if (event.op === "launchGraph" && event.status === 0 && checks.strict) {
+      yield* staleNodes(model, event);
+    }
     const isTransfer = event.op === "upload" || event.op === "copy" || event.op === "fill" ||
       event.op === "readback";
     if (!isTransfer || event.status !== 0) continue;

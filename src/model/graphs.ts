@@ -10,7 +10,7 @@ export interface GraphNode {
   /** Indexes of earlier nodes. */
   readonly after: number[];
   isEnabled: boolean;
-  /** For a kernel, the block that each address among its arguments was in at capture. */
+  /** The block that each of its addresses was in at capture. */
   bounds: Map<number, Block>;
 }
 
@@ -54,7 +54,9 @@ export class Graphs {
     // The blocks that are live in a graph's pool now are not those that the node was captured with.
     const isOutsidePool = ([address]: [number, Block]): boolean =>
       !this.memory.segmentAt(address)?.isGraphPool;
-    const bounds = isSame ? then.bounds : new Map([...now.bounds].filter(isOutsidePool));
+    const bounds = isSame && work.op === "launch"
+      ? then.bounds
+      : new Map([...now.bounds].filter(isOutsidePool));
     work.stack = isSame ? then.stack : stack;
     if (work.op === "launch") work.parameters = work.parameters.slice();
     if (index < graph.nodes.length) Object.assign(graph.nodes[index], { work, bounds });
@@ -73,12 +75,19 @@ export class Graphs {
 
   #describe(work: Event, stack: number): Capture {
     const bounds = new Map<number, Block>();
-    if (work.op !== "launch") return { stack, kernel: undefined, bounds };
-    for (const { value } of candidateWords(work.parameters)) {
+    const addresses = work.op === "launch"
+      ? candidateWords(work.parameters).map((word) => word.value)
+      : work.op === "copy"
+      ? [work.source, work.target]
+      : work.op === "fill"
+      ? [work.target]
+      : [];
+    for (const value of addresses) {
       const block = this.memory.ownerAt(value);
       if (block && !this.#isRenewed(block)) bounds.set(value, block);
     }
-    return { stack, kernel: this.code.kernels.get(work.kernel)?.name, bounds };
+    const kernel = work.op === "launch" ? this.code.kernels.get(work.kernel)?.name : undefined;
+    return { stack, kernel, bounds };
   }
 
   /**

@@ -82,7 +82,7 @@ export function referencesIn(
  * it, or if the program builds graphs by hand over a driver's pool: such a runtime updates a graph
  * only when an address has changed.
  */
-function currentForm(memory: Memory, captured: Block | undefined): Block | undefined {
+export function currentForm(memory: Memory, captured: Block | undefined): Block | undefined {
   const now = captured?.freed && memory.ownerAt(captured.address);
   if (!now || now.address !== captured.address || now.bytes !== captured.bytes) return captured;
   const isSameLine = now.allocated.stack !== 0 && now.allocated.stack === captured.allocated.stack;

@@ -1,6 +1,6 @@
 /** What trials on one device share. Its addresses are replay's, unless they are said to be recorded. */
 import { linear, oneRow } from "../../ffi/device.ts";
-import { type Block, endOf, wordAt } from "../model/mod.ts";
+import { type Block, endOf, type Segment, wordAt } from "../model/mod.ts";
 import type { Range } from "../regions/mod.ts";
 import { LOW_HALF, merged, roundDown, roundUp } from "./address_map.ts";
 import type { KernelRun } from "./inspector.ts";
@@ -94,6 +94,10 @@ export class Workbench {
   /** The live block at a recorded address. */
   blockAt(recorded: number): Block | undefined {
     return this.replayer.model.memory.ownerAt(recorded);
+  }
+
+  segmentAt(recorded: number): Segment | undefined {
+    return this.replayer.model.memory.segmentAt(recorded);
   }
 
   /** The parts of a recorded range that have memory. */

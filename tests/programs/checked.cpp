@@ -90,6 +90,31 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     run("copy", source, 8L, target, 132);
     show(source);
   }},
+  {"read-into-output", [](Pool& pool) {
+    CUdeviceptr source = pool.take(512), target = pool.take(1024);
+    run("fill", source, 0L, 128, 3);
+    run("difference", source, target, 200);
+    show(target, 200);
+  }},
+  {"write-into-index", [](Pool& pool) {
+    CUdeviceptr index = pool.take(512), target = pool.take(1024);
+    run("fill", index, 0L, 128, -1);
+    run("scatter_one", index, target);
+  }},
+  {"slack-as-mask", [](Pool& pool) { run("count_set", pool.take(1000), kit::allocatePinned<int>(1), 1001); }},
+  {"slack-as-index", [](Pool& pool) {
+    CUdeviceptr table = pool.take(64), index = pool.take(404);
+    run("gather", table, index, pool.take(1024), 102);
+  }},
+  {"slack-in-nondeterminism", [](Pool& pool) {
+    CUdeviceptr values = pool.take(404);
+    run("stamped_sum", values, pool.take(16), 102);
+  }},
+  {"both-ends", [](Pool& pool) {
+    pool.take(100);
+    CUdeviceptr source = pool.take(400);
+    run("copy", source, -1L, pool.take(1024), 102);
+  }},
   {"in-graph", [](Pool& pool) {
     CUdeviceptr block = pool.take(400);
     CUgraphExec graph = capture([&] { run("increment", block, 100), run("fill", block, 0L, 104, 1); });
@@ -113,6 +138,19 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     pool.give(block);
     run("increment", block, 100);
     show(block);
+  }},
+  {"after-free-twice", [](Pool& pool) {
+    CUdeviceptr block = pool.take(400);
+    pool.give(block);
+    run("difference", block, block, 100);
+    show(block);
+  }},
+  {"stale-graph-copy", [](Pool& pool) {
+    CUdeviceptr source = pool.take(400), target = pool.take(400);
+    CUgraphExec graph = capture([&] { CHECK(cuMemcpyDtoDAsync_v2(target, source, 400, stream)); });
+    pool.give(source);
+    pool.takeAt(source, 512);
+    CHECK(cuGraphLaunch(graph, stream));
   }},
   {"stale-graph", [](Pool& pool) {
     CUdeviceptr block = pool.take(400);
@@ -161,6 +199,16 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (CUdeviceptr begin : {first, second}) run("increment_range", begin, begin + 512);
     run("increment_range", odd, odd + 400);
     show(first, 256);
+  }},
+  {"reverse-iterator", [](Pool& pool) {
+    CUdeviceptr source = pool.take(512);
+    pool.take(1024);
+    run("reverse", source + 512, pool.take(512), 128);
+  }},
+  {"one-based", [](Pool& pool) {
+    CUdeviceptr first = pool.take(100), second = pool.take(400);
+    run("increment", first, 25);
+    run("fill", second - 4, 1L, 100, 1);
   }},
   {"pointer-table", [](Pool& pool) {
     CUdeviceptr table = pool.take(16), first = pool.take(4), second = pool.take(4);

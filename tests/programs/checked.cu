@@ -96,6 +96,35 @@ extern "C" __global__ void scale(int* values, int count) {
 }
 KIT_EXPORT(scale);
 
+extern "C" __global__ void difference(const int* source, int* target, int count) {
+  for (int i = 0; i < count; i++) target[i] = source[i] + i;
+}
+KIT_EXPORT(difference);
+
+extern "C" __global__ void count_set(const unsigned char* mask, int* total, int count) {
+  for (int i = 0; i < count; i++) *total += mask[i] != 0;
+}
+KIT_EXPORT(count_set);
+
+extern "C" __global__ void gather(const int* table, const int* index, int* target, int count) {
+  for (int i = 0; i < count; i++) target[i] = table[index[i]];
+}
+KIT_EXPORT(gather);
+
+extern "C" __global__ void scatter_one(const int* index, int* target) { target[*index] = 1; }
+KIT_EXPORT(scatter_one);
+
+extern "C" __global__ void stamped_sum(const int* values, long long* result, int count) {
+  *result = kit::clock();
+  for (int i = 0; i < count; i++) *result += values[i];
+}
+KIT_EXPORT(stamped_sum);
+
+extern "C" __global__ void reverse(const int* end, int* target, int count) {
+  for (int i = 0; i < count; i++) target[i] = end[-1 - i];
+}
+KIT_EXPORT(reverse);
+
 // Waits for the host for up to half a second, and says 2 if it gave up.
 extern "C" __global__ void await_host(volatile int* flag) {
   for (int i = 0; i < 500 && *flag == 0; i++) kit::sleep(1000);

@@ -4,6 +4,7 @@
  */
 import {
   argumentAt,
+  type Block,
   blockFacts,
   endOf,
   type Finding,
@@ -12,15 +13,20 @@ import {
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
-import { blockEndingAt, type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
+import { SIDES } from "./shadow.ts";
+import { type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
 import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
-import { CANARIES } from "./shadow.ts";
+
 import { factsOf, type Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 import type { Fault } from "../protocol.ts";
 
 /** What the driver promises for an allocation. */
 const FULL_ALIGNMENT = 256;
+const VECTOR_ALIGNMENT = 16;
+const ELEMENT_ALIGNMENT = 4;
+/** How far before its block a pointer may be aimed, as for indexes that start at 1. */
+const BIAS_BYTES = 4096;
 /** A control run first copies this much around a segment, and then all that the guard's gap covers. */
 const NEAR_BYTES = 32 << 20;
 
@@ -29,9 +35,9 @@ export type Symptom =
   | { kind: "canary"; unit: Unit; side: Side }
   | { kind: "difference" };
 
-/** A finding, and the words to leave alone so that the launch's other blocks can be checked. */
+/** Findings, and the words to leave alone so that the launch's other blocks can be checked. */
 export interface Conviction {
-  finding: Finding<number>;
+  findings: Finding<number>[];
   words: Reference[];
 }
 
@@ -72,22 +78,22 @@ export class Diagnosis {
     if (!word) return undefined;
     if (!this.checks.strict) return this.#leaveAlone([word], "in no live block");
 
-    // One past a live block is also the start of what lay next to it.
-    const [range] = word.endOf ? this.bench.locate(word.endOf) : [];
-    if (
-      word.endOf && range && !laboratory.guard({ block: word.endOf, range, words: [word] }, "after")
-    ) {
-      return this.#takeAsEnds([word]) ?? this.#leaveAlone([word], "an end pointer");
-    }
+    const aliases = this.run.references.filter((it) =>
+      it.kind === "stray" && it.around.address === word.around.address
+    );
     const home = { address: word.value, bytes: 1 };
-    const isMapped = this.bench.locate(home).length > 0;
-    if (isMapped && !this.#isSound(this.#control({ words: [word], home }, 0, word.around).result)) {
-      return this.#takeAsEnds(word.endOf ? [word] : []) ??
-        this.#leaveAlone([word], "a word that is computed with, not followed");
-    }
+    const isSound = this.bench.locate(home).length === 0 ||
+      this.#isSound(this.#control({ words: aliases, home }, 0, word.around).result);
+    const misread = this.#takeAsEnds([word], isSound) ??
+      this.#takeAsBiased([word], endOf(word.around), word.freed);
+    if (misread) return misread;
+    if (!isSound) return this.#leaveAlone([word], "a word that is computed with, not followed");
     const block = word.freed && blockFacts(word.freed);
     const holder = this.bench.blockAt(word.value);
-    return this.#convict("use-after-free", [word], {
+    return this.#convict("use-after-free", [
+      word,
+      ...aliases.filter((it) => it !== word && it.value === word.value),
+    ], {
       block,
       neighbour: holder && blockFacts(holder),
     });
@@ -120,7 +126,10 @@ export class Diagnosis {
     const { laboratory, plan, lessons } = this;
     if (laboratory.isNondeterministic()) {
       lessons.isNondeterministic = true;
-      return "harmless";
+      if (plan.alignment !== VECTOR_ALIGNMENT) return "harmless";
+      // No comparison can show what it reads, so the slack is taken away where the kernel allows.
+      lessons.alignment = ELEMENT_ALIGNMENT;
+      return "again";
     }
     for (const side of this.checks.sides) {
       const withSlack = plan.units.filter((unit) => laboratory.placementOf(unit).slack[side] > 0);
@@ -142,60 +151,90 @@ export class Diagnosis {
     const segment = unit.words.find((word) => word.kind !== "stray")?.segment ?? unit.block;
     const { result, around } = this.#control(suspect, shift, segment);
     let blanked: ControlResult | undefined;
+    let changesResult = false;
     // A write of the first byte's own value shows only against the second.
-    for (const blank of result.hasFaulted ? [] : Object.values(CANARIES)) {
+    for (const blank of result.hasFaulted ? [] : Object.values(this.plan.canaries)) {
       blanked = laboratory.control(suspect, shift, around, blank);
+      changesResult ||= !blanked.hasFaulted && !blanked.isFaithful;
       if (blanked.hasFaulted || blanked.writes?.before || blanked.writes?.after) break;
     }
     const { before, after } = blanked?.writes ?? {};
-    // A write into a neighbour that is an argument too makes the results differ.
-    if (!before && !after && !this.#isSound(result)) return this.#acquit(unit, shift);
-
-    const findSide = (): Side => {
-      const lower = { address: around.address, bytes: endOf(unit.block) - around.address };
-      const known = typeof side === "string" ? side : side();
-      return known ?? (laboratory.control(suspect, shift, lower).hasFaulted ? "after" : "before");
-    };
-    const found = after && this.checks.sides.includes("after")
-      ? "after"
-      : before
-      ? "before"
-      : findSide();
-    if (!this.checks.sides.includes(found)) {
-      return this.#leaveAlone(unit.words, "a fault on the other side");
+    const isWrite = Boolean(before || after);
+    const isSound = isWrite || this.#isSound(result);
+    const misread = this.#takeAsEnds(isSound ? unit.words : this.run.references, isSound, unit) ??
+      this.#takeAsBiased(unit.words, endOf(unit.block), unit.block);
+    if (misread) return misread;
+    if (!isSound && (result.hasFaulted || !this.#isSoundTogether(unit, shift, around))) {
+      return this.#acquit(unit, shift);
     }
 
-    const written = found === "after" ? after : before;
-    const { address, bytes } = unit.block;
-    const nearest = found === "after"
-      ? written?.address ?? bytes
-      : written
-      ? endOf(written) - 1
-      : -1;
-    const furthest = written && (found === "after" ? endOf(written) - 1 : written.address);
-    const neighbour = this.bench.blockAt(address + nearest) ??
-      (written && this.bench.blockAt(address + furthest!));
-    return this.#convict("out-of-bounds", unit.words, {
-      side: found,
-      block: blockFacts(unit.block),
-      access: written
-        ? "write"
-        : blanked && !blanked.hasFaulted && !blanked.isFaithful
-        ? "read"
-        : undefined,
-      distance: written && (found === "after" ? furthest! + 1 - bytes : -furthest!),
+    const reached = isWrite
+      ? SIDES.filter((it) => blanked!.writes![it])
+      : this.#sidesRead(unit, around, typeof side === "string" ? side : side());
+    const sides = reached.filter((it) => this.checks.sides.includes(it));
+    if (sides.length === 0) return this.#leaveAlone(unit.words, "a fault on the other side");
+    const isRead = changesResult && !laboratory.isNondeterministic();
+    const convictions = sides.map((it) =>
+      this.#convict(
+        "out-of-bounds",
+        unit.words,
+        this.#overrun(unit, it, blanked?.writes?.[it], isRead),
+      )
+    );
+    return { findings: convictions.flatMap((it) => it.findings), words: unit.words };
+  }
+
+  /** A fault in both layouts is an access far from the block, or one at each end. */
+  #sidesRead(unit: Unit, around: Range, known: Side | undefined): Side[] {
+    if (known) return [known];
+    const { block, range, words } = unit;
+    const faultsWithout = (side: Side): boolean => {
+      const [start, end] = side === "after"
+        ? [around.address, endOf(block)]
+        : [block.address, endOf(around)];
+      const shift = this.laboratory.placementOf(unit).at[side] - range.address;
+      return this.laboratory.control({ words, home: block }, shift, {
+        address: start,
+        bytes: end - start,
+      }).hasFaulted;
+    };
+    return !faultsWithout("after") ? ["before"] : faultsWithout("before") ? SIDES : ["after"];
+  }
+
+  /** `written` is in offsets from the block's start. */
+  #overrun(
+    { block }: Unit,
+    side: Side,
+    written: Range | undefined,
+    isRead: boolean,
+  ): Partial<Finding<number>> {
+    const touched = written ?? { address: side === "after" ? block.bytes : -1, bytes: 1 };
+    const ends = [touched.address, endOf(touched) - 1];
+    const [nearest, furthest] = side === "after" ? ends : ends.reverse();
+    const neighbour = this.bench.blockAt(block.address + nearest) ??
+      this.bench.blockAt(block.address + furthest);
+    return {
+      side,
+      block: blockFacts(block),
+      access: written ? "write" : isRead ? "read" : undefined,
+      distance: written && (side === "after" ? furthest + 1 - block.bytes : -furthest),
       neighbour: neighbour && blockFacts(neighbour),
-    });
+    };
+  }
+
+  /** A read that lands in the launch's own output sees it change only if that moves too. */
+  #isSoundTogether(unit: Unit, shift: number, around: Range): boolean {
+    const words = this.run.references.filter((word) =>
+      unit.words.some((own) => own.offset === word.offset) ||
+      word.kind === "block" && !isDoubtful(this.run, word) &&
+        word.block.address >= around.address && endOf(word.block) <= endOf(around)
+    );
+    return words.length > unit.words.length &&
+      this.#isSound(this.laboratory.control({ words, home: unit.block }, shift, around));
   }
 
   /** The move itself changes what the kernel does. */
   #acquit(unit: Unit, shift: number): Verdict {
-    const { references } = this.run;
-    const ends = references.filter((word) => {
-      const ended = blockEndingAt(word, references);
-      return ended && (ended.block === unit.block || unit.words.includes(word));
-    });
-    if (this.#takeAsEnds(ends)) return "again";
     if (shift % FULL_ALIGNMENT !== 0 && this.#raiseAlignment()) return "again";
     const doubtful = unit.words.filter((word) => isDoubtful(this.run, word));
     if (doubtful.length === 0 || !this.#areDead(doubtful)) {
@@ -237,18 +276,57 @@ export class Diagnosis {
     return effect === "ignored" || effect === "used" && this.laboratory.isNondeterministic();
   }
 
-  /** Undefined if that has been tried already. */
-  #takeAsEnds(words: Reference[]): Verdict | undefined {
-    const fresh = words.map((word) => word.offset).filter((it) =>
-      !this.lessons.endOffsets.includes(it)
-    );
-    this.lessons.endOffsets.push(...fresh);
-    return fresh.length > 0 ? "again" : undefined;
+  /**
+   * One past a block is also the start of what lies next to it. A word that `movesAlone` is followed
+   * itself, and any other is a bound for another word. `suspect` narrows the search.
+   */
+  #takeAsEnds(words: Reference[], movesAlone: boolean, suspect?: Unit): Verdict | undefined {
+    const { references } = this.run;
+    const ends = words.filter((word) => {
+      const block = this.bench.blockAt(word.value - 1);
+      const isRelated = !suspect || suspect.block === block || suspect.words.includes(word);
+      if (
+        !block || endOf(block) !== word.value || !isRelated ||
+        this.lessons.endOffsets.includes(word.offset)
+      ) return false;
+      if (word.kind === "block" && word.block === block) return false;
+      const starts = references.filter((it) => it.kind === "block" && it.block === block);
+      if (!this.#staysWithin(block, [...starts, word])) return false;
+      if (!movesAlone) return starts.length > 0;
+      // It may be the next block's start, with a bad index. A walk backwards uses the top and goes deep.
+      const upperHalf = {
+        ...block,
+        address: endOf(block) - (block.bytes >> 1),
+        bytes: block.bytes >> 1,
+      };
+      const withoutTop = { ...block, bytes: Math.max(block.bytes - VECTOR_ALIGNMENT, 1) };
+      return [upperHalf, withoutTop].every((part) => !this.#staysWithin(part, [word]));
+    });
+    this.lessons.endOffsets.push(...ends.map((word) => word.offset));
+    return ends.length > 0 ? "again" : undefined;
+  }
+
+  /** Words that are aimed a little before the block at `next`, and used only inside it. */
+  #takeAsBiased(words: Reference[], next: number, own: Range | undefined): Verdict | undefined {
+    const block = this.bench.blockAt(next);
+    const isNear = ({ value }: Reference): boolean =>
+      value !== own?.address && value < next && next - value <= BIAS_BYTES;
+    if (!block || !words.every(isNear) || !this.#staysWithin(block, words)) return undefined;
+    return this.#leaveAlone(words, "a pointer that is aimed before its block");
+  }
+
+  #staysWithin(block: Block, words: Reference[]): boolean {
+    const [range] = this.bench.locate(block);
+    const unit = { block, range, words };
+    return range?.bytes === block.bytes &&
+      SIDES.every((side) => !this.laboratory.guard(unit, side));
   }
 
   #raiseAlignment(): boolean {
     if (this.plan.alignment >= FULL_ALIGNMENT) return false;
-    this.lessons.alignment = FULL_ALIGNMENT;
+    this.lessons.alignment = this.plan.alignment < VECTOR_ALIGNMENT
+      ? VECTOR_ALIGNMENT
+      : FULL_ALIGNMENT;
     return true;
   }
 
@@ -265,6 +343,6 @@ export class Diagnosis {
     const word = words.find((it) => !isDoubtful(this.run, it)) ?? words[0];
     const { index, offset } = argumentAt(this.run.kernel, word.offset)!;
     const argument = { index, offset, address: word.value };
-    return { finding: { kind, count: 1, ...factsOf(this.run), argument, ...details }, words };
+    return { findings: [{ kind, count: 1, ...factsOf(this.run), argument, ...details }], words };
   }
 }

@@ -3,12 +3,12 @@
  * those have been quiet, its shadow runs are only queued, and their answers are read in batches.
  */
 import { kernelNames } from "../../../ffi/bridge.ts";
-import type { Finding } from "../../model/mod.ts";
+
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
 import { tally } from "../../support/format.ts";
 import type { Attempts } from "../attempts.ts";
 import { type Conviction, Diagnosis, type Symptom } from "./diagnosis.ts";
-import { type GuardPlan, planGuard } from "./plan.ts";
+import { CANARY_PAIRS, type GuardPlan, planGuard } from "./plan.ts";
 import { Laboratory } from "./laboratory.ts";
 import { addFinding, type Ledger, type Lessons, lessonsOf } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
@@ -18,8 +18,9 @@ const QUIET_RUNS_TO_TRUST = 1;
 /** After this many restarts for launches that were not waited for, all are. */
 const MAX_SURPRISES = 3;
 /** Each repeat of a finding costs restarts, and tells the user nothing new. */
-export const MAX_REPEATS = 3;
-const OUT_OF_MEMORY = "not enough free device memory";
+const MAX_REPEATS = 3;
+export const OUT_OF_MEMORY = "not enough free device memory";
+export const REPORTED = "already reported";
 
 /** A check that has run or is queued. */
 export interface Check {
@@ -43,7 +44,7 @@ export class Guard {
   /** Queues the shadow runs. Undefined if they need more memory than is free. */
   queue(bench: Workbench, run: KernelRun): Check | undefined {
     const lessons = lessonsOf(this.ledger, run.kernel.id);
-    const plan = planGuard(bench, run, this.checks, lessons);
+    const plan = planGuard(bench, run, this.checks, lessons, run.position);
     const commit = (): void => this.#count(plan);
     if (plan.units.length + plan.poisoned.length === 0) {
       return { isSurprising: () => false, commit };
@@ -80,9 +81,10 @@ export class Guard {
       coverage = { units: [], omissions: [OUT_OF_MEMORY] };
     }
     const commit = (): void => {
-      for (const { finding, words } of convictions) {
-        if (addFinding(this.ledger, finding).count >= MAX_REPEATS) continue;
-        for (const { offset } of words) delete lessons.leftAlone[siteOf(offset, finding)];
+      for (const { findings, words } of convictions) {
+        const counts = findings.map((finding) => addFinding(this.ledger, finding).count);
+        if (Math.min(...counts) >= MAX_REPEATS) continue;
+        for (const { offset } of words) delete lessons.leftAlone[siteOf(offset, run)];
       }
       this.ledger.lessons[run.kernel.id] = lessons;
       this.#count(coverage);
@@ -98,9 +100,9 @@ export class Guard {
     convictions: Conviction[],
   ): Coverage {
     let isSuspect = false;
-
-    for (let rounds = 4 * run.references.length + 4; rounds > 0; rounds--) {
-      const plan = planGuard(bench, run, this.checks, lessons);
+    let turn = 0;
+    for (let rounds = 4 * run.references.length + 8; rounds > 0; rounds--) {
+      const plan = planGuard(bench, run, this.checks, lessons, turn);
       // A block that has just been convicted was guarded too.
       const coverage = {
         units: plan.units,
@@ -113,6 +115,7 @@ export class Guard {
       try {
         const shadow = new Shadow(bench, run, plan, this.checks.sides, kept);
         const symptom = this.#watch(bench, shadow, plan, attempts, lessons);
+        if (!symptom && shadow.hasSlack && ++turn < CANARY_PAIRS.length) continue;
         if (!symptom) {
           const holdsPointers = shadow.scans.some((scan) => scan.hit);
           lessons.quietRuns = holdsPointers ? 0 : lessons.quietRuns + 1;
@@ -131,7 +134,7 @@ export class Guard {
         if (verdict === "harmless") return coverage;
         convictions.push(verdict);
         for (const { offset } of verdict.words) {
-          lessons.leftAlone[siteOf(offset, verdict.finding)] = REPORTED;
+          lessons.leftAlone[siteOf(offset, run)] = REPORTED;
         }
       } catch (error) {
         if (error instanceof OutOfMemory && isSuspect) this.#giveUp(run, OUT_OF_MEMORY);
@@ -172,7 +175,7 @@ export class Guard {
   #count({ units, omissions: [reason] }: Coverage): void {
     const { launches } = this.ledger;
     if (this.checks.guard === "none") {
-      if (reason === OUT_OF_MEMORY) tally(launches.unguarded, reason);
+      if (reason !== undefined) tally(launches.unguarded, reason);
     } else if (reason === undefined) launches.guarded++;
     else if (units.length === 0) tally(launches.unguarded, reason);
     else {
@@ -182,10 +185,8 @@ export class Guard {
   }
 }
 
-const REPORTED = "already reported";
-
-function siteOf(offset: number, finding: Finding<number>): string {
-  return `${offset}@${finding.launchedAt}`;
+function siteOf(offset: number, { event }: KernelRun): string {
+  return `${offset}@${event.stack}`;
 }
 
 function symptomOf(shadow: Shadow, lessons: Lessons): Symptom | undefined {

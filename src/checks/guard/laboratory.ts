@@ -5,11 +5,13 @@ import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay
 import type { Attempts } from "../attempts.ts";
 import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
 import type { Fault } from "../protocol.ts";
-import { CANARIES, slackOf, variationName } from "./shadow.ts";
+import { slackOf, variationName } from "./shadow.ts";
 
 /** Saved around each block, so that an overrun in place does not land twice. */
 const MARGIN_BYTES = 64 << 10;
 const REPEATS = 3;
+/** Copied from beside a block to its copy's unguarded end. A slot always has this much room. */
+const NEIGHBOUR_BYTES = 16;
 
 /** Words to move, and the recorded memory that they point into. */
 export interface Suspect {
@@ -89,7 +91,7 @@ export class Laboratory {
   guard(unit: Unit, layout: Side): Fault | undefined {
     const fault = this.attempts.variation(
       variationName(layout, this.plan, [unit], []),
-      () => this.#launchIn([unit], layout, CANARIES[layout]),
+      () => this.#launchIn([unit], layout, this.plan.canaries[layout]),
     );
     this.#restore();
     return fault;
@@ -109,7 +111,7 @@ export class Laboratory {
       if (
         this.attempts.variation(
           name,
-          () => this.#launchIn(units, side, CANARIES[isOther ? "before" : "after"]),
+          () => this.#launchIn(units, side, this.plan.canaries[isOther ? "before" : "after"]),
         )
       ) return false;
       if (turn === 0) this.#trial.snapshot(ranges, first);
@@ -151,10 +153,18 @@ export class Laboratory {
       const answers = outside.map(({ address, bytes }) =>
         bench.jobs.compareWithPattern(address + mirror.shift, bytes, blank!)
       );
-      const results = this.#results.map((range) =>
-        range.address === home.address ? { ...range, address: range.address + mirror.shift } : range
+      // A result is wherever the word that led to it pointed: in place, or in the copy.
+      const isCopied = (range: Range): boolean =>
+        ranges.some((it) => it.address <= range.address && endOf(range) <= endOf(it));
+      const copies = this.#results.map((range) =>
+        isCopied(range) ? { ...range, address: range.address + mirror.shift } : range
       );
-      const isFaithful = this.#trial.differences(results, this.#baseline).length === 0;
+      const [wrongInPlace, wrongInCopy] = [this.#results, copies].map((it) =>
+        new Set(this.#trial.differences(it, this.#baseline))
+      );
+      const isFaithful = this.#results.every((range, index) =>
+        !wrongInPlace.has(range) || !wrongInCopy.has(copies[index])
+      );
       result = {
         hasFaulted: false,
         isFaithful,
@@ -172,6 +182,13 @@ export class Laboratory {
       const slack = slackOf(placement, layout, layout);
       this.bench.jobs.copy(unit.range.address, placement.at[layout], unit.range.bytes);
       this.bench.jobs.fill(slack.address, slack.bytes, canary);
+      // So that an index read from there sends no access astray, and the side stays clear.
+      const beside = layout === "before" ? endOf(unit.block) : unit.block.address - NEIGHBOUR_BYTES;
+      for (
+        const { address, bytes } of this.bench.locate({ address: beside, bytes: NEIGHBOUR_BYTES })
+      ) {
+        this.bench.jobs.copy(address, address + placement.at[layout] - unit.range.address, bytes);
+      }
       return { words: unit.words, from: unit.block, to: placement.at[layout] };
     });
     this.#trial.launch(patched(this.run, moves, []));

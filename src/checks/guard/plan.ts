@@ -14,6 +14,14 @@ import type { CheckOptions } from "../options.ts";
 
 /** Flipped in a word's sixth byte, it points at nothing, and any small field below it is unharmed. */
 const POISON_BIT = 0x40;
+/**
+ * Large and finite as floats, so that a read that is multiplied by zero changes nothing. A maximum
+ * shows the positive one, a minimum the negative one, and a test for zero either.
+ */
+export const CANARY_PAIRS: Record<Side, number>[] = [{ after: 0x5a, before: 0 }, {
+  after: 0xc3,
+  before: 0,
+}];
 const HOST_KINDS = new Set(["pinned", "registered", "exposed"]);
 
 /** A block, or a segment, that is copied to a slot. */
@@ -34,6 +42,8 @@ export interface GuardPlan {
   omissions: string[];
   alignment: number;
   budgetBytes: number;
+  /** What the slack holds in each layout. */
+  canaries: Record<Side, number>;
 }
 
 export function isDoubtful(run: KernelRun, word: Reference): boolean {
@@ -41,15 +51,12 @@ export function isDoubtful(run: KernelRun, word: Reference): boolean {
     !argumentAt(run.kernel, word.offset)!.isWhole;
 }
 
-/** A reference to another block among the arguments, if this word points just past that block. */
-export function blockEndingAt(
-  word: Reference,
-  references: Reference[],
-): Reference & { kind: "block" } | undefined {
-  const own = word.kind === "block" ? word.block : undefined;
-  return references.filter((other) => other.kind === "block").find(({ block }) =>
-    block !== own && endOf(block) === word.value
-  );
+/** The word as a reference to the block that ends where it points, if one does. */
+function asEnd(bench: Workbench, { offset, value }: Reference): Reference | undefined {
+  const [block, segment] = [bench.blockAt(value - 1), bench.segmentAt(value - 1)];
+  return block && segment && endOf(block) === value
+    ? { kind: "block", offset, value, block, segment }
+    : undefined;
 }
 
 export function planGuard(
@@ -57,6 +64,7 @@ export function planGuard(
   run: KernelRun,
   checks: CheckOptions,
   lessons: Lessons,
+  turn: number,
 ): GuardPlan {
   const alignment = checks.exactAlign ? bench.pageBytes : lessons.alignment;
   const budgetBytes = checks.budgetBytes ?? bench.freeBytes / 2;
@@ -67,6 +75,7 @@ export function planGuard(
     omissions: [],
     alignment,
     budgetBytes,
+    canaries: CANARY_PAIRS[turn % CANARY_PAIRS.length],
   };
   const leftFor = ({ offset }: Reference): string | undefined =>
     lessons.leftAlone[offset] ?? lessons.leftAlone[`${offset}@${run.event.stack}`];
@@ -76,15 +85,12 @@ export function planGuard(
         !plan.kept.some((it) => it.address === part.address && it.bytes >= part.bytes)
       ),
     );
-    if (reason && checks.guard !== "none") plan.omissions.push(reason);
+    if (reason) plan.omissions.push(reason);
   };
 
   const groups = new Map<Block, Reference[]>();
   for (const found of run.references) {
-    const ended = lessons.endOffsets.includes(found.offset)
-      ? blockEndingAt(found, run.references)
-      : undefined;
-    const word = ended ? { ...ended, offset: found.offset, value: found.value } : found;
+    const word = lessons.endOffsets.includes(found.offset) && asEnd(bench, found) || found;
     const isDead = isDoubtful(run, word) &&
       (lessons.doubtfulWords === "dead" || lessons.deadOffsets.includes(word.offset));
     const segment = checks.guard === "segments" && word.kind !== "stray" ? word.segment : undefined;
@@ -94,7 +100,10 @@ export function planGuard(
     else if (word.kind === "unbounded" && !segment) {
       // Inside a struct it is most likely stale bytes.
       const { isWhole } = argumentAt(run.kernel, word.offset)!;
-      keep(word.around, isWhole ? "in a graph's pool, with no known bounds" : undefined);
+      keep(
+        word.around,
+        isWhole && checks.guard !== "none" ? "in a graph's pool, with no known bounds" : undefined,
+      );
     } else {
       const block = segment ?? (word as Reference & { kind: "block" }).block;
       groups.set(block, [...groups.get(block) ?? [], word]);
@@ -117,7 +126,7 @@ export function planGuard(
       : slotBytes + needed > budgetBytes
       ? "over the guard's budget"
       : words.map(leftFor).find((it) => it !== undefined);
-    if (reason !== undefined) keep(block, reason);
+    if (reason !== undefined) keep(block, checks.guard === "none" ? undefined : reason);
     else {
       plan.units.push({ block, range, words });
       slotBytes += needed;

@@ -8,9 +8,7 @@ import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay
 import type { Range } from "../../regions/mod.ts";
 import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
 
-/** Finite as floats of every width, so that a read that is multiplied by zero changes nothing. */
-export const CANARIES: Record<Side, number> = { after: 0x5a, before: 0xc3 };
-const SIDES: Side[] = ["after", "before"];
+export const SIDES: Side[] = ["after", "before"];
 
 /** The slack at one end of a copy. */
 export function slackOf({ unit, at, slack }: Placement, layout: Side, end: Side): Range {
@@ -28,8 +26,12 @@ export function variationName(
   poisoned: Reference[],
 ): string {
   const offsets = (words: Reference[]): string => words.map((word) => word.offset).join();
-  const groups = units.map((unit) => `${unit.block.address}:${offsets(unit.words)}`);
-  return [layout, plan.alignment, groups.join(";"), offsets(poisoned)].join("/");
+  const groups = units.map((unit) =>
+    `${unit.block.address}+${unit.block.bytes}:${offsets(unit.words)}`
+  );
+  return [layout, plan.alignment, plan.canaries.after, groups.join(";"), offsets(poisoned)].join(
+    "/",
+  );
 }
 
 export class Shadow {
@@ -42,7 +44,9 @@ export class Shadow {
   readonly comparisons: Answer[] = [];
   readonly #placements: Placement[];
   readonly #trial: Trial;
-  readonly #hasSlack: boolean;
+  readonly hasSlack: boolean;
+  /** What the first layout left in the memory that is not moved. */
+  readonly #firstResults: number[];
 
   /** Queues the copying. `kept` is saved, and restored after each run. */
   constructor(
@@ -53,9 +57,10 @@ export class Shadow {
     kept: Range[],
   ) {
     this.#placements = plan.units.map((unit) => place(bench, plan, unit));
-    this.#hasSlack = this.#placements.some(({ slack }) => sides.some((side) => slack[side] > 0));
-    this.layouts = plan.units.length === 0 ? ["after"] : this.#hasSlack ? SIDES : sides;
+    this.hasSlack = this.#placements.some(({ slack }) => sides.some((side) => slack[side] > 0));
+    this.layouts = plan.units.length === 0 ? ["after"] : this.hasSlack ? SIDES : sides;
     this.#trial = new Trial(bench, run, kept);
+    this.#firstResults = this.hasSlack ? kept.map((range) => bench.scratch.take(range)) : [];
     this.scans = [...this.#trial.scans];
     for (const placement of this.#placements) {
       const { range } = placement.unit;
@@ -75,13 +80,23 @@ export class Shadow {
       to: at[layout],
     }));
     this.#trial.launch(patched(this.run, moves, this.plan.poisoned));
+    const { kept } = this.#trial;
+    if (this.hasSlack && layout === this.layouts[0]) this.#trial.snapshot(kept, this.#firstResults);
+    else if (this.hasSlack) {
+      const { jobs } = this.bench;
+      this.comparisons.push(
+        ...kept.map(({ address, bytes }, index) =>
+          jobs.compare(address, this.#firstResults[index], bytes)
+        ),
+      );
+    }
     this.#trial.restore();
   }
 
   /** Queues the questions. Their answers come with the next `collect`. */
   inspect(): void {
     const { jobs } = this.bench;
-    if (!this.#hasSlack) return jobs.submit();
+    if (!this.hasSlack) return jobs.submit();
     for (const placement of this.#placements) {
       const { unit, at } = placement;
       this.comparisons.push(jobs.compare(at.after, at.before, unit.range.bytes));
@@ -103,7 +118,9 @@ export class Shadow {
   ): void {
     for (const side of this.sides) {
       if (placement.slack[side] === 0) continue;
-      for (const layout of SIDES) visit(slackOf(placement, layout, side), CANARIES[layout], side);
+      for (const layout of SIDES) {
+        visit(slackOf(placement, layout, side), this.plan.canaries[layout], side);
+      }
     }
   }
 }

@@ -25,7 +25,7 @@ import type { Event } from "../../trace/mod.ts";
 import { Attempts } from "../attempts.ts";
 import { factsOf } from "../ledger.ts";
 import type { Passes, Task } from "../protocol.ts";
-import { FreshMemory } from "./fill.ts";
+import { FreshMemory, getsPattern } from "./fill.ts";
 import { type PassInspector, reachOf } from "./pass.ts";
 
 const overlaps = (a: Range, b: Range): boolean => a.address < endOf(b) && b.address < endOf(a);
@@ -43,10 +43,10 @@ export class Blame implements PassInspector<"blame"> {
     private readonly asks: Passes["blame"]["asks"],
   ) {
     this.#fresh = new FreshMemory(replayer, (block) => {
-      if (block.allocated.event === asks.allocation) {
+      if (block.allocated.event === asks.filling.to) {
         this.#suspect = { block, unwritten: new Uint8Array(block.bytes).fill(1) };
       } else this.#unwrittenIn(block)?.fill(0);
-      return 0;
+      return getsPattern(block, asks.filling) ? asks.filling.pattern : 0;
     });
   }
 
@@ -113,7 +113,7 @@ export class Blame implements PassInspector<"blame"> {
 
   /** Also notes which bytes the launch writes. */
   #dependsOnFill(run: KernelRun, block: Block, unwritten: Uint8Array): boolean {
-    const { pattern } = this.asks;
+    const { pattern, to } = this.asks.filling;
     const bench = this.replayer.workbench(run);
     const [home] = bench.locate(block);
     const reach = reachOf(bench, run);
@@ -130,22 +130,22 @@ export class Blame implements PassInspector<"blame"> {
     const [baseline, withZeros] = [trial.snapshot(others), bench.read(home)];
     trial.restore();
     trial.launch();
-    const isStable = trial.differences(others, baseline).length === 0 &&
-      bench.read(home).every((byte, at) => byte === withZeros[at]);
+    // What varies by itself says nothing about the fill.
+    const unstable = trial.differences(others, baseline);
+    const isStable = bench.read(home).every((byte, at) => byte === withZeros[at]);
     trial.restore();
 
     bench.write(home.address, filled);
     const attempts = new Attempts(run, this.task.faults, () => bench.jobs.collect());
-    const hasFaulted =
-      attempts.variation(`fill/${this.asks.allocation}/${pattern}`, () => trial.launch()) !==
-        undefined;
-    let differs = trial.differences(others, baseline).length > 0;
+    const hasFaulted = attempts.variation(`fill/${to}/${pattern}`, () => trial.launch()) !==
+      undefined;
+    let differs = trial.differences(others, baseline).some((range) => !unstable.includes(range));
     bench.read(home).forEach((byte, at) => {
       if (unwritten[at] && byte === pattern && withZeros[at] === 0) return;
       unwritten[at] = 0;
-      differs ||= byte !== withZeros[at];
+      differs ||= isStable && byte !== withZeros[at];
     });
     trial.restore();
-    return hasFaulted || isStable && differs;
+    return hasFaulted || differs;
   }
 }

@@ -6,6 +6,10 @@ import type { Event } from "../../trace/mod.ts";
 import type { Filling, Passes } from "../protocol.ts";
 import type { PassInspector } from "./pass.ts";
 
+export function getsPattern({ allocated: { event, stack } }: Block, filling: Filling): boolean {
+  return event !== null && event < filling.to && !filling.exempt.includes(stack);
+}
+
 /** Fills each allocation whose contents the program may not rely on. */
 export class FreshMemory {
   /** An allocation is seen before it has memory, so its fill waits for the next event. */
@@ -55,12 +59,12 @@ export class Fill implements PassInspector<"fill"> {
     filling: Filling,
     private readonly until: number,
   ) {
-    this.#fresh = new FreshMemory(replayer, ({ allocated: { event, stack } }) => {
-      if (
-        event === null || event < filling.from || event >= filling.to ||
-        filling.exempt.includes(stack)
-      ) return 0;
-      this.#answer.allocations.push({ event, stack });
+    this.#fresh = new FreshMemory(replayer, (block) => {
+      if (!getsPattern(block, filling)) return 0;
+      this.#answer.allocations.push({
+        event: block.allocated.event!,
+        stack: block.allocated.stack,
+      });
       return filling.pattern;
     });
   }
