@@ -10,7 +10,8 @@ export { type Block, endOf, type Segment } from "./memory.ts";
 export { Model } from "./model.ts";
 export {
   argumentAt,
-  candidateWords, currentForm,
+  candidateWords,
+  currentForm,
   type Reference,
   referencesIn,
   type Word,
