@@ -85,9 +85,6 @@ async function replayChunk(
   const { checks, options, suppressions } = request;
   const { workers, survey, regions } = workersFor(request, process, chunk);
   const supervised = await supervise(workers, chunk, survey, regions);
-  // An extract's own fills and copies restore memory, whatever blocks it is in.
-  const { ledger } = supervised;
-  ledger.findings = ledger.findings.filter((it) => it.symbol || !it.call.startsWith("gtrace:"));
   const rank = survey.process?.rank ?? -1;
   return conclude(supervised, {
     identity: {

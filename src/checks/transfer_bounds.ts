@@ -84,7 +84,8 @@ export function* misplacedTransfers(
     }
     const isTransfer = event.op === "upload" || event.op === "copy" || event.op === "fill" ||
       event.op === "readback";
-    if (!isTransfer || event.status !== 0) continue;
+    // gtrace's own transfers, which make up an extract, cross blocks on purpose.
+    if (!isTransfer || event.status !== 0 || event.call === 0) continue;
     const { read, written } = event.op === "readback"
       ? { read: spanOf(sourceOf(event), event), written: undefined }
       : spansOf(event);

@@ -102,10 +102,23 @@ impl Call {
         self.stamp.thread
     }
 
+    /// The number of the thread's current context, or 0.
+    pub fn context(self) -> u16 {
+        if self.stamp.context == 0 { contexts::current(self) } else { self.stamp.context }
+    }
+
+    /// This call, with its context looked up once and for all.
+    pub fn in_context(mut self) -> Call {
+        if !self.session.is_idle_fork() {
+            self.stamp.context = self.context();
+        }
+        self
+    }
+
     /// Writes an event in the thread's current context, and returns the call's status.
     pub fn emit(mut self, operation: &dyn Operation) -> Status {
         if !self.is_ignored() {
-            self.stamp.context = contexts::current(self);
+            self.stamp.context = self.context();
             self.emit_without_context(operation);
         }
         self.stamp.status

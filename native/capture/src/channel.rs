@@ -2,7 +2,8 @@
 //! the recording, and the program runs on.
 
 use crate::encoding::{Content, Field, Operation};
-use crate::session::{lock, now, warn};
+use crate::session::{coarse_now, lock, now, warn};
+use crate::spin::SpinLock;
 use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, socket};
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, IntoRawFd, RawFd};
@@ -30,7 +31,7 @@ pub struct Channel {
     ring: Ring,
     socket: Descriptor,
     socket_name: &'static [u8],
-    events: Mutex<EventWriter>,
+    events: SpinLock<EventWriter>,
     /// Held until the payload's event is written, so payloads and their events keep one order.
     bulk: Mutex<()>,
 }
@@ -51,7 +52,7 @@ impl Channel {
             ring,
             socket: Descriptor::new(stream.into_raw_fd()),
             socket_name: name,
-            events: Mutex::new(EventWriter { scratch: Vec::new(), last_time: origin }),
+            events: SpinLock::new(EventWriter { scratch: Vec::new(), last_time: origin }),
             bulk: Mutex::new(()),
         })
     }
@@ -94,9 +95,19 @@ impl Channel {
     }
 
     fn write_event(&self, stamp: &Stamp, operation: &dyn Operation, flags: u8) {
-        let writer = &mut *lock(&self.events);
-        // Read under the lock, so that time never runs backwards in the trace.
-        let time = now().max(writer.last_time);
+        self.events.with(|writer| self.write_locked(writer, stamp, operation, flags));
+    }
+
+    fn write_locked(
+        &self,
+        writer: &mut EventWriter,
+        stamp: &Stamp,
+        operation: &dyn Operation,
+        flags: u8,
+    ) {
+        // Read under the lock, so that time never runs backwards in the trace. Blocks outnumber
+        // calls, and for them the coarse clock will do: it is cheaper, and compresses better.
+        let time = if stamp.started == 0 { coarse_now() } else { now() }.max(writer.last_time);
         let out = &mut writer.scratch;
         out.clear();
         0u32.put(out);

@@ -17,6 +17,7 @@ mod lookup;
 mod python;
 mod pytorch;
 mod session;
+mod spin;
 mod symbols;
 mod unsupported;
 

@@ -49,6 +49,14 @@ impl Lane {
         Ok(lane)
     }
 
+    /// Takes the page faults now, and not one at a time during the program's first steps.
+    pub(crate) fn touch(&self) {
+        for offset in (0..self.capacity).step_by(4096) {
+            // SAFETY: inside the mapping, which nobody else has yet and which holds zeros.
+            unsafe { self.base.add(offset).write_volatile(0) };
+        }
+    }
+
     pub fn capacity(&self) -> usize {
         self.capacity
     }

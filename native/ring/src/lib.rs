@@ -59,7 +59,9 @@ impl Ring {
         refuse_size_limit()?;
         file.set_len(TOTAL_BYTES as u64)?;
         let file = OwnedFd::from(file);
-        Ok((Ring::open(std::os::fd::AsFd::as_fd(&file))?, file))
+        let ring = Ring::open(std::os::fd::AsFd::as_fd(&file))?;
+        ring.events.touch();
+        Ok((ring, file))
     }
 
     pub fn open(file: BorrowedFd) -> Result<Ring> {

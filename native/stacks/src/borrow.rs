@@ -15,7 +15,7 @@ use crate::tree::Place;
 
 /// How long a lender that has made no call is taken to be still waiting. Making sure costs a system
 /// call, which is too much for every launch.
-const LEASE: Duration = Duration::from_micros(100);
+const LEASE: Duration = Duration::from_millis(1);
 
 /// The functions that call the autograd engine: the first from PyTorch 2.3 on, the others before.
 const WAITING_PLACES: [(&[u8], &[u8]); 3] = [

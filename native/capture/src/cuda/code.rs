@@ -9,8 +9,10 @@ use crate::encoding::Content;
 use crate::generated::operations as op;
 use crate::session::lock;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// A kernel as the trace knows it.
@@ -39,6 +41,9 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Code(Mutex<Table>);
+
+/// Rises whenever a handle may have come to mean another kernel.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 struct Table {
@@ -218,8 +223,28 @@ pub fn set_attribute(
     status
 }
 
-/// The kernel behind a launch's handle. None if the driver does not know it or cannot describe it.
-pub fn kernel(call: Call, handle: Handle) -> Option<Arc<Kernel>> {
+/// One thread's copy of the table's answers, which spares its launches the lock.
+#[derive(Default)]
+pub struct RecentKernels {
+    generation: u64,
+    kernels: FxHashMap<Handle, Arc<Kernel>>,
+}
+
+impl RecentKernels {
+    /// The kernel behind a launch's handle. None if the driver cannot describe it.
+    pub fn find(&mut self, call: Call, handle: Handle) -> Option<&Kernel> {
+        let generation = GENERATION.load(Ordering::Acquire);
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            self.kernels.clear();
+        }
+        match self.kernels.entry(handle) {
+            hash_map::Entry::Occupied(known) => Some(known.into_mut()),
+            hash_map::Entry::Vacant(slot) => Some(slot.insert(kernel(call, handle)?)),
+        }
+    }
+}
+
+fn kernel(call: Call, handle: Handle) -> Option<Arc<Kernel>> {
     let mut table = table(call);
     match table.entries.get(&handle).and_then(|entry| entry.recorded.clone()) {
         Some(kernel) => Some(kernel),
@@ -247,6 +272,7 @@ impl Table {
     }
 
     fn remove_module(&mut self, handle: Handle) -> Option<Module> {
+        GENERATION.fetch_add(1, Ordering::AcqRel);
         self.entries.retain(|_, entry| entry.source.is_some_and(|(owner, _)| owner != handle));
         self.libraries.retain(|_, library| *library != handle);
         self.modules.remove(&handle)
@@ -255,6 +281,9 @@ impl Table {
     fn set_source(&mut self, handle: Handle, owner: Handle, is_kernel: bool) {
         let (entry, source) = (self.entries.entry(handle).or_default(), Some((owner, is_kernel)));
         if entry.source != source {
+            if entry.recorded.is_some() {
+                GENERATION.fetch_add(1, Ordering::AcqRel);
+            }
             *entry = Entry { source, ..Entry::default() };
         }
     }

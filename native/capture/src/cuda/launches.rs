@@ -1,7 +1,7 @@
 //! Kernel launches.
 
 use super::abi::*;
-use super::code::{self, Kernel};
+use super::code::{Kernel, RecentKernels};
 use super::{capturing, in_flight, streams};
 use crate::call::Call;
 use crate::generated::operations::{Launch, RecordEvent, Unsupported};
@@ -41,6 +41,7 @@ pub struct Packed {
     kernel: u32,
     attributes: Vec<u32>,
     pub parameters: Vec<u8>,
+    recent: RecentKernels,
 }
 
 thread_local! {
@@ -54,9 +55,9 @@ impl Packed {
         self.parameters.clear();
         self.attributes.clear();
         self.kernel = 0;
-        let Some(kernel) = code::kernel(call, request.kernel) else { return false };
+        let Some(kernel) = self.recent.find(call, request.kernel) else { return false };
         self.kernel = kernel.id;
-        unsafe { self.pack_parameters(&kernel, request) };
+        unsafe { pack_parameters(&mut self.parameters, kernel, request) };
         for attribute in request.attributes {
             if let Some((id, words)) =
                 REPLAYED_ATTRIBUTES.iter().find(|(id, _)| *id == attribute.id)
@@ -67,20 +68,6 @@ impl Packed {
             }
         }
         true
-    }
-
-    unsafe fn pack_parameters(&mut self, kernel: &Kernel, request: &Request) {
-        let bytes = kernel.parameters.iter().map(|[offset, bytes]| offset + bytes).max();
-        self.parameters.resize(bytes.unwrap_or(0) as usize, 0);
-        if request.values.is_null() {
-            let packed = unsafe { packed_buffer(request.extra) };
-            let bytes = packed.len().min(self.parameters.len());
-            return self.parameters[..bytes].copy_from_slice(&packed[..bytes]);
-        }
-        for (index, [offset, bytes]) in kernel.parameters.iter().enumerate() {
-            let value = unsafe { items(*request.values.add(index), *bytes as usize) };
-            self.parameters[*offset as usize..][..value.len()].copy_from_slice(value);
-        }
     }
 
     pub fn operation(&self, stream: Handle, shape: Shape) -> Launch<'_> {
@@ -98,6 +85,20 @@ impl Packed {
             attributes: &self.attributes,
             parameters: &self.parameters,
         }
+    }
+}
+
+unsafe fn pack_parameters(parameters: &mut Vec<u8>, kernel: &Kernel, request: &Request) {
+    let bytes = kernel.parameters.iter().map(|[offset, bytes]| offset + bytes).max();
+    parameters.resize(bytes.unwrap_or(0) as usize, 0);
+    if request.values.is_null() {
+        let packed = unsafe { packed_buffer(request.extra) };
+        let bytes = packed.len().min(parameters.len());
+        return parameters[..bytes].copy_from_slice(&packed[..bytes]);
+    }
+    for (index, [offset, bytes]) in kernel.parameters.iter().enumerate() {
+        let value = unsafe { items(*request.values.add(index), *bytes as usize) };
+        parameters[*offset as usize..][..value.len()].copy_from_slice(value);
     }
 }
 
@@ -127,7 +128,8 @@ pub unsafe fn launch(
 ) -> Status {
     let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let described = unsafe { packed.fill(call, request) };
-    let (call, stream) = (call.located(), streams::identify(call, handle));
+    let call = call.located().in_context();
+    let stream = streams::identify(call, handle);
     let operation = packed.operation(stream, request.shape);
     let status = if capturing::is_active(call, handle) {
         capturing::emit(call.ended(forward()), handle, &operation)

@@ -17,7 +17,7 @@ pub fn explicit(call: Call, stream: Handle) -> Handle {
 /// The stream's id in the trace. Default streams share their handles, so theirs are made up from
 /// the context and the thread; the low bits tell them from real handles, which are aligned.
 pub fn identify(call: Call, stream: Handle) -> Handle {
-    let context = || u64::from(contexts::current(call)) << 8;
+    let context = || u64::from(call.context()) << 8;
     match explicit(call, stream) {
         LEGACY_STREAM => context() | LEGACY_STREAM,
         PER_THREAD_STREAM => u64::from(call.thread()) << 24 | context() | PER_THREAD_STREAM,

@@ -1,0 +1,52 @@
+//! A lock for the path that every event takes. Letting go is a plain store, where a mutex's atomic
+//! instruction would wait for the event's bytes to reach the cache.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+const SPINS: u32 = 200;
+
+pub struct SpinLock<T> {
+    taken: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `with` gives the value to one thread at a time.
+unsafe impl<T: Send> Sync for SpinLock<T> {}
+
+struct Release<'a>(&'a AtomicBool);
+
+impl Drop for Release<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Release);
+    }
+}
+
+impl<T> SpinLock<T> {
+    pub fn new(value: T) -> SpinLock<T> {
+        SpinLock { taken: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline]
+    pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        while self.taken.swap(true, Ordering::Acquire) {
+            self.wait();
+        }
+        let _release = Release(&self.taken);
+        // SAFETY: this thread set the flag, and clears it only when the reference has gone.
+        action(unsafe { &mut *self.value.get() })
+    }
+
+    /// The holder may be descheduled or waiting for a full ring, so spinning gives way to sleep.
+    #[cold]
+    fn wait(&self) {
+        for _ in 0..SPINS {
+            if !self.taken.load(Ordering::Relaxed) {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        std::thread::sleep(Duration::from_micros(20));
+    }
+}
