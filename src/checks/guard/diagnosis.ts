@@ -4,7 +4,6 @@
  */
 import {
   argumentAt,
-  type Block,
   blockFacts,
   endOf,
   type Finding,
@@ -13,6 +12,7 @@ import {
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
+import { Ownership } from "./ownership.ts";
 import { SIDES } from "./shadow.ts";
 import { type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
 import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
@@ -25,8 +25,6 @@ import type { Fault } from "../protocol.ts";
 const FULL_ALIGNMENT = 256;
 const VECTOR_ALIGNMENT = 16;
 const ELEMENT_ALIGNMENT = 4;
-/** How far before its block a pointer may be aimed, as for indexes that start at 1. */
-const BIAS_BYTES = 4096;
 /** A control run first copies this much around a segment, and then all that the guard's gap covers. */
 const NEAR_BYTES = 32 << 20;
 
@@ -45,6 +43,8 @@ export interface Conviction {
 export type Verdict = Conviction | "again" | "harmless";
 
 export class Diagnosis {
+  readonly #ownership: Ownership;
+
   constructor(
     private readonly bench: Workbench,
     private readonly laboratory: Laboratory,
@@ -52,7 +52,9 @@ export class Diagnosis {
     private readonly plan: GuardPlan,
     private readonly checks: CheckOptions,
     private readonly lessons: Lessons,
-  ) {}
+  ) {
+    this.#ownership = new Ownership(bench, laboratory, run, lessons);
+  }
 
   explain(symptom: Symptom): Verdict {
     switch (symptom.kind) {
@@ -84,9 +86,9 @@ export class Diagnosis {
     const home = { address: word.value, bytes: 1 };
     const isSound = this.bench.locate(home).length === 0 ||
       this.#isSound(this.#control({ words: aliases, home }, 0, word.around).result);
-    const misread = this.#takeAsEnds([word], isSound) ??
-      this.#takeAsBiased([word], endOf(word.around), word.freed);
-    if (misread) return misread;
+    const isMisread = this.#ownership.areEnds([word], isSound) ||
+      this.#ownership.areBiased([word], endOf(word.around), word.freed);
+    if (isMisread) return "again";
     if (!isSound) return this.#leaveAlone([word], "a word that is computed with, not followed");
     const block = word.freed && blockFacts(word.freed);
     const holder = this.bench.blockAt(word.value);
@@ -161,9 +163,10 @@ export class Diagnosis {
     const { before, after } = blanked?.writes ?? {};
     const isWrite = Boolean(before || after);
     const isSound = isWrite || this.#isSound(result);
-    const misread = this.#takeAsEnds(isSound ? unit.words : this.run.references, isSound, unit) ??
-      this.#takeAsBiased(unit.words, endOf(unit.block), unit.block);
-    if (misread) return misread;
+    const isMisread =
+      this.#ownership.areEnds(isSound ? unit.words : this.run.references, isSound, unit) ||
+      this.#ownership.areBiased(unit.words, endOf(unit.block), unit.block);
+    if (isMisread) return "again";
     if (!isSound && (result.hasFaulted || !this.#isSoundTogether(unit, shift, around))) {
       return this.#acquit(unit, shift);
     }
@@ -274,52 +277,6 @@ export class Diagnosis {
   #areDead(words: Reference[]): boolean {
     const effect = this.laboratory.poison(words);
     return effect === "ignored" || effect === "used" && this.laboratory.isNondeterministic();
-  }
-
-  /**
-   * One past a block is also the start of what lies next to it. A word that `movesAlone` is followed
-   * itself, and any other is a bound for another word. `suspect` narrows the search.
-   */
-  #takeAsEnds(words: Reference[], movesAlone: boolean, suspect?: Unit): Verdict | undefined {
-    const { references } = this.run;
-    const ends = words.filter((word) => {
-      const block = this.bench.blockAt(word.value - 1);
-      const isRelated = !suspect || suspect.block === block || suspect.words.includes(word);
-      if (
-        !block || endOf(block) !== word.value || !isRelated ||
-        this.lessons.endOffsets.includes(word.offset)
-      ) return false;
-      if (word.kind === "block" && word.block === block) return false;
-      const starts = references.filter((it) => it.kind === "block" && it.block === block);
-      if (!this.#staysWithin(block, [...starts, word])) return false;
-      if (!movesAlone) return starts.length > 0;
-      // It may be the next block's start, with a bad index. A walk backwards uses the top and goes deep.
-      const upperHalf = {
-        ...block,
-        address: endOf(block) - (block.bytes >> 1),
-        bytes: block.bytes >> 1,
-      };
-      const withoutTop = { ...block, bytes: Math.max(block.bytes - VECTOR_ALIGNMENT, 1) };
-      return [upperHalf, withoutTop].every((part) => !this.#staysWithin(part, [word]));
-    });
-    this.lessons.endOffsets.push(...ends.map((word) => word.offset));
-    return ends.length > 0 ? "again" : undefined;
-  }
-
-  /** Words that are aimed a little before the block at `next`, and used only inside it. */
-  #takeAsBiased(words: Reference[], next: number, own: Range | undefined): Verdict | undefined {
-    const block = this.bench.blockAt(next);
-    const isNear = ({ value }: Reference): boolean =>
-      value !== own?.address && value < next && next - value <= BIAS_BYTES;
-    if (!block || !words.every(isNear) || !this.#staysWithin(block, words)) return undefined;
-    return this.#leaveAlone(words, "a pointer that is aimed before its block");
-  }
-
-  #staysWithin(block: Block, words: Reference[]): boolean {
-    const [range] = this.bench.locate(block);
-    const unit = { block, range, words };
-    return range?.bytes === block.bytes &&
-      SIDES.every((side) => !this.laboratory.guard(unit, side));
   }
 
   #raiseAlignment(): boolean {
