@@ -1,14 +1,16 @@
 import type { Command } from "commander";
 import { readSuppressions } from "../checks/mod.ts";
-import { record } from "../record/mod.ts";
+import { placeInJob, type RankList, record } from "../record/mod.ts";
 import { exitStatus, failureJson } from "../report/mod.ts";
-import { reasonOf, UserError } from "../support/errors.ts";
+import { reasonOf, STATUS, UserError } from "../support/errors.ts";
 import { callerArguments } from "../support/installation.ts";
 import { inform } from "../support/terminal.ts";
 import { openTrace } from "../trace/mod.ts";
 import { replayAndReport, saveReport } from "./replay.ts";
 import { addReplayFlags, type ReplayFlags } from "./replay_flags.ts";
-import { examples } from "./shared.ts";
+import { examples, ranksOption } from "./shared.ts";
+
+type CheckFlags = ReplayFlags & { output?: string; ranks?: RankList };
 
 const ALL_CHECKS = { guardBlocks: true, regionsStrict: true, races: true, poison: true };
 
@@ -18,6 +20,7 @@ export function addCheck(program: Command): void {
     .usage("[options] -- <command...>")
     .argument("[command...]", "the program and its arguments")
     .option("-o, --output <dir>", "the trace's folder (default: as for record)")
+    .addOption(ranksOption())
     .passThroughOptions();
   addReplayFlags(command)
     .addHelpText(
@@ -27,11 +30,18 @@ export function addCheck(program: Command): void {
         "gtrace check --report report.json -- pytest test_kernels.py",
       ),
     )
-    .action(async (words: string[], flags: ReplayFlags & { output?: string }) => {
-      const { trace, recording, status } = recordFor(words, flags);
+    .action(async (words: string[], flags: CheckFlags) => {
+      const { trace, recording, status, isBystander } = recordFor(words, flags);
+      if (isBystander) {
+        saveReport(flags, failureJson("this rank is not among --ranks, and was not checked"));
+        // Any other status would make the launcher kill the ranks that are being checked.
+        Deno.exitCode = status === 0 ? STATUS.clean : STATUS.incomplete;
+        return;
+      }
       inform(`checking ${trace}`);
-      // The trace may hold earlier recordings, which this run is not about.
-      const path = openTrace(trace).recordings.length === 1 ? trace : recording;
+      // The trace may hold earlier recordings and other ranks', which this run is not about.
+      const isAlone = !placeInJob() && openTrace(trace).recordings.length === 1;
+      const path = isAlone ? trace : recording;
       const problems = status === 0
         ? []
         : [`the program failed with status ${status}, so only what it did until then was checked`];
@@ -44,13 +54,14 @@ export function addCheck(program: Command): void {
 /** Mistakes in the flags show before the program runs, not hours after. */
 function recordFor(
   words: string[],
-  flags: ReplayFlags & { output?: string },
+  flags: CheckFlags,
 ): ReturnType<typeof record> {
   saveReport(flags, failureJson("the recording did not finish"));
   try {
     if (words.length === 0) throw new UserError("name the command to check: gtrace check -- CMD");
     if (flags.suppressions !== undefined) readSuppressions(flags.suppressions);
-    return record({ command: callerArguments().slice(-words.length), output: flags.output });
+    const command = callerArguments().slice(-words.length);
+    return record({ verb: "check", command, output: flags.output, ranks: flags.ranks });
   } catch (error) {
     saveReport(flags, failureJson(reasonOf(error)));
     throw error;

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { record } from "../record/mod.ts";
+import { type RankList, record } from "../record/mod.ts";
 import { STATUS, UserError } from "../support/errors.ts";
 import { counted, size } from "../support/format.ts";
 import { callerArguments } from "../support/installation.ts";
-import { inform, warn } from "../support/terminal.ts";
+import { inform } from "../support/terminal.ts";
 import { folderBytes } from "../trace/mod.ts";
-import { examples } from "./shared.ts";
+import { examples, ranksOption } from "./shared.ts";
 
 export function addRecord(program: Command): void {
   program.command("record")
@@ -16,25 +16,28 @@ export function addRecord(program: Command): void {
       "-o, --output <dir>",
       "the trace's folder (default: a new gtrace-<date>-<time>, linked as gtrace-latest)",
     )
+    .addOption(ranksOption())
     .passThroughOptions()
     .addHelpText(
       "after",
-      examples("gtrace record -- python train.py", "gtrace record -o run1 -- ./solver --steps 10"),
+      examples(
+        "gtrace record -- python train.py",
+        "gtrace record -o run1 -- ./solver --steps 10",
+        "gtrace record --ranks 0,2-3 -- torchrun --nproc-per-node 8 train.py",
+        "srun gtrace record -o shared -- python train.py",
+      ),
     )
-    .action((command: string[], flags: { output?: string }) => {
+    .action((command: string[], flags: { output?: string; ranks?: RankList }) => {
       if (command.length === 0) {
         throw new UserError("name the command to record: gtrace record -- CMD");
       }
       const result = record({
         command: callerArguments().slice(-command.length),
         output: flags.output,
+        ranks: flags.ranks,
       });
       const { processes, launches } = result.totals;
-      if (processes === 0) {
-        warn(
-          "nothing was recorded: no process used the GPU, or those that did are static, setuid or cleared LD_PRELOAD",
-        );
-      } else {
+      if (processes > 0) {
         const what = `${counted(launches, "launch")} of ${counted(processes, "process")}`;
         inform(`recorded ${what} in ${result.trace}${sizeNote(result.recording)}`);
       }

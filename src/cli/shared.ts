@@ -1,5 +1,6 @@
 /** The flags and arguments that several commands have. */
-import { Argument, type Command, InvalidArgumentError } from "commander";
+import { Argument, type Command, InvalidArgumentError, Option } from "commander";
+import { RankList, ranksText } from "../record/mod.ts";
 import { UserError } from "../support/errors.ts";
 import { EventReader, LATEST_LINK, type RecordedProcess, type Trace } from "../trace/mod.ts";
 
@@ -16,6 +17,16 @@ export function wholeNumber(text: string): number {
 export function positiveNumber(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError("It must be a number above 0.");
   return Number(text);
+}
+
+export function ranksOption(): Option {
+  return new Option("--ranks <list>", "record only these ranks, such as 0,2-3").argParser(
+    (text) => {
+      const ranks = RankList.parse(text);
+      if (!ranks) throw new InvalidArgumentError("It must be a list of ranks, such as 0,2-3.");
+      return ranks;
+    },
+  );
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {
@@ -52,9 +63,10 @@ export function chooseProcesses(trace: Trace, { pid, rank }: ProcessFlags): Reco
   if (chosen.length === 0 && (pid ?? rank) !== undefined) {
     const wanted = [pid === undefined ? [] : `pid ${pid}`, rank === undefined ? [] : `rank ${rank}`]
       .flat();
-    throw new UserError(
-      `${trace.path} has no process with ${wanted.join(" and ")}; \`gtrace info\` lists them`,
-    );
+    const hint = rank === undefined
+      ? "`gtrace info` lists them"
+      : `it has ${ranksText(trace.processes.map((process) => rankOf(process) ?? -1))}`;
+    throw new UserError(`${trace.path} has no process with ${wanted.join(" and ")}; ${hint}`);
   }
   return chosen;
 }

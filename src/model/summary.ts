@@ -7,6 +7,8 @@ import {
   type RecordedProcess,
   type Trace,
 } from "../trace/mod.ts";
+import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
+import { failureOf } from "./process_failure.ts";
 import { regionsOf } from "./sidecars.ts";
 import { Survey } from "./survey.ts";
 
@@ -40,6 +42,8 @@ export interface ProcessSummary {
   regions: { blocks: number; segments: number };
   failed_calls: Record<string, number>;
   device_error: { event: number; status: number; call: string } | null;
+  /** Null too for a process without a rank. */
+  failure: Failure | null;
   unsupported: Record<string, number>;
   warnings: string[];
 }
@@ -53,6 +57,8 @@ export interface TraceSummary {
   /** It is complete, and holds no unsupported call. */
   replayable: boolean;
   problems: string[];
+  /** Among the ranks in `processes`. */
+  first_failure: FirstFailure | null;
   recordings: {
     host: string;
     command: string[];
@@ -83,6 +89,10 @@ export function summarize(trace: Trace, processes: RecordedProcess[]): TraceSumm
     complete,
     replayable: complete && summaries.every((it) => Object.keys(it.unsupported).length === 0),
     problems,
+    first_failure: firstFailure(
+      summaries.flatMap(({ failure }) => failure ?? []),
+      complete && processes.length === trace.processes.length,
+    ),
     recordings: trace.recordings.map(({ manifest: { host, command, startedAt, release, end } }) => (
       { host, command, started_at: startedAt, release, status: end?.status ?? null }
     )),
@@ -100,8 +110,12 @@ function summarizeChunk(
   const { pid } = process;
   const [showProgress, chunkBytes] = [progressBar(), folderBytes(chunk.path)];
   let firstWithoutData: number | undefined;
+  const firstTimes = new Map<number, number>();
   const survey = new Survey(chunk, (event, bytesRead) => {
     showProgress(`reading process ${pid}`, bytesRead, chunkBytes);
+    if (event.status !== 0 && !firstTimes.has(event.status)) {
+      firstTimes.set(event.status, event.time);
+    }
     const work = "work" in event ? event.work : event;
     if ("content" in work && work.content.form === "stored" && !payloads.has(work.content)) {
       firstWithoutData ??= event.number;
@@ -157,6 +171,7 @@ function summarizeChunk(
     regions,
     failed_calls: survey.failedCalls,
     device_error: survey.deviceError ?? null,
+    failure: failureOf(trace, process, survey, firstTimes),
     unsupported: survey.unsupported,
     warnings,
   };

@@ -4,4 +4,6 @@
  *
  * @module
  */
+export { placeInJob } from "./job.ts";
+export { RankList, ranksText } from "./rank_list.ts";
 export { record, type RecordOptions, type RecordResult } from "./record.ts";

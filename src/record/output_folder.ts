@@ -1,7 +1,29 @@
-/** Where a trace goes when the user names no folder. */
+/** The trace's folder: where it goes by default, and how recorders share it. */
 import { reasonOf, UserError } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
-import { LATEST_LINK } from "../trace/mod.ts";
+import { LATEST_LINK, RecordingWriter } from "../trace/mod.ts";
+
+const OPEN_ATTEMPTS = 5;
+
+export function openRecording(trace: string, command: string[], origin: bigint): RecordingWriter {
+  for (let attempt = 1;; attempt++) {
+    try {
+      return new RecordingWriter(trace, command, origin);
+    } catch (error) {
+      // Another recorder, whose program could not start, may have just removed the empty folder.
+      const mayHaveGone = /No such file|not a folder/.test(reasonOf(error));
+      if (!mayHaveGone || attempt === OPEN_ATTEMPTS) throw error;
+    }
+  }
+}
+
+export function removeIfEmpty(trace: string): void {
+  try {
+    Deno.removeSync(trace);
+  } catch {
+    // Another recorder is using it, or has removed it.
+  }
+}
 
 /** Makes `gtrace-<date>-<time>` in the working directory. */
 export function makeDatedFolder(): string {

@@ -28,11 +28,7 @@ export class ProcessDrain {
   /** Drains one batch. After `ended` or `abandoned`, only `close` may be called. */
   step(packs: PackWriter): DrainState {
     const { hasData, hasEnded, isAbandoned } = this.ring.state();
-    if (hasData) {
-      const sources: NewEvent[] = [];
-      this.events.appendBatch(this.ring.drain(packs), (event) => this.#notice(event, sources));
-      if (sources.length > 0) this.events.append(sources);
-    }
+    if (hasData) this.take(this.ring.drain(packs));
     if (performance.now() - this.#flushedAt > FLUSH_INTERVAL_MS) {
       this.events.flush();
       this.#flushedAt = performance.now();
@@ -40,6 +36,13 @@ export class ProcessDrain {
     if (hasData) return "busy";
     if (hasEnded && !isAbandoned) this.events.finish();
     return isAbandoned ? "abandoned" : hasEnded ? "ended" : "idle";
+  }
+
+  /** Writes a batch that was drained from this ring. */
+  take(batch: Uint8Array): void {
+    const sources: NewEvent[] = [];
+    this.events.appendBatch(batch, (event) => this.#notice(event, sources));
+    if (sources.length > 0) this.events.append(sources);
   }
 
   /** Lets the process run on unrecorded, and keeps what was drained. */

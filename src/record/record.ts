@@ -3,20 +3,20 @@ import * as bridge from "../../ffi/bridge.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { callerState, installedFile } from "../support/installation.ts";
 import { inform, warn } from "../support/terminal.ts";
-import { RecordingWriter } from "../trace/mod.ts";
 import { Collector } from "./collector.ts";
 import { nulTerminated, programEnvironment } from "./environment.ts";
-import { linkAsLatest, makeDatedFolder } from "./output_folder.ts";
+import { placeInJob } from "./job.ts";
+import { type Request, warnBeforeStart, warnOfEmptyRecording } from "./notices.ts";
+import { linkAsLatest, makeDatedFolder, openRecording, removeIfEmpty } from "./output_folder.ts";
+import { RankGate } from "./rank_gate.ts";
 
 const IDLE_SLEEP_MS = 2;
 /** A killed process takes a moment to let go of the GPU, which is not worth a message. */
 const QUIET_WAIT_MS = 2000;
 
-export interface RecordOptions {
+export interface RecordOptions extends Request {
   /** As raw bytes, since arguments need not be UTF-8. */
   command: Uint8Array[];
-  /** The trace's folder. By default a new one in the working directory. */
-  output?: string;
   /** More libraries to preload, after gtrace's own. */
   preloads?: string[];
 }
@@ -28,6 +28,8 @@ export interface RecordResult {
   /** The program's exit status, or 128 plus the signal that ended it. */
   status: number;
   isWhole: boolean;
+  /** The wanted ranks belong to the job's other recorders, so this one has left no folder. */
+  isBystander: boolean;
   totals: Collector["totals"];
 }
 
@@ -36,29 +38,46 @@ export function record(options: RecordOptions): RecordResult {
   const isNew = options.output === undefined || !exists(options.output);
   const trace = options.output ?? makeDatedFolder();
   const origin = bridge.monotonicNow();
-  const recording = new RecordingWriter(trace, command, origin);
+  const recording = openRecording(trace, command, origin);
+  warnBeforeStart(command, options);
   try {
     start(options, recording.path, origin);
   } catch (error) {
     bridge.reclaimSignals();
     recording.discard();
-    if (isNew && [...Deno.readDirSync(trace)].length === 0) Deno.removeSync(trace);
+    if (isNew) removeIfEmpty(trace);
     const reason = reasonOf(error).replace("No such file or directory", "command not found");
     throw new UserError(`cannot run ${command[0]}: ${reason}`);
   }
   if (options.output === undefined) linkAsLatest(trace);
 
-  const collector = new Collector(recording);
+  const gate = options.ranks && new RankGate(options.ranks, recording.path);
+  const collector = new Collector(recording, gate);
   const { code, signal } = collect(collector);
   const { problems, totals } = collector;
+  gate?.removeStraySidecars();
+  const passedOver = gate?.passedOver.map(({ rank }) => rank) ?? [];
+  const isBystander = totals.processes === 0 && problems.length === 0 &&
+    isLeftToOthers(options, passedOver);
   try {
-    recording.finish({ status: code, signal, problems });
+    if (isBystander) recording.discard();
+    else recording.finish({ status: code, signal, problems });
   } catch (error) {
     problems.push(reasonOf(error));
     warn(`the trace could not be finished: ${reasonOf(error)}`);
   }
   bridge.reclaimSignals();
-  return { trace, recording: recording.path, status: code, isWhole: problems.length === 0, totals };
+  if (totals.processes === 0 && !isBystander) warnOfEmptyRecording(command, options, passedOver);
+  const isWhole = problems.length === 0;
+  return { trace, recording: recording.path, status: code, isWhole, isBystander, totals };
+}
+
+/** Whether this is one rank's recorder, and `--ranks` asks only for others that the job has. */
+function isLeftToOthers({ ranks, output }: RecordOptions, passedOver: number[]): boolean {
+  const place = placeInJob();
+  if (!ranks || !place || output === undefined) return false;
+  return !ranks.has(place.rank) && ranks.lowest < place.size &&
+    passedOver.every((rank) => rank === place.rank);
 }
 
 function exists(path: string): boolean {

@@ -65,6 +65,37 @@ function processLines(process: ProcessSummary): string[] {
   ];
 }
 
+/** A launcher that kills a large job leaves a failure for each rank. */
+const MAX_RIVALS_SHOWN = 4;
+
+function failureText(
+  { rank, pid, host, kind, code, at }: NonNullable<ProcessSummary["failure"]>,
+): string {
+  const what = {
+    "device-error": `was told of device error ${code} at`,
+    "exit-code": `exited with ${code} at`,
+    "no-exit": "ended without calling exit, some time after",
+  }[kind];
+  return `rank ${rank} (process ${pid} on ${host}) ${what} ${at}`;
+}
+
+function failureLines({ first_failure: first }: TraceSummary): string[] {
+  if (!first) return [];
+  const rivals = first.could_be_earlier;
+  const notes = [
+    rivals.length > MAX_RIVALS_SHOWN && `and ${rivals.length - MAX_RIVALS_SHOWN} more, in --json`,
+    rivals.length > 0 && "the trace cannot tell which of these came first",
+    !first.certain && rivals.length === 0 &&
+    "an earlier failure may be in events that are missing, or in processes that are not shown",
+    first.across_hosts && "the times are from each host's own clock",
+  ];
+  return [
+    row(first.certain ? "failed first" : "failed", failureText(first)),
+    ...rivals.slice(0, MAX_RIVALS_SHOWN).map((rival) => row("failed", failureText(rival))),
+    ...notes.flatMap((note) => note ? row("", note) : []),
+  ];
+}
+
 export function summaryText(summary: TraceSummary): string {
   const caveat = summary.replayable ? "" : " but with unsupported calls";
   const state = summary.complete ? `complete${caveat}` : "incomplete";
@@ -86,6 +117,7 @@ export function summaryText(summary: TraceSummary): string {
       )
     ),
     ...summary.problems.map((problem) => row("problem", problem)),
+    ...failureLines(summary),
     ...summary.processes.flatMap(processLines),
   ].join("\n");
 }
