@@ -18,6 +18,7 @@ const PROGRAMS = {
   "alignment": [3, 3],
   "harmless-slack-read": [1, 1],
   "hidden-global": [3, 3],
+  "pointer-in-constant": [3, 3],
   "handshake": [3, 3],
   "reuse-after-event": [2, 2],
   "reuse-after-query": [2, 2],
@@ -34,6 +35,12 @@ for (const [name, launches] of Object.entries(PROGRAMS)) {
     assert.equal(report.readbacks.nondeterministic, 0);
   });
 }
+
+Deno.test("a pointer that is uploaded into a global is translated", async () => {
+  using run = await recorded("pointer-in-constant");
+  const { status, report } = await run.replay(["--no-placement"]);
+  assert.deepEqual([status, report.translated, report.readbacks.equal], [0, true, 1]);
+});
 
 Deno.test("nondeterminism is named, and excuses only what it can reach", async () => {
   using run = await recorded("nondeterministic");

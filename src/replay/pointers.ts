@@ -52,6 +52,10 @@ export class Pointers {
     return this.#global(address)?.address ?? this.addresses.translate(address);
   }
 
+  isInGlobal(address: number): boolean {
+    return this.model.code.globals.containing(address) !== undefined;
+  }
+
   /** A word is changed only on evidence that it is an address. The recorded bytes stay as they are. */
   translateArguments(recorded: Uint8Array): Arguments {
     const { memory, code } = this.model;

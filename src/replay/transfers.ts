@@ -76,7 +76,10 @@ export class Transfers {
       this.device.upload(target, event, this.payloads.read(content), this.streams.use(lane));
     } else {
       let { address } = target;
-      for (const piece of this.payloads.pieces(content)) {
+      // Libraries pass pointers to their kernels through globals, as they do through arguments.
+      const isGlobal = this.pointers.isInGlobal(event.target);
+      for (const recorded of this.payloads.pieces(content)) {
+        const piece = isGlobal ? this.pointers.translateArguments(recorded).parameters : recorded;
         this.device.upload(linear(address), oneRow(piece.length), piece, this.streams.use(lane));
         address += piece.length;
       }

@@ -114,11 +114,17 @@ export class Workbench {
     return [...this.replayer.modules.writable(run.kernel.module!, run.context), ...run.globals];
   }
 
-  /** The blocks that pointers stored in these ranges lead to, directly or through each other. */
-  follow(ranges: Range[]): Range[] {
-    const { addresses, model: { memory } } = this.replayer;
+  /**
+   * The blocks that a run can reach through stored pointers, directly or through each other: from
+   * these ranges, and from the globals that the program has looked up, constants among them.
+   */
+  follow(run: KernelRun, ranges: Range[]): Range[] {
+    const { addresses, pointers, model: { memory, code } } = this.replayer;
+    const globals = [...code.globals.values()]
+      .filter(({ module, context }) => module === run.kernel.module && context === run.context)
+      .map(({ address, bytes }) => ({ address: pointers.translate(address), bytes }));
     const found = new Map<number, Range>();
-    for (let fresh = ranges; fresh.length > 0;) {
+    for (let fresh = [...ranges, ...globals]; fresh.length > 0;) {
       const answers = fresh.map((range) =>
         [range, this.jobs.scan(range.address, range.bytes)] as const
       );

@@ -42,6 +42,8 @@ function findingsOf(process: ProcessResult, { command, needsPid }: TextOptions):
   return process.findings.flatMap((finding) => {
     const selection = [
       ...needsPid ? ["--pid", String(process.pid)] : [],
+      // Ranks in containers may share a pid.
+      ...needsPid && process.rank !== null ? ["--rank", String(process.rank)] : [],
       "--event",
       String(finding.event),
     ];

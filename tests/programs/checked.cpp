@@ -228,6 +228,13 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (int i = 0; i < 3; i++) run("count_calls", block);
     show(block);
   }},
+  {"pointer-in-constant", [](Pool& pool) {
+    CUdeviceptr counter = pool.take(4), target = pool.take(4), constant;
+    CHECK(cuModuleGetGlobal_v2(&constant, nullptr, module, "hidden"));
+    CHECK(cuMemcpyHtoD_v2(constant, &counter, sizeof counter));
+    for (int i = 0; i < 3; i++) run("count_hidden", target);
+    show(target);
+  }},
   {"handshake", [](Pool&) {
     volatile int* flag = kit::allocatePinned<int>(1);
     for (int i = 0; i < 3; i++) {

@@ -18,6 +18,7 @@ struct __attribute__((packed)) Packed {
 };
 
 __device__ int calls;
+__constant__ int* hidden;
 
 extern "C" __global__ void fill(int* target, long first, int count, int value) {
   for (long i = first; i < first + count; i++) target[i] = value;
@@ -81,6 +82,9 @@ KIT_EXPORT(need_alignment);
 
 extern "C" __global__ void count_calls(int* target) { *target = ++calls; }
 KIT_EXPORT(count_calls);
+
+extern "C" __global__ void count_hidden(int* target) { *target = ++*hidden; }
+KIT_EXPORT(count_hidden);
 
 extern "C" __global__ void stamp(long long* target) { *target = kit::clock(); }
 KIT_EXPORT(stamp);

@@ -138,7 +138,8 @@ impl Channel {
             if unsafe { lane.try_write(parts) } {
                 return true;
             }
-            if self.recorder_has_gone() {
+            // A recorder that lets go on purpose says so first.
+            if self.recorder_has_gone() && self.is_open() {
                 self.abandon();
                 warn("the recorder has gone; the program goes on unrecorded");
             }

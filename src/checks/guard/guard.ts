@@ -110,14 +110,14 @@ export class Guard {
       };
       if (plan.units.length + plan.poisoned.length === 0) return coverage;
       bench.clear();
-      const reached = bench.follow([...plan.units.map((unit) => unit.range), ...plan.kept]);
+      const reached = bench.follow(run, [...plan.units.map((unit) => unit.range), ...plan.kept]);
       const kept = [...plan.kept, ...reached];
       try {
         const shadow = new Shadow(bench, run, plan, this.checks.sides, kept);
         const symptom = this.#watch(bench, shadow, plan, attempts, lessons);
         if (!symptom && shadow.hasSlack && ++turn < CANARY_PAIRS.length) continue;
         if (!symptom) {
-          const holdsPointers = shadow.scans.some((scan) => scan.hit);
+          const holdsPointers = reached.length > 0 || shadow.scans.some((scan) => scan.hit);
           lessons.quietRuns = holdsPointers ? 0 : lessons.quietRuns + 1;
           return coverage;
         }

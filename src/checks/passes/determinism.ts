@@ -20,6 +20,7 @@ import { directReachOf, type PassInspector, reachOf } from "./pass.ts";
 /** How often a launch is run again, and how often when that has explained too little. */
 const QUICK_REPEATS = 2;
 const THOROUGH_REPEATS = 16;
+const QUIET_RUNS_TO_TRUST = 4;
 
 /** A set of bytes, at replay's addresses. */
 class ByteSet {
@@ -52,8 +53,8 @@ export class Determinism implements PassInspector<"explain"> {
   /** What the host put there. */
   readonly #uploaded = new ByteSet();
 
-  /** By kernel id: whether its blocks have ever held pointers to others. */
-  readonly #takesTables = new Map<number, boolean>();
+  /** By kernel id: its runs so far, if none has varied, used stored pointers or changed an upload. */
+  readonly #quietRuns = new Map<number, number>();
 
   constructor(
     private readonly replayer: Replayer,
@@ -68,25 +69,25 @@ export class Determinism implements PassInspector<"explain"> {
 
   launch(run: KernelRun, execute: () => void): void {
     const bench = this.replayer.workbench(run);
+    const quietRuns = this.#quietRuns.get(run.kernel.id) ?? 0;
+    const isReached = (reach: Range[]): boolean =>
+      reach.some((range) => this.#tainted.touches(range));
     const direct = directReachOf(bench, run);
-    // Looking for stored pointers means a wait. Missing one here can only leave a readback unexcused.
-    const isKnownDirect = this.#takesTables.get(run.kernel.id) === false;
-    const reach = isKnownDirect && direct.some((range) => this.#tainted.touches(range))
-      ? direct
-      : reachOf(bench, run);
-    this.#takesTables.set(
-      run.kernel.id,
-      this.#takesTables.get(run.kernel.id) || reach.length > direct.length,
-    );
-    if (reach.some((range) => this.#tainted.touches(range))) {
-      return this.#spread(bench, run, reach, execute);
+    // Every question means a wait. What this passes over can only leave a readback unexcused, and
+    // then the thorough search follows.
+    if (
+      this.asks.thoroughUntil === 0 && this.#sources.size > 0 && quietRuns >= QUIET_RUNS_TO_TRUST
+    ) {
+      const spared = this.#spared(bench, run, direct);
+      if (isReached(direct)) this.#taint(direct.filter((range) => !spared.includes(range)));
+      return execute();
     }
-    const unstable = reach.length === 0 ? [] : this.#unstableParts(bench, run, reach);
-    if (unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
-      this.#sources.set(run.kernel.name, factsOf(run));
-    }
-    for (const range of unstable) this.#tainted.add(range);
-    execute();
+    const reach = reachOf(bench, run);
+    const news = isReached(reach)
+      ? this.#spread(bench, run, reach, execute)
+      : this.#test(bench, run, reach, execute);
+    const isQuiet = news.length === 0 && reach.length === direct.length;
+    this.#quietRuns.set(run.kernel.id, isQuiet ? quietRuns + 1 : -Infinity);
   }
 
   event(event: Event): void {
@@ -112,16 +113,25 @@ export class Determinism implements PassInspector<"explain"> {
     return { address: this.replayer.pointers.translate(address), bytes };
   }
 
+  #taint(ranges: Range[]): void {
+    for (const range of ranges) this.#tainted.add(range);
+  }
+
   /**
    * A launch with a tainted input taints its blocks even if it leaves them as they were, since in the
    * recording it may not have. Uploads and globals are spared unless it changes them.
    */
-  #spread(bench: Workbench, run: KernelRun, reach: Range[], execute: () => void): void {
+  #spared(bench: Workbench, run: KernelRun, reach: Range[]): Range[] {
     const globals = bench.globalsOf(run);
-    const isSpared = (range: Range): boolean =>
-      !this.#tainted.touches(range) &&
-      (globals.some((it) => it.address === range.address) || this.#uploaded.touches(range));
-    let spared = reach.filter(isSpared);
+    const isGlobal = ({ address }: Range): boolean => globals.some((it) => it.address === address);
+    return reach.filter((range) =>
+      !this.#tainted.touches(range) && (isGlobal(range) || this.#uploaded.touches(range))
+    );
+  }
+
+  /** Returns the spared ranges that the launch changes. */
+  #spread(bench: Workbench, run: KernelRun, reach: Range[], execute: () => void): Range[] {
+    let spared = this.#spared(bench, run, reach);
     let trial: Trial | undefined;
     bench.clear();
     try {
@@ -132,9 +142,20 @@ export class Determinism implements PassInspector<"explain"> {
       spared = [];
     }
     execute();
-    for (
-      const range of [...reach.filter((it) => !spared.includes(it)), ...trial?.changes() ?? []]
-    ) this.#tainted.add(range);
+    const changed = trial?.changes() ?? [];
+    this.#taint([...reach.filter((range) => !spared.includes(range)), ...changed]);
+    return changed;
+  }
+
+  /** Returns the ranges that the launch taints by itself. */
+  #test(bench: Workbench, run: KernelRun, reach: Range[], execute: () => void): Range[] {
+    const unstable = reach.length === 0 ? [] : this.#unstableParts(bench, run, reach);
+    if (unstable.length > 0 && !this.#sources.has(run.kernel.name)) {
+      this.#sources.set(run.kernel.name, factsOf(run));
+    }
+    this.#taint(unstable);
+    execute();
+    return unstable;
   }
 
   /** If any result varies, returns all that the launch writes. */

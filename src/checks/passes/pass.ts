@@ -20,5 +20,5 @@ export function directReachOf(bench: Workbench, run: KernelRun): Range[] {
 export function reachOf(bench: Workbench, run: KernelRun): Range[] {
   const direct = directReachOf(bench, run);
   const isNew = ({ address }: Range): boolean => direct.every((range) => range.address !== address);
-  return [...direct, ...bench.follow(direct).filter(isNew)];
+  return [...direct, ...bench.follow(run, direct).filter(isNew)];
 }

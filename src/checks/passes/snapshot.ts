@@ -67,7 +67,7 @@ export class Snapshot implements PassInspector<"snapshot"> {
     const { addresses, backing, model: { memory } } = this.replayer;
     const globals = this.#globalsOf(bench, run);
     const homes = run.references.map(homeOf);
-    const followed = bench.follow([
+    const followed = bench.follow(run, [
       ...homes.flatMap((home) => bench.locate(home)),
       ...globals.map(({ file }) => this.#sources.get(file)!),
     ]).map(({ address, bytes }) => ({ address: addresses.untranslate(address)!, bytes }));
