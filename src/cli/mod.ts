@@ -17,6 +17,7 @@ import { addPack } from "./pack.ts";
 import { addRecord } from "./record.ts";
 import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
+import { addTimeline } from "./timeline.ts";
 import { versionLine } from "../support/version.ts";
 
 /** Runs a command line, and leaves its status in `Deno.exitCode`. */
@@ -51,6 +52,7 @@ export async function main(args: string[]): Promise<void> {
       addExtract,
       addDump,
       addPack,
+      addTimeline,
       addDoctor,
       addDemo,
     ]

@@ -1,0 +1,143 @@
+/** A page that needs no network and no script: stream lanes, wait arrows and memory over time. */
+import { size } from "../../support/format.ts";
+import { entry } from "../collections.ts";
+import { byLane, endOf, laneName, type MemorySample, type Span, type Work } from "../recording.ts";
+import { duration, extentOf, summaryText } from "../summary.ts";
+import type { Timeline } from "../timeline.ts";
+
+const [LEFT, PLOT, RIGHT] = [230, 1000, 40];
+const [AXIS, LANE, BAR, CHART] = [28, 34, 18, 70];
+const TICKS = 5;
+const MOST_ARROWS = 500;
+const TITLE_LENGTH = 160;
+
+const HEAD = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>gtrace timeline</title>
+<style>
+:root { color-scheme: light dark; font: 14px system-ui, sans-serif }
+body { max-width: 1300px; margin: 2em auto; padding: 0 1em }
+pre { overflow-x: auto }
+text { fill: currentColor; font-size: 12px }
+.grid { stroke: #8884 }
+.kernel { fill: #3b7dd8; color: #3b7dd8 }
+.transfer { fill: #2a9d78; color: #2a9d78 }
+.wait { stroke: #e0592a; color: #e0592a }
+line.wait { stroke-width: 1.5; marker-end: url(#head) }
+.memory { fill: #8a6bd188; stroke: #8a6bd1 }
+rect:hover { fill: #e8a800 }
+</style>
+<svg width="0" height="0"><marker id="head" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5"
+markerHeight="5" orient="auto"><path d="M0 0L6 3L0 6z" fill="#e0592a"/></marker></svg>
+<h1>gtrace timeline</h1>
+<p><span class="kernel">■</span> kernel <span class="transfer">■</span> copy or memset
+<span class="wait">→</span> wait. Point at a bar for its name.</p>
+`;
+
+function escaped(text: string): string {
+  return text.replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
+}
+
+export function* htmlOverview(timelines: Timeline[]): Generator<string> {
+  yield HEAD;
+  for (const timeline of timelines) {
+    const { label, work, damage } = timeline.recording;
+    yield `<h2>${escaped(label)}</h2>\n`;
+    if (damage.length > 0) yield `<p><b>Incomplete:</b> ${escaped(damage[0])}</p>\n`;
+    if (work.length > 0) yield drawing(timeline);
+    yield `<pre>${escaped(summaryText(timeline))}</pre>\n`;
+  }
+  yield "</html>\n";
+}
+
+/** From a time to a place on the page. */
+type Scale = (time: number) => number;
+
+function drawing({ recording, arrows }: Timeline): string {
+  const extent = extentOf(recording.work);
+  const x: Scale = (time) => {
+    const share = Math.min(Math.max((time - extent.start) / (extent.duration || 1), 0), 1);
+    return LEFT + Math.round(share * PLOT * 10) / 10;
+  };
+  const workOn = Map.groupBy(recording.work, (work) => work.lane);
+  const drawn = arrows.toSorted((a, b) => b.stall - a.stall).slice(0, MOST_ARROWS);
+  const lanes = [...new Set([...workOn.keys(), ...drawn.map(({ to }) => to.lane)])].sort(byLane);
+  const middles = new Map(lanes.map((lane, index) => [lane, AXIS + (index + 0.5) * LANE]));
+  const memories = [...Map.groupBy(recording.memory, (sample) => sample.device)].sort(([a], [b]) =>
+    a - b
+  );
+  const lanesEnd = AXIS + lanes.length * LANE;
+  const height = lanesEnd + memories.length * (CHART + 10);
+  const parts = [
+    ...axis(extent, height),
+    ...[...middles].flatMap((
+      [lane, y],
+    ) => [caption(laneName(lane), y), ...bars(workOn.get(lane) ?? [], x, y)]),
+    ...drawn.map(({ from, to, stall }) => {
+      const [x1, y1] = "lane" in from
+        ? [x(endOf(from)), middles.get(from.lane)]
+        : [x(from.start), AXIS];
+      return `<line class="wait" x1="${x1}" y1="${y1}" x2="${x(to.start)}" y2="${
+        middles.get(to.lane)
+      }">` +
+        `<title>stalled ${duration(stall)}</title></line>`;
+    }),
+    ...memories.map(([device, samples], index) =>
+      memoryChart(device, samples, x, lanesEnd + (index + 1) * (CHART + 10))
+    ),
+  ];
+  const note = drawn.length < arrows.length
+    ? `<p>Only the ${MOST_ARROWS} longest waits are drawn.</p>\n`
+    : "";
+  return `<svg viewBox="0 0 ${LEFT + PLOT + RIGHT} ${height}">\n${
+    parts.join("\n")
+  }\n</svg>\n${note}`;
+}
+
+function caption(text: string, y: number): string {
+  return `<text x="0" y="${y + 4}">${escaped(text)}</text>`;
+}
+
+function axis(extent: Span, height: number): string[] {
+  return Array.from({ length: TICKS + 1 }, (_, tick) => {
+    const x = LEFT + PLOT * tick / TICKS;
+    return `<line class="grid" x1="${x}" x2="${x}" y1="${AXIS - 8}" y2="${height}"/>` +
+      `<text x="${x}" y="14" text-anchor="middle">${
+        duration(extent.duration * tick / TICKS)
+      }</text>`;
+  });
+}
+
+/** The longest piece of work that starts in a pixel stands for the rest, so the page stays small. */
+function bars(work: Work[], x: Scale, y: number): string[] {
+  return [...Map.groupBy(work, (each) => Math.floor(x(each.start)))].sort(([a], [b]) => a - b).map(
+    ([, crowd]) => {
+      const longest = crowd.reduce((a, b) => b.duration > a.duration ? b : a);
+      const width = Math.max(1, x(endOf(longest)) - x(longest.start)).toFixed(1);
+      const others = crowd.length > 1 ? `, and ${crowd.length - 1} more` : "";
+      const title = `${longest.name.slice(0, TITLE_LENGTH)}: ${
+        duration(longest.duration)
+      }${others}`;
+      return `<rect class="${longest.isKernel ? "kernel" : "transfer"}" x="${
+        x(longest.start)
+      }" y="${y - BAR / 2}" ` +
+        `width="${width}" height="${BAR}"><title>${escaped(title)}</title></rect>`;
+    },
+  );
+}
+
+function memoryChart(device: number, samples: MemorySample[], x: Scale, floor: number): string {
+  const columns = new Map<number, { peak: number; last: number }>();
+  for (const { time, bytes } of samples.toSorted((a, b) => a.time - b.time)) {
+    const column = entry(columns, Math.floor(x(time)), () => ({ peak: 0, last: 0 }));
+    column.peak = Math.max(column.peak, column.last = bytes);
+  }
+  const top = Math.max(1, ...[...columns.values()].map(({ peak }) => peak));
+  const y = (bytes: number) => (floor - CHART * bytes / top).toFixed(1);
+  const steps = [...columns].map(([at, { peak, last }]) => `H${at}V${y(peak)}V${y(last)}`).join("");
+  return caption(`device ${device} memory, peak ${size(top)}`, floor - CHART / 2) +
+    `<path class="memory" d="M${LEFT} ${floor}${steps}H${LEFT + PLOT}V${floor}z"/>`;
+}

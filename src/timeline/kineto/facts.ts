@@ -1,0 +1,138 @@
+/** Takes from each of Kineto's events what the recording needs to know. */
+import { entry } from "../collections.ts";
+import type { Lane, Recording } from "../recording.ts";
+import { type TraceEvent, wideValue } from "../trace_event.ts";
+
+/** Old releases of PyTorch used the capitalized names. */
+const KINDS = new Map<unknown, string>([
+  ...["kernel", "Kernel"].map((category) => [category, "kernel"] as const),
+  ...["gpu_memcpy", "gpu_memset", "Memcpy", "Memset"].map((category) =>
+    [category, "transfer"] as const
+  ),
+  ...["cuda_runtime", "cuda_driver", "Runtime"].map((category) => [category, "call"] as const),
+  ...["user_annotation", "nvtx"].map((category) => [category, "host range"] as const),
+  ["gpu_user_annotation", "lane range"],
+  ["cuda_event", "record"],
+  ["cuda_sync", "wait"],
+  ["cpu_instant_event", "instant"],
+]);
+
+/** CUPTI's "no stream", where it is not written as -1. */
+const NO_STREAM = 0xffffffffn;
+
+/** An id as a number, or as a decimal or hex string. Negative means unknown. */
+function idOf(value: unknown): bigint | undefined {
+  const isId = typeof value === "number"
+    ? Number.isInteger(value) && value >= 0
+    : (typeof value === "string" || typeof value === "bigint") &&
+      /^(0x[\da-f]+|\d+)$/i.test(`${value}`);
+  return isId ? BigInt(value as string) : undefined;
+}
+
+/** Correlation ids count from 1; profilers write 0 or -1 where they have none. */
+function serialOf(value: unknown): number | undefined {
+  return Number(value) > 0 ? Number(value) : undefined;
+}
+
+export function factCollector(recording: Recording): (event: TraceEvent, ordinal: number) => void {
+  // Kernel names are long, and the same few recur.
+  const names = new Map<string, string>();
+  const intern = (name: string) => entry(names, name, () => name);
+
+  return (event, ordinal) => {
+    const { fields } = event;
+    const kind = KINDS.get(fields.cat);
+    const [start, duration] = [Number(fields.ts), Number(fields.dur) || 0];
+    if (!kind || !Number.isFinite(start)) return;
+    const args = fields.args ?? {};
+    const name = String(fields.name ?? "");
+    const correlation = serialOf(args.correlation);
+    const operator = serialOf(args["External id"]);
+    const id = (key: string) => idOf(wideValue(event, key, "args"));
+    const thread = () => recording.thread(fields.pid, wideValue(event, "tid"));
+    const laneOf = (stream?: bigint) =>
+      stream === undefined || stream === NO_STREAM ? undefined : recording.lane(fields.pid, stream);
+    const ownLane = (): Lane => {
+      const row = wideValue(event, "tid");
+      const stream = id("stream id") ?? id("stream") ?? idOf(`${row}`.replace(/^stream /, "")) ??
+        0n;
+      const lane = recording.lane(fields.pid, stream);
+      lane.row ??= row;
+      return lane;
+    };
+    const context = () => intern(`${args.device ?? fields.pid} ${id("context") ?? ""}`);
+
+    switch (kind) {
+      case "kernel":
+      case "transfer":
+        recording.work.push({
+          ordinal,
+          name: intern(name),
+          isKernel: kind === "kernel",
+          start,
+          duration,
+          lane: ownLane(),
+          correlation,
+          operator,
+        });
+        break;
+      case "call":
+        recording.calls.push({
+          role: name.includes("EventRecord")
+            ? "record"
+            : name.includes("EventDestroy")
+            ? "destroy"
+            : "other",
+          thread: thread(),
+          start,
+          correlation,
+          operator,
+          stream: id("stream"),
+          kernel: typeof args.kernel === "string" ? intern(args.kernel) : undefined,
+          event: id("event_id")?.toString(),
+        });
+        break;
+      case "record":
+        if (correlation === undefined) break;
+        recording.records.push({
+          correlation,
+          context: context(),
+          event: id("event_id")?.toString(),
+          lane: laneOf(id("stream")),
+        });
+        break;
+      case "wait": {
+        const claimed = serialOf(args.wait_on_cuda_event_record_corr_id);
+        const awaited = { context: context(), event: id("wait_on_cuda_event_id")?.toString() };
+        const isStreamWait = name === "Stream Wait Event";
+        if (!isStreamWait && awaited.event === undefined) break;
+        recording.waits.push({
+          ordinal,
+          start,
+          duration,
+          correlation,
+          ...awaited,
+          lane: isStreamWait ? ownLane() : undefined,
+          record: claimed === undefined
+            ? undefined
+            : { correlation: claimed, ...awaited, lane: laneOf(id("wait_on_stream")) },
+        });
+        break;
+      }
+      case "host range":
+        recording.hostRanges.push({ name: intern(name), start, duration, thread: thread() });
+        break;
+      case "lane range":
+        recording.laneRanges.push({ name: intern(name), start, duration, lane: ownLane() });
+        break;
+      case "instant": {
+        const [device, bytes] = [args["Device Id"], args["Total Allocated"]];
+        if (
+          name === "[memory]" && Number.isInteger(device) && device >= 0 && Number.isFinite(bytes)
+        ) {
+          recording.memory.push({ device, time: start, bytes });
+        }
+      }
+    }
+  };
+}

@@ -1,0 +1,99 @@
+/** Cuts one JSON value out of a text, and mends the strings that profilers fail to escape. */
+
+export interface Value {
+  text: string;
+  parsed: unknown;
+  end: number;
+  isMended?: boolean;
+}
+
+/** "short" means that more text could complete it. */
+export type Cut = Value | "short" | "malformed";
+
+const [QUOTE, BACKSLASH, COMMA, SPACE] = [34, 92, 44, 32];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+
+export function cutValue(text: string, start: number): Cut {
+  const end = endOfValue(text, start);
+  const strict = typeof end === "number" ? parsed(text.slice(start, end), end) : end;
+  if (typeof strict === "object") return strict;
+  const lenient = cutLeniently(text, start);
+  return lenient === "malformed" ? strict : lenient;
+}
+
+function parsed(text: string, end: number): Value | "malformed" {
+  try {
+    return { text, parsed: JSON.parse(text), end };
+  } catch {
+    return "malformed";
+  }
+}
+
+function endOfValue(text: string, start: number): number | "short" | "malformed" {
+  let depth = 0;
+  for (let at = start; at < text.length; at++) {
+    let code = text.charCodeAt(at);
+    if (code === QUOTE) {
+      while (++at < text.length && (code = text.charCodeAt(at)) !== QUOTE) {
+        if (code === BACKSLASH) at++;
+        else if (code < SPACE) return "malformed";
+      }
+      if (at >= text.length) break;
+      if (depth === 0) return endsHere(AFTER_TOP_STRING, text, at + 1) ? at + 1 : "malformed";
+      if (!mayFollowString(text.charCodeAt(at + 1))) return "malformed";
+    } else if (code === OPEN_OBJECT || code === OPEN_ARRAY) depth++;
+    else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
+      if (depth === 0) return at;
+      if (--depth === 0) return at + 1;
+    } else if (code === COMMA && depth === 0) return at;
+  }
+  return "short";
+}
+
+function mayFollowString(code: number): boolean {
+  return !(code > SPACE) || code === COMMA || code === 58 || code === CLOSE_OBJECT ||
+    code === CLOSE_ARRAY;
+}
+
+const AFTER_TOP_STRING = /\s*([,:}\]]|$)/y;
+const AFTER_KEY = /\s*(:|$)/y;
+const AFTER_MEMBER = /\s*(,\s*"[^"\r\n]*("\s*(:|$)|$)|\}\s*([,}\]]|$)|,?\s*$)/y;
+const AFTER_ELEMENT = /\s*(,\s*["\d[{-]|\]\s*([,}\]]|$)|,?\s*$)/y;
+const ESCAPE = /["\\/bfnrt]|u[\da-fA-F]{4}/y;
+/** Inside a string, this is a sign that the event was torn and the next one has begun. */
+const EVENT_START = /\{\s*"ph"\s*:/y;
+
+function endsHere(pattern: RegExp, text: string, at: number): boolean {
+  pattern.lastIndex = at;
+  return pattern.test(text);
+}
+
+/** Takes a quote as a string's end only if what follows it fits the structure. */
+function cutLeniently(text: string, start: number): Cut {
+  const open: string[] = [];
+  let [mended, previous] = ["", ""];
+  for (let at = start; at < text.length; at++) {
+    const char = text[at];
+    mended += char;
+    if (char === '"') {
+      const isKey = open.at(-1) === "{" && previous !== ":";
+      const closing = isKey ? AFTER_KEY : open.at(-1) === "[" ? AFTER_ELEMENT : AFTER_MEMBER;
+      while (++at < text.length && !(text[at] === '"' && endsHere(closing, text, at + 1))) {
+        if (isKey && text[at] === '"' || endsHere(EVENT_START, text, at)) return "malformed";
+        const isEscape = text[at] === "\\" && endsHere(ESCAPE, text, at + 1);
+        mended += isEscape ? text[at] + text[++at] : JSON.stringify(text[at]).slice(1, -1);
+      }
+      if (at >= text.length) break;
+      mended += '"';
+    } else if (char === "{" || char === "[") {
+      if (open.length > 0 && endsHere(EVENT_START, text, at)) return "malformed";
+      open.push(char);
+    } else if (char === "}" || char === "]") open.pop();
+    if (open.length === 0) {
+      const value = parsed(mended, at + 1);
+      return value === "malformed" ? value : { ...value, isMended: true };
+    }
+    if (char > " ") previous = char;
+  }
+  return "short";
+}

@@ -1,0 +1,10 @@
+/**
+ * Timelines whose streams and waits are right. An importer fills a `Recording`, `mend` repairs it
+ * without knowing its source, and the exporters write it out.
+ *
+ * @module
+ */
+export { timelineWriter } from "./export/file.ts";
+export { loadTimelines } from "./load.ts";
+export { countsLine, summaryText } from "./summary.ts";
+export type { Timeline } from "./timeline.ts";

@@ -1,0 +1,55 @@
+/** Moves work from the hardware queue that was reported to the stream that it was launched on. */
+import { entry, only } from "./collections.ts";
+import type { Call, Recording, Thread, Work } from "./recording.ts";
+
+/** Host and device records spell one kernel differently. */
+function canonicalName(name: string): string {
+  return name.replace(/^void /, "").replace(/( \[clone \.kd\]|\.kd)$/, "").replace(/\s+/g, "");
+}
+
+/** Finds the calls that may have launched a piece of work. */
+export function launchFinder({ calls }: Recording): (work: Work) => Call[] {
+  const byCorrelation = Map.groupBy(calls, (call) => call.correlation);
+  let byOperator: Map<number | undefined, Call[]> | undefined;
+  return ({ correlation, operator }) => {
+    if (correlation !== undefined) return byCorrelation.get(correlation) ?? [];
+    if (operator === undefined) return [];
+    byOperator ??= Map.groupBy(calls, (call) => call.operator);
+    return byOperator.get(operator) ?? [];
+  };
+}
+
+export function repairStreams(recording: Recording, launchesOf: (work: Work) => Call[]): void {
+  const ofThread = new Map<Thread, Set<bigint>>();
+  const ofName = new Map<string, Set<bigint>>();
+  for (const { thread, kernel, stream } of recording.calls) {
+    if (stream === undefined) continue;
+    entry(ofThread, thread, () => new Set()).add(stream);
+    if (kernel) entry(ofName, canonicalName(kernel), () => new Set()).add(stream);
+  }
+  if (ofThread.size === 0) return;
+  const sharers = Map.groupBy(recording.work, (work) => work.correlation);
+
+  function evidence(work: Work) {
+    const launches = launchesOf(work);
+    const streams = launches.flatMap(({ stream }) => stream ?? []);
+    const isAlone = work.correlation !== undefined && sharers.get(work.correlation)!.length === 1;
+    if (isAlone && launches.length === 1) return { by: "correlation", stream: streams[0] } as const;
+
+    const thread = only(launches.map((call) => call.thread));
+    const threadStream = thread && only(ofThread.get(thread));
+    if (threadStream !== undefined) return { by: "thread", stream: threadStream } as const;
+
+    // A namesake elsewhere must not overrule the calls that could have launched this one.
+    const named = only(ofName.get(canonicalName(work.name)));
+    const fits = named !== undefined && (streams.length === 0 || streams.includes(named));
+    return { by: "name", stream: fits ? named : undefined } as const;
+  }
+
+  for (const work of recording.work) {
+    const { by, stream } = evidence(work);
+    if (stream === undefined || stream === work.lane.stream) continue;
+    work.repair = { reported: work.lane, by };
+    work.lane = recording.lane(work.lane.device, stream);
+  }
+}
