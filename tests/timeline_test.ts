@@ -150,7 +150,15 @@ Deno.test("unescaped characters in a name are mended, and their line is named", 
   ) {
     const { events, recording } = await convert([traceOf(PLAIN).replace('"b"', `"${name}"`)]);
     assert.deepEqual(events.map((event) => event.name), [PLAIN[0].name, name, "c"]);
-    assert.deepEqual(recording.mended, ["mended an unescaped character at line 18"]);
+    assert.deepEqual(recording.mended, ["mended an unescaped character, nan or inf at line 18"]);
+  }
+});
+
+Deno.test("a number that is not finite does not cost its event", async () => {
+  for (const word of ["inf", "-nan", "NaN", "-Infinity"]) {
+    const text = traceOf([onDevice("gpu_memcpy", "inf", 7, 1, { bandwidth: 777 })]);
+    const { events } = await convert([text.replace("777", word)]);
+    assert.deepEqual(events, [onDevice("gpu_memcpy", "inf", 7, 1, { bandwidth: null })]);
   }
 });
 
@@ -160,7 +168,7 @@ Deno.test("an event beyond mending costs only itself", async () => {
     const broken of [
       second.slice(0, 35),
       second.slice(0, -1),
-      second.replace("1002", "nan"),
+      second.replace("1002", "10x2"),
       "oops",
     ]
   ) {

@@ -11,6 +11,9 @@ const KINETO_NAME = /\.json(\.gz)?$/i;
 export async function loadTimelines(inputs: string[]): Promise<Timeline[]> {
   const timelines: Timeline[] = [];
   for (const path of inputs.flatMap(filesOf)) timelines.push(mend(await importKineto(path)));
+  for (const [rank, [first, ...others]] of Map.groupBy(timelines, (each) => each.recording.rank)) {
+    if (rank !== undefined && others.length === 0) first.recording.label = `rank ${rank}`;
+  }
   return timelines.sort((a, b) => (a.recording.rank ?? 0) - (b.recording.rank ?? 0));
 }
 

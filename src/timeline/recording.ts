@@ -97,10 +97,11 @@ export class Recording {
   readonly #lanes = new Map<string, Lane>();
   readonly #threads = new Map<string, Thread>();
 
-  constructor(readonly path: string) {}
+  /** What outputs call it. */
+  label: string;
 
-  get label(): string {
-    return this.rank === undefined ? this.path : `rank ${this.rank}`;
+  constructor(readonly path: string) {
+    this.label = path;
   }
 
   lane(device: RowId, stream: bigint): Lane {

@@ -42,7 +42,7 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
   return (event, ordinal) => {
     const { fields } = event;
     const kind = KINDS.get(fields.cat);
-    const [start, duration] = [Number(fields.ts), Number(fields.dur) || 0];
+    const [start, duration] = [Number(fields.ts ?? NaN), Number(fields.dur) || 0];
     if (!kind || !Number.isFinite(start)) return;
     const args = fields.args ?? {};
     const name = String(fields.name ?? "");

@@ -23,7 +23,7 @@ export async function importKineto(path: string): Promise<Imported> {
     );
   }
   const rank = JSON.parse(envelope.get("distributedInfo") ?? "null")?.rank;
-  if (Number.isInteger(rank)) recording.rank = rank;
+  if (/^\d+$/.test(`${rank}`)) recording.rank = Number(rank);
 
   async function* events() {
     const edit = repairEditor(recording);

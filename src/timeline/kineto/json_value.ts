@@ -1,4 +1,4 @@
-/** Cuts one JSON value out of a text, and mends the strings that profilers fail to escape. */
+/** Cuts one JSON value out of a text, and mends what profilers write that is not JSON. */
 
 export interface Value {
   text: string;
@@ -39,7 +39,7 @@ function endOfValue(text: string, start: number): number | "short" | "malformed"
         else if (code < SPACE) return "malformed";
       }
       if (at >= text.length) break;
-      if (depth === 0) return endsHere(AFTER_TOP_STRING, text, at + 1) ? at + 1 : "malformed";
+      if (depth === 0) return matchesAt(AFTER_TOP_STRING, text, at + 1) ? at + 1 : "malformed";
       if (!mayFollowString(text.charCodeAt(at + 1))) return "malformed";
     } else if (code === OPEN_OBJECT || code === OPEN_ARRAY) depth++;
     else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
@@ -60,10 +60,12 @@ const AFTER_KEY = /\s*(:|$)/y;
 const AFTER_MEMBER = /\s*(,\s*"[^"\r\n]*("\s*(:|$)|$)|\}\s*([,}\]]|$)|,?\s*$)/y;
 const AFTER_ELEMENT = /\s*(,\s*["\d[{-]|\]\s*([,}\]]|$)|,?\s*$)/y;
 const ESCAPE = /["\\/bfnrt]|u[\da-fA-F]{4}/y;
+/** Kineto prints these for the bandwidth of a copy that took no time. */
+const NOT_FINITE = /-?(nan|inf(inity)?)\b/iy;
 /** Inside a string, this is a sign that the event was torn and the next one has begun. */
 const EVENT_START = /\{\s*"ph"\s*:/y;
 
-function endsHere(pattern: RegExp, text: string, at: number): boolean {
+function matchesAt(pattern: RegExp, text: string, at: number): boolean {
   pattern.lastIndex = at;
   return pattern.test(text);
 }
@@ -73,20 +75,25 @@ function cutLeniently(text: string, start: number): Cut {
   const open: string[] = [];
   let [mended, previous] = ["", ""];
   for (let at = start; at < text.length; at++) {
+    if (open.length > 0 && matchesAt(NOT_FINITE, text, at)) {
+      mended += "null";
+      at = NOT_FINITE.lastIndex - 1;
+      continue;
+    }
     const char = text[at];
     mended += char;
     if (char === '"') {
       const isKey = open.at(-1) === "{" && previous !== ":";
       const closing = isKey ? AFTER_KEY : open.at(-1) === "[" ? AFTER_ELEMENT : AFTER_MEMBER;
-      while (++at < text.length && !(text[at] === '"' && endsHere(closing, text, at + 1))) {
-        if (isKey && text[at] === '"' || endsHere(EVENT_START, text, at)) return "malformed";
-        const isEscape = text[at] === "\\" && endsHere(ESCAPE, text, at + 1);
+      while (++at < text.length && !(text[at] === '"' && matchesAt(closing, text, at + 1))) {
+        if (isKey && text[at] === '"' || matchesAt(EVENT_START, text, at)) return "malformed";
+        const isEscape = text[at] === "\\" && matchesAt(ESCAPE, text, at + 1);
         mended += isEscape ? text[at] + text[++at] : JSON.stringify(text[at]).slice(1, -1);
       }
       if (at >= text.length) break;
       mended += '"';
     } else if (char === "{" || char === "[") {
-      if (open.length > 0 && endsHere(EVENT_START, text, at)) return "malformed";
+      if (open.length > 0 && matchesAt(EVENT_START, text, at)) return "malformed";
       open.push(char);
     } else if (char === "}" || char === "]") open.pop();
     if (open.length === 0) {

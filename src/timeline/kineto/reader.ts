@@ -72,7 +72,9 @@ function isSettled(cut: Value | string, input: TextWindow): cut is Value {
 }
 
 function accept(value: Value, input: TextWindow, notes: Notes): void {
-  if (value.isMended) notes.mended.push(`mended an unescaped character at line ${input.line}`);
+  if (value.isMended) {
+    notes.mended.push(`mended an unescaped character, nan or inf at line ${input.line}`);
+  }
   input.at = value.end;
 }
 
