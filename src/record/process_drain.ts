@@ -85,6 +85,7 @@ function sourcesOf(frame: FrameEvent): NewEvent[] {
     frame: frame.id,
     line: found.line,
     file: found.file ?? "",
-    name: found.function,
+    // Rust ends a name with a hash.
+    name: found.function.replace(/::h[0-9a-f]{16}$/, ""),
   }));
 }

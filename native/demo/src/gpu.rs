@@ -10,6 +10,7 @@ const FILL_PTX: &str = concat!(include_str!("fill.ptx"), "\0");
 const THREADS_PER_BLOCK: u32 = 256;
 
 /// Calls a driver function with arguments of the stated types, and checks its status.
+#[collapse_debuginfo(yes)]
 macro_rules! call {
     ($library:expr, $name:ident($($value:expr => $type:ty),*)) => {{
         let name = stringify!($name);
