@@ -21,7 +21,11 @@ Deno.test("dump gives an argument's block before and after its launch", async ()
 
   assert.equal((await dump()).status, 0);
   const folder = join(run.folder, `dump-${event}-before`);
-  assert.deepEqual(readdirSync(folder).sort(), ["arg0.npy", "global0_calls.npy"]);
+  assert.deepEqual(readdirSync(folder).sort(), [
+    "arg0.npy",
+    "global0_calls.npy",
+    "global1_hidden.npy",
+  ]);
   const before = readArray(join(folder, "arg0.npy"));
   assert.match(
     before.header,

@@ -36,7 +36,10 @@ for (const name of ["write-after", "after-free", "stale-graph", "fault"]) {
   });
 }
 
-for (const [name, readbacks] of [["pointer-table", 4], ["hidden-global", 2]] as const) {
+/** An extract reads back each block of its launch, and each variable of the module. */
+const VARIABLES = 2;
+
+for (const [name, blocks] of [["pointer-table", 3], ["hidden-global", 1]] as const) {
   Deno.test(`the last launch of ${name} gives the same result alone`, async () => {
     using run = await recorded(name);
     const { event } = (await run.events(["--op", "launch"])).at(-1);
@@ -44,7 +47,7 @@ for (const [name, readbacks] of [["pointer-table", 4], ["hidden-global", 2]] as 
     const extract = await gtrace(["extract", "trace", "--event", `${event}`, "-o", "cut"], { cwd });
     assert.equal(extract.status, 0, extract.stdout + extract.stderr);
     const alone = await replayed(["replay", "cut"], cwd);
-    assert.deepEqual([alone.status, alone.readbacks.equal], [0, readbacks]);
+    assert.deepEqual([alone.status, alone.readbacks.equal], [0, blocks + VARIABLES]);
   });
 }
 
@@ -57,7 +60,7 @@ Deno.test("a read past a block brings the bytes that it read", async () => {
   const { status, stdout } = await gtrace(args, { cwd: run.folder });
   assert.deepEqual([status, /holds memory beside/.test(stdout)], [0, true], stdout);
   const alone = await replayed(["replay", "cut"], run.folder);
-  assert.deepEqual([alone.status, alone.readbacks.equal], [0, 3]);
+  assert.deepEqual([alone.status, alone.readbacks.equal], [0, 2 + VARIABLES]);
 });
 
 Deno.test("--kernel takes a graph's guilty node, and --zero-data drops what it can", async () => {

@@ -1,14 +1,17 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { CALL_NAMES } from "../trace/generated/calls.ts";
 import { EventWriter, type NewEvent } from "../trace/mod.ts";
 import type { CheckOptions } from "./options.ts";
 import { misplacedTransfers } from "./transfer_bounds.ts";
 
 const BASE = 0x7f0000000000;
+const MEMSET = Number(Object.entries(CALL_NAMES).find(([, name]) => /^cuMemsetD8/.test(name))![0]);
 
-function fill(offset: number, width: number): NewEvent {
+function fill(offset: number, width: number, call = MEMSET): NewEvent {
   return {
     op: "fill",
+    call,
     stream: 1n,
     target: BASE + offset,
     targetPitch: 0,
@@ -28,6 +31,7 @@ Deno.test("a fill is checked against the block that it starts in, to the byte", 
     { op: "allocateBlock", address: BASE, bytes: 100, exact: 1 },
     fill(4, 96),
     fill(4, 97),
+    fill(4, 98, 0), // gtrace's own, as in an extract
     { op: "freeBlock", address: BASE },
     fill(8, 1),
   ]);
@@ -37,6 +41,6 @@ Deno.test("a fill is checked against the block that it starts in, to the byte", 
     [...misplacedTransfers({ path, eventFiles: [join(path, "events-0")] }, checks as CheckOptions)]
       .map(({ kind, event, distance, block }) => [kind, event, distance, block?.bytes]);
   assert.deepEqual(found({ guard: "blocks", sides: ["after"] }), [["out-of-bounds", 4, 1, 100]]);
-  assert.deepEqual(found({ guard: "none", strict: true }), [["use-after-free", 6, undefined, 100]]);
+  assert.deepEqual(found({ guard: "none", strict: true }), [["use-after-free", 7, undefined, 100]]);
   Deno.removeSync(path, { recursive: true });
 });
