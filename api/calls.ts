@@ -6,6 +6,7 @@
 import { CUDA_HARMLESS } from "./cuda_harmless.ts";
 import { CUDA_RECORDED } from "./cuda_recorded.ts";
 import { CUDA_UNSUPPORTED } from "./cuda_unsupported.ts";
+import { LIBRARY_CALLS } from "./library_calls.ts";
 import type { OperationName } from "./operations.ts";
 
 /** A call that capture wraps. */
@@ -24,18 +25,6 @@ export interface RecordedCall {
   /** The Rust expression that makes and records the call, given `call`, `forward` and `real`. */
   handler: string;
 }
-
-/** Calls of frameworks and libraries, which capture sees through hooks of its own. */
-const LIBRARY_CALLS: Record<number, string> = {
-  900: "c10::allocate",
-  901: "c10::free",
-  902: "cupy::malloc",
-  903: "cupy::free",
-  910: "nvtxRangePush",
-  911: "nvtxRangePop",
-  912: "nvtxRangeStart",
-  913: "nvtxRangeEnd",
-};
 
 export const CALLS = {
   recorded: CUDA_RECORDED,

@@ -85,7 +85,7 @@ export const CUDA_HARMLESS: Record<number, string> = {
   1194: "cuOccupancyMaxActiveClusters", 1195: "cuOccupancyMaxPotentialBlockSize",
   1196: "cuOccupancyMaxPotentialBlockSizeWithFlags", 1197: "cuOccupancyMaxPotentialClusterSize",
   1198: "cuPointerGetAttribute", 1199: "cuPointerGetAttributes", 1200: "cuPointerSetAttribute",
-  1201: "cuProfilerInitialize", 1202: "cuProfilerStart", 1203: "cuProfilerStop",
+  1201: "cuProfilerInitialize",
   1204: "cuStreamAttachMemAsync", 1205: "cuStreamCopyAttributes", 1206: "cuStreamGetAttribute",
   1207: "cuStreamGetCaptureInfo", 1208: "cuStreamGetCtx", 1209: "cuStreamGetDevice",
   1210: "cuStreamGetFlags", 1211: "cuStreamGetGreenCtx", 1212: "cuStreamGetId",

@@ -447,4 +447,10 @@ export const CUDA_RECORDED: RecordedCall[] = [
   { id: 190, symbol: "cuGraphExecBatchMemOpNodeSetParams", since: 11070, operations: ["graphNode"],
     parameters: "executable: Handle, node: Handle, work: *const ValuesNode",
     handler: "graphs::update_node(call, forward, executable, node, || Work::of_values(&*work))" },
+  { id: 200, symbol: "cuProfilerStart", since: 4000, operations: [],
+    parameters: "",
+    handler: "window::profiler_api(call, forward, true)" },
+  { id: 201, symbol: "cuProfilerStop", since: 4000, operations: [],
+    parameters: "",
+    handler: "window::profiler_api(call, forward, false)" },
 ];

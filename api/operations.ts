@@ -2,6 +2,9 @@
  * The vendor-neutral operations that a trace is made of. An id is never reused, and an operation
  * only ever grows by fields at its end.
  */
+import { COLLECTIVE_OPERATIONS } from "./collective_operations.ts";
+import { TIMING_OPERATIONS } from "./timing_operations.ts";
+import { WINDOW_OPERATIONS } from "./window_operations.ts";
 
 /** How a field is stored. docs/trace-format.md gives the bytes. */
 export type FieldType =
@@ -323,6 +326,10 @@ export const OPERATIONS = {
   },
   launchGraph: { id: 75, doc: "Runs a graph.", fields: { stream: "handle", graph: "handle" } },
   destroyGraph: { id: 76, doc: "Ends an executable graph.", fields: { graph: "handle" } },
+
+  ...TIMING_OPERATIONS,
+  ...COLLECTIVE_OPERATIONS,
+  ...WINDOW_OPERATIONS,
 } as const satisfies Record<string, Operation>;
 
 export type OperationName = keyof typeof OPERATIONS;

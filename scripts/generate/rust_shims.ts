@@ -1,5 +1,6 @@
 /** The functions that stand in for the driver's, and the tables that the lookups search. */
 import { apiName, CALLS, type RecordedCall } from "../../api/calls.ts";
+import { effectOf } from "./effects.ts";
 import { BANNER } from "./names.ts";
 
 function parameterNames(call: RecordedCall): string {
@@ -20,7 +21,9 @@ pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { run_${symbo
     let outcome = Cell::new(None);
     let real = |${parameters}| { let status = unsafe { driver(${names}) }; outcome.set(Some(status)); status };
     let forward = || real(${names});
-    Call::intercept(hook.id, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { ${call.handler} })
+    Call::intercept(hook.id, ${
+    effectOf(call)
+  }, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { ${call.handler} })
 }
 unsafe extern "C" fn found_${symbol}<const ROUTE: usize>(${parameters}) -> Status { unsafe { run_${symbol}(ROUTE, ${names}) } }
 ${exported(symbol, "EXPORTED")}${
@@ -40,7 +43,7 @@ export function rustShims(): string {
   const harmless = Object.values(CALLS.harmless).sort();
   const unsupported = Object.entries(CALLS.unsupported);
   return `// ${BANNER}
-#![allow(non_snake_case, unused_variables, unused_unsafe, clippy::all)]
+#![allow(non_snake_case, unused_imports, unused_variables, unused_unsafe, clippy::all)]
 use crate::call::Call;
 use crate::cuda::abi::*;
 use crate::cuda::graph_work::Work;
@@ -49,6 +52,8 @@ use crate::cuda::transfer::Transfer;
 use crate::cuda::{callbacks, capturing, code, contexts, copies, graphs, launches, mapping, memory, streams, values};
 use crate::generated::operations::*;
 use crate::hook::{Code, EXPORTED, Hook, PER_THREAD};
+use crate::window::{self, Effect};
+use crate::{collectives, timing};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::mem::transmute;

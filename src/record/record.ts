@@ -19,6 +19,8 @@ export interface RecordOptions extends Request {
   command: Uint8Array[];
   /** More libraries to preload, after gtrace's own. */
   preloads?: string[];
+  /** More variables for capture to read. */
+  settings?: Record<string, string>;
 }
 
 export interface RecordResult {
@@ -93,7 +95,11 @@ function start(options: RecordOptions, folder: string, origin: bigint): void {
   bridge.Ring.listen(socket);
   const { env, ...inherited } = callerState();
   const preloads = [installedFile("preload"), ...options.preloads ?? []];
-  const settings = { GTRACE_OUTPUT: folder, GTRACE_RECORDER: `${origin}:${socket}` };
+  const settings = {
+    ...options.settings,
+    GTRACE_OUTPUT: folder,
+    GTRACE_RECORDER: `${origin}:${socket}`,
+  };
   const environment = programEnvironment(env, preloads, settings);
   bridge.startProgram({ arguments: nulTerminated(options.command), environment, ...inherited });
 }

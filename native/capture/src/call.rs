@@ -7,6 +7,7 @@ use crate::cuda::contexts;
 use crate::encoding::Operation;
 use crate::generated::operations::{Frame, Note};
 use crate::session::{Session, now, warn};
+use crate::window::Effect;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -42,6 +43,7 @@ impl Call {
     #[inline]
     pub fn intercept(
         id: u16,
+        _effect: Effect,
         per_thread: bool,
         outcome: &Cell<Option<Status>>,
         forward: impl FnOnce() -> Status,

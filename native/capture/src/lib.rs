@@ -8,6 +8,7 @@
 mod annotations;
 mod call;
 mod channel;
+mod collectives;
 mod cuda;
 mod cupy;
 mod encoding;
@@ -19,7 +20,9 @@ mod pytorch;
 mod session;
 mod spin;
 mod symbols;
+mod timing;
 mod unsupported;
+mod window;
 
 #[rustfmt::skip]
 mod generated {

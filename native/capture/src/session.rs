@@ -2,7 +2,7 @@
 //! waits for a lock that one of its parent's threads held.
 
 use crate::channel::{Channel, Stamp};
-use crate::{cuda, identity};
+use crate::{collectives, cuda, identity, timing, window};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -29,6 +29,9 @@ struct Recorder {
 pub struct Session {
     channel: OnceLock<Option<Channel>>,
     pub cuda: cuda::State,
+    pub collectives: collectives::State,
+    pub timing: timing::State,
+    pub window: window::State,
 }
 
 impl Session {

@@ -151,6 +151,8 @@ export const CALL_NAMES: Record<number, string> = {
   188: "cuGraphNodeSetParams",
   189: "cuGraphHostNodeGetParams",
   190: "cuGraphExecBatchMemOpNodeSetParams",
+  200: "cuProfilerStart",
+  201: "cuProfilerStop",
   900: "c10::allocate",
   901: "c10::free",
   902: "cupy::malloc",

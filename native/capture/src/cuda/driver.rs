@@ -1,14 +1,15 @@
 //! gtrace's own calls into the driver. They go around the shims, so they are never recorded.
 
 use super::abi::*;
-use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::AtomicPtr;
+use std::ffi::c_char;
 
 /// Each function answers `NOT_FOUND` on a driver that lacks it. References stand for the pointers
 /// that the driver writes through, so a function is `unsafe` only if it takes a raw pointer.
 macro_rules! functions {
     ($($symbol:ident as $($unsafe:ident)? ($name:ident)($($parameter:ident: $type:ty),*);)*) => {$(
         pub $($unsafe)? fn $name($($parameter: $type),*) -> Status {
+            use std::ffi::{CStr, c_void};
+            use std::sync::atomic::AtomicPtr;
             static SLOT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
             const SYMBOL: &CStr =
                 match CStr::from_bytes_with_nul(concat!(stringify!($symbol), "\0").as_bytes()) {
@@ -27,6 +28,8 @@ macro_rules! functions {
         }
     )*};
 }
+
+pub(crate) use functions;
 
 functions! {
     cuDriverGetVersion as (version)(out: &mut u32);

@@ -8,6 +8,7 @@ use super::{callbacks, capturing, driver, in_flight, streams};
 use crate::call::{Call, returned};
 use crate::generated::operations as op;
 use crate::session::lock;
+use crate::window;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
@@ -269,7 +270,7 @@ pub fn launch(
     graph: Handle,
     handle: Handle,
 ) -> Status {
-    if capturing::is_active(call, handle) {
+    if !window::is_open(call) || capturing::is_active(call, handle) {
         return forward();
     }
     let host = executables(call).get_mut(&graph).map(|Executable { nodes, host_part, .. }| {

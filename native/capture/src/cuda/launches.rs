@@ -5,6 +5,7 @@ use super::code::{Kernel, RecentKernels};
 use super::{capturing, in_flight, streams};
 use crate::call::Call;
 use crate::generated::operations::{Launch, RecordEvent, Unsupported};
+use crate::window;
 use std::cell::Cell;
 
 /// Cooperative, cluster size and policy, dependent launch, priority, synchronisation domains,
@@ -127,6 +128,12 @@ pub unsafe fn launch(
     request: &Request,
 ) -> Status {
     let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    if !window::is_open(call) && !capturing::is_active(call, handle) {
+        // A snapshot must know which modules have run, since kernels change their variables.
+        packed.recent.find(call, request.kernel);
+        let _ = SPARE.try_with(|spare| spare.set(Some(packed)));
+        return forward();
+    }
     let described = unsafe { packed.fill(call, request) };
     let call = call.located().in_context();
     let stream = streams::identify(call, handle);

@@ -1,19 +1,19 @@
 //! What each recorded CUDA call becomes.
 
 pub mod abi;
-mod addresses;
+pub mod addresses;
 pub mod callbacks;
 pub mod capturing;
 pub mod code;
 pub mod contexts;
 pub mod copies;
-mod driver;
+pub mod driver;
 mod exposure;
 mod exposures;
 pub mod graph_work;
 pub mod graphs;
 mod image;
-mod in_flight;
+pub mod in_flight;
 pub mod launches;
 pub mod mapping;
 pub mod memory;
@@ -25,7 +25,7 @@ pub mod values;
 
 #[derive(Default)]
 pub struct State {
-    addresses: addresses::Addresses,
+    pub addresses: addresses::Addresses,
     callbacks: callbacks::Callbacks,
     captures: capturing::Captures,
     code: code::Code,

@@ -1,0 +1,14 @@
+/** What a call means to a window, which native/capture/src/window/mod.rs spells out. */
+import type { RecordedCall } from "../../api/calls.ts";
+
+const EFFECTS: Record<string, string[]> = {
+  Launch: ["launch", "launchGraph"],
+  Work: ["upload", "readback", "copy", "fill", "waitValue", "recordEvent", "waitEvent"],
+  Wait: ["syncStream", "syncEvent", "syncContext"],
+};
+
+export function effectOf({ operations }: RecordedCall): string {
+  const covers = (effect: string): boolean =>
+    operations.length > 0 && operations.every((name) => EFFECTS[effect].includes(name));
+  return `Effect::${Object.keys(EFFECTS).find(covers) ?? "State"}`;
+}
