@@ -12,6 +12,7 @@ export type NewEvent = WithoutHeader<Event>;
 /** Steps through a batch. Headers are cheap; fields are decoded only on request. */
 export class BatchReader implements Header {
   readonly #fields: FieldReader;
+  #start = 0;
   #next = 0;
   operation = 0;
   number: number;
@@ -37,6 +38,7 @@ export class BatchReader implements Header {
     if (length < HEADER_BYTES || length > this.batch.length - start) {
       throw new MalformedEvent("an event has an impossible length");
     }
+    this.#start = start;
     this.#next = start + length;
     this.number++;
     this.operation = fields.u16();
@@ -47,12 +49,12 @@ export class BatchReader implements Header {
     this.stack = fields.u32();
     this.status = fields.i32();
     this.context = fields.u16();
-    fields.select(start + HEADER_BYTES, this.#next);
     return true;
   }
 
-  /** The current event. Call it once at most. */
+  /** The current event. */
   decode(): Event {
+    this.#fields.select(this.#start + HEADER_BYTES, this.#next);
     return decodeFields(this.operation, this.#fields, this);
   }
 }

@@ -34,6 +34,10 @@ export interface RecordedProcess {
 export interface Chunk {
   path: string;
   eventFiles: string[];
+  /** After `repair`: what it has given up, of this chunk or of its recording. */
+  losses?: string[];
+  /** After `repair`: the first event that it has given up. */
+  endsBefore?: number;
 }
 
 /** The entries of a kind whose names match, in order of the number in the name. */
