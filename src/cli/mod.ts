@@ -15,6 +15,7 @@ import { addExtract } from "./extract.ts";
 import { addInfo } from "./info.ts";
 import { addPack } from "./pack.ts";
 import { addRecord } from "./record.ts";
+import { addRepair } from "./repair.ts";
 import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
 import { addTimeline } from "./timeline.ts";
@@ -49,6 +50,7 @@ export async function main(args: string[]): Promise<void> {
       addCheck,
       addInfo,
       addEvents,
+      addRepair,
       addExtract,
       addDump,
       addPack,

@@ -20,6 +20,7 @@ export class EventReader implements Iterable<Event>, Disposable {
   bytesRead = 0;
 
   readonly #paths: string[];
+  readonly #endsBefore: number;
   #path = "events";
   #file: FrameFile | undefined;
   #offset = 0;
@@ -30,6 +31,7 @@ export class EventReader implements Iterable<Event>, Disposable {
   /** `wants` may pass over an event on the strength of its header, which is much faster. */
   constructor(chunk: Chunk, private readonly wants?: (header: BatchReader) => boolean) {
     this.#paths = [...chunk.eventFiles];
+    this.#endsBefore = chunk.endsBefore ?? Infinity;
   }
 
   /** The time of the last event so far. */
@@ -40,7 +42,8 @@ export class EventReader implements Iterable<Event>, Disposable {
   next(): Event | undefined {
     try {
       while (!this.#isOver) {
-        if (!this.#batch.step()) this.#nextFrame();
+        if (this.#batch.number + 1 >= this.#endsBefore) this.#stop(undefined);
+        else if (!this.#batch.step()) this.#nextFrame();
         else if (!this.wants || this.wants(this.#batch)) return this.#batch.decode();
       }
     } catch (error) {
@@ -61,6 +64,7 @@ export class EventReader implements Iterable<Event>, Disposable {
     const isInPlace = this.#isFirstFrame || first === this.#batch.number + 1;
     if (isInPlace && frame.kind === FRAME_KINDS.end) {
       if (frame.next !== this.#file!.bytes) throw new DamagedFrame(frame.next, false);
+      this.#file!.stored(frame);
       return this.#stop(undefined);
     }
     if (!isInPlace || frame.kind !== FRAME_KINDS.events) {

@@ -61,12 +61,16 @@ export function listFolder(path: string): Entry[] {
   ));
 }
 
+export function fileBytes(path: string): number {
+  return (packed(path)?.node as TarFile | undefined)?.bytes ?? Deno.lstatSync(path).size;
+}
+
 export function folderBytes(folder: string): number {
   let bytes = 0;
   for (const { name, isDirectory, isFile } of listFolder(folder)) {
     const path = join(folder, name);
     if (isDirectory) bytes += folderBytes(path);
-    else if (isFile) bytes += (packed(path)?.node as TarFile)?.bytes ?? Deno.lstatSync(path).size;
+    else if (isFile) bytes += fileBytes(path);
   }
   return bytes;
 }
@@ -99,10 +103,17 @@ export class TraceFile implements Disposable {
     return buffer;
   }
 
-  copyTo(output: Deno.FsFile, onStep?: (bytes: number) => void): void {
-    for (let at = 0; at < this.bytes; at += STEP_BYTES) {
-      const data = this.read(at, Math.min(this.bytes - at, STEP_BYTES));
+  /** The file's first `bytes`, a few megabytes at a time. */
+  *steps(bytes = this.bytes): Iterable<Uint8Array> {
+    for (let at = 0; at < bytes; at += STEP_BYTES) {
+      const data = this.read(at, Math.min(bytes - at, STEP_BYTES));
       if (!data) throw new UserError(`${basename(this.path)} shrank while it was being read`);
+      yield data;
+    }
+  }
+
+  copyTo(output: Deno.FsFile, onStep?: (bytes: number) => void): void {
+    for (const data of this.steps()) {
       writeAll(output, data);
       onStep?.(data.length);
     }

@@ -70,6 +70,20 @@ export class FrameFile implements Disposable {
     };
   }
 
+  /** The frame that ends where the file does, found from there. */
+  lastFrame(): Frame | undefined {
+    for (const reach of [4 << 10, 4 << 20]) {
+      const start = Math.max(this.bytes - reach, 0);
+      const tail = new DataView(this.#read(start, this.bytes - start, start).buffer);
+      for (let at = tail.byteLength - HEADER_BYTES; at >= 0; at--) {
+        const endsThere = tail.getUint32(at, true) === MAGIC &&
+          at + HEADER_BYTES + tail.getUint32(at + 8, true) === tail.byteLength;
+        if (endsThere) return this.frameAt(start + at);
+      }
+    }
+    return undefined;
+  }
+
   /** The body as it is in the file, once it has passed its checksum. */
   stored(frame: Frame): Uint8Array {
     const start = frame.offset + HEADER_BYTES;

@@ -10,10 +10,13 @@ export { EventReader } from "./event_reader.ts";
 export { EventWriter } from "./event_writer.ts";
 export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts";
 export { folderBytes, isPacked, listFolder, TraceFile } from "./files.ts";
+export { hasListedSizes, inventoryOf, sidecarDamage } from "./inventory.ts";
 export { FORMAT_VERSION, type Manifest } from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { RecordingWriter } from "./recording_writer.ts";
+export { repairTrace } from "./repair.ts";
+export { storageProblems } from "./storage.ts";
 export {
   type Chunk,
   LATEST_LINK,

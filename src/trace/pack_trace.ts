@@ -2,29 +2,23 @@
 import { basename, extname, join } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { progressBar, writeAll } from "../support/terminal.ts";
-import { listFolder, TraceFile } from "./files.ts";
+import { TraceFile } from "./files.ts";
+import { filesIn, holdsData, RECORDING_DEPTH } from "./inventory.ts";
+import { MANIFEST_NAME } from "./manifest.ts";
+import { REPAIR_NAME } from "./repair_note.ts";
 import { paddingAfter, TAR_BLOCK, tarHeader } from "./tar.ts";
 import type { Trace } from "./trace.ts";
 
 /** Whatever else the user keeps in a trace's folder is not sent along with it. */
-const RECORDING_FILE =
-  /^(manifest\.json|packs\/\d+\.pack|pid-\d+\/(image-\d+\/chunk-\d+\/events-\d+|(regions\/)?[^/]+\.hrrr))$/;
-const RECORDING_DEPTH = 4;
-
-/** Paths from `folder`. Links are left out. */
-function filesIn(folder: string, depth: number): string[] {
-  return listFolder(folder).flatMap(({ name, isFile, isDirectory }) => {
-    if (isFile) return [name];
-    if (!isDirectory || depth === 1) return [];
-    return filesIn(join(folder, name), depth - 1).map((rest) => `${name}/${rest}`);
-  }).sort();
+function isOurs(name: string): boolean {
+  return name === MANIFEST_NAME || name === REPAIR_NAME || holdsData(name);
 }
 
 /** A recording that cannot be read goes in too, so that the pack does not pass for whole. */
 function filesOf({ path, recordings }: Trace): string[] {
   const isRecording = recordings[0].path === path;
   return filesIn(path, RECORDING_DEPTH + (isRecording ? 0 : 1)).filter((file) =>
-    RECORDING_FILE.test(isRecording ? file : file.slice(file.indexOf("/") + 1))
+    isOurs(isRecording ? file : file.slice(file.indexOf("/") + 1))
   );
 }
 

@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { type Content, HASH_BYTES, PIECE_BYTES } from "./fields.ts";
 import { describeDamage, FRAME_KINDS, FrameFile } from "./frames.ts";
+import type { Event } from "./generated/operations.ts";
 import type { Recording } from "./trace.ts";
 
 export class MissingPayload extends Error {}
@@ -61,6 +62,11 @@ export class Payloads implements Disposable {
       if (!this.#places.has(keyOf(content.data.subarray(at, at + HASH_BYTES)))) return false;
     }
     return true;
+  }
+
+  lacksDataOf(event: Event): boolean {
+    const work = "work" in event ? event.work : event;
+    return "content" in work && work.content.form === "stored" && !this.has(work.content);
   }
 
   /** The content a piece at a time, so that memory use does not depend on its size. */

@@ -3,6 +3,7 @@ import { join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { isPacked, listFolder, mountArchive } from "./files.ts";
 import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
+import { readRepairNote, REPAIR_NAME, type RepairNote } from "./repair_note.ts";
 
 export const LATEST_LINK = "gtrace-latest";
 
@@ -13,6 +14,8 @@ export interface Trace {
   processes: RecordedProcess[];
   /** What is missing from the trace as a whole. Each chunk's reader knows its own damage. */
   problems: string[];
+  /** What `repair` has given up. The rest replays as if the recording had ended there. */
+  losses: string[];
 }
 
 /** What one run of `record` wrote. */
@@ -20,6 +23,8 @@ export interface Recording {
   path: string;
   manifest: Manifest;
   packFiles: string[];
+  repair?: RepairNote;
+  hasDamagedRepair?: boolean;
 }
 
 /** One program image: a pid has another after `exec`, or when it is reused. */
@@ -52,7 +57,7 @@ function numbered(
     .sort(([a], [b]) => a - b);
 }
 
-function holds(folder: string, name: string, kind: "isFile" | "isDirectory"): boolean {
+export function holds(folder: string, name: string, kind: "isFile" | "isDirectory"): boolean {
   return listFolder(folder).some((entry) => entry.name === name && entry[kind]);
 }
 
@@ -94,7 +99,7 @@ function readFolders(path: string): Trace {
   const processes = recordings.flatMap(processesOf);
   const problems = [
     ...refusals.map((refusal) => `a recording is left out: ${refusal}`),
-    ...recordings.flatMap((recording) => problemsOf(recording, processes)),
+    ...recordings.flatMap(problemsOf),
   ];
   for (const { name, isDirectory } of isRecording ? [] : listFolder(path)) {
     const folder = join(path, name);
@@ -102,7 +107,11 @@ function readFolders(path: string): Trace {
       problems.push(`${folder} has lost its manifest, and is left out`);
     }
   }
-  return { path, recordings, processes, problems };
+  const losses = recordings.flatMap((recording) => [
+    ...ownLosses(recording),
+    ...Object.values(recording.repair?.chunks ?? {}).map(({ loss }) => loss),
+  ]);
+  return { path, recordings, processes, problems, losses };
 }
 
 /** One rank's unreadable manifest must not cost the other ranks their replay. */
@@ -124,40 +133,73 @@ function readRecordings(folders: string[]): { recordings: Recording[]; refusals:
 function readRecording(path: string): Recording {
   const hasPacks = holds(path, "packs", "isDirectory");
   const packs = hasPacks ? numbered(join(path, "packs"), "isFile", /^(\d+)\.pack$/) : [];
-  return { path, manifest: readManifest(path), packFiles: packs.map(([, file]) => file) };
+  const recording = {
+    path,
+    manifest: readManifest(path),
+    packFiles: packs.map(([, file]) => file),
+  };
+  if (!holds(path, REPAIR_NAME, "isFile")) return recording;
+  const repair = readRepairNote(path);
+  return { ...recording, repair, hasDamagedRepair: !repair };
 }
 
-function processesOf(recording: Recording): RecordedProcess[] {
-  const readChunk = ([, path]: [number, string]): Chunk => ({
-    path,
-    eventFiles: numbered(path, "isFile", /^events-(\d+)$/).map(([, file]) => file),
-  });
-  return numbered(recording.path, "isDirectory", /^pid-(\d+)$/).flatMap(([pid, folder]) =>
-    numbered(folder, "isDirectory", /^image-(\d+)$/).map(([incarnation, path]) => {
-      const chunks = numbered(path, "isDirectory", /^chunk-(\d+)$/).map(readChunk);
-      return { recording, pid, incarnation, chunks };
+function imagesIn(folder: string): { pid: number; incarnation: number; paths: string[] }[] {
+  return numbered(folder, "isDirectory", /^pid-(\d+)$/).flatMap(([pid, process]) =>
+    numbered(process, "isDirectory", /^image-(\d+)$/).map(([incarnation, image]) => {
+      const paths = numbered(image, "isDirectory", /^chunk-(\d+)$/).map(([, path]) => path);
+      return { pid, incarnation, paths };
     })
   );
 }
 
-function problemsOf(recording: Recording, processes: RecordedProcess[]): string[] {
-  const { path, manifest: { end } } = recording;
-  if (end === null) {
-    const reason = isLocked(path) ? "is still being recorded" : "was cut short: its recorder died";
-    return [`${path} ${reason}`];
-  }
-  const chunks = processes.flatMap((process) => process.chunks);
-  const present = new Set(chunks.map((chunk) => relative(path, chunk.path)));
+/** Of the recording in `folder`. */
+export function chunkFolders(folder: string): string[] {
+  return imagesIn(folder).flatMap(({ paths }) => paths);
+}
+
+/** A process of which `repair` has kept nothing is left out. */
+export function processesOf(recording: Recording): RecordedProcess[] {
+  return imagesIn(recording.path).flatMap(({ pid, incarnation, paths }) => {
+    const chunks = paths.flatMap((path) => readChunk(recording, path) ?? []);
+    return chunks.length === 0 && paths.length > 0 ? [] : { recording, pid, incarnation, chunks };
+  });
+}
+
+function readChunk(recording: Recording, path: string): Chunk | undefined {
+  const eventFiles = numbered(path, "isFile", /^events-(\d+)$/).map(([, file]) => file);
+  if (!recording.repair) return { path, eventFiles };
+  const cut = recording.repair.chunks[relative(recording.path, path)];
+  if (cut?.kept === 0) return undefined;
+  const losses = [...ownLosses(recording), ...cut ? [cut.loss] : []];
+  return { path, eventFiles, losses, endsBefore: cut?.endsBefore };
+}
+
+function ownLosses({ repair }: Recording): string[] {
+  return repair?.losses.map((loss) => loss.replace(/^was /, "the recording was ")) ?? [];
+}
+
+/** What a recording that is over lacks, by its manifest. No text depends on where it lies. */
+export function lossesOf({ path, manifest: { end } }: Recording): string[] {
+  if (end === null) return ["was cut short: its recorder died"];
+  const present = new Set(chunkFolders(path).map((chunk) => relative(path, chunk)));
   return [
-    ...end.problems.map((problem) => `${path} was cut short: ${problem}`),
-    ...end.chunks.filter((chunk) => !present.has(chunk)).map((it) =>
-      `${join(path, it)} is missing`
-    ),
+    ...end.problems.map((problem) => `was cut short: ${problem}`),
+    ...end.chunks.filter((chunk) => !present.has(chunk)).map((chunk) => `${chunk} is missing`),
   ];
 }
 
+function problemsOf(recording: Recording): string[] {
+  const { path, manifest, repair, hasDamagedRepair } = recording;
+  if (manifest.end === null && isLocked(path)) return [`${path} is still being recorded`];
+  return [
+    ...lossesOf(recording),
+    ...hasDamagedRepair ? [`${REPAIR_NAME} is damaged: run \`gtrace repair\` again`] : [],
+  ].filter((loss) => !repair?.losses.includes(loss))
+    .map((loss) => `${path}${loss.startsWith("was ") ? " " : "/"}${loss}`);
+}
+
 /** A recorder holds a lock on its folder for as long as it lives. */
-function isLocked(folder: string): boolean {
+export function isLocked(folder: string): boolean {
   if (isPacked(folder)) return false;
   using handle = Deno.openSync(folder);
   try {

@@ -1,0 +1,80 @@
+/**
+ * A recording's files, and what its manifest says of them: each one's size, and for a sidecar,
+ * whose format has no checksum, that too.
+ */
+import { join } from "node:path";
+import { crc32 } from "node:zlib";
+import { fileBytes, listFolder, TraceFile } from "./files.ts";
+import type { Recording } from "./trace.ts";
+
+/** By path from the recording's folder. */
+export type Inventory = Record<string, { bytes: number; checksum?: number }>;
+
+const FRAME_FILE = /^(packs\/\d+\.pack|pid-\d+\/image-\d+\/chunk-\d+\/events-\d+)$/;
+const SIDECAR = /^pid-\d+\/(regions\/)?[^/]+\.hrrr$/;
+export const RECORDING_DEPTH = 4;
+
+export const isSidecar = (name: string): boolean => SIDECAR.test(name);
+export const holdsData = (name: string): boolean => FRAME_FILE.test(name) || isSidecar(name);
+
+/** Paths from `folder`. Links are left out. */
+export function filesIn(folder: string, depth = RECORDING_DEPTH): string[] {
+  return listFolder(folder).flatMap(({ name, isFile, isDirectory }) => {
+    if (isFile) return [name];
+    if (!isDirectory || depth === 1) return [];
+    return filesIn(join(folder, name), depth - 1).map((rest) => `${name}/${rest}`);
+  }).sort();
+}
+
+export function sizesIn(folder: string): Map<string, number> {
+  const names = filesIn(folder).filter(holdsData);
+  return new Map(names.map((name) => [name, fileBytes(join(folder, name))]));
+}
+
+function checksumOf(path: string, bytes: number): number {
+  using file = new TraceFile(path);
+  let checksum = 0;
+  for (const step of file.steps(bytes)) checksum = crc32(step, checksum);
+  return checksum;
+}
+
+/** Undefined if the folder cannot be read through: readers then test all that they can. */
+export function inventoryOf(folder: string): Inventory | undefined {
+  try {
+    return Object.fromEntries([...sizesIn(folder)].map(([name, bytes]) => [
+      name,
+      isSidecar(name) ? { bytes, checksum: checksumOf(join(folder, name), bytes) } : { bytes },
+    ]));
+  } catch {
+    return undefined;
+  }
+}
+
+export function listedFiles({ manifest }: Recording): Inventory | undefined {
+  return (manifest.end as { files?: Inventory } | null)?.files;
+}
+
+/** Whether the recording has exactly the files that its recorder left, at their sizes. */
+export function hasListedSizes(recording: Recording): boolean {
+  const listed = listedFiles(recording);
+  if (!listed) return false;
+  const sizes = sizesIn(recording.path);
+  return sizes.size === Object.keys(listed).length &&
+    [...sizes].every(([name, bytes]) => listed[name]?.bytes === bytes);
+}
+
+/** What has become of these processes' sidecars since. Appending to one, or adding one, is fine. */
+export function sidecarDamage(recording: Recording, pids: number[]): string[] {
+  const folders = new Set(pids.map((pid) => `pid-${pid}`));
+  const listed = Object.entries(listedFiles(recording) ?? {})
+    .filter(([name]) => isSidecar(name) && folders.has(name.split("/")[0]));
+  if (listed.length === 0) return [];
+  const sizes = sizesIn(recording.path);
+  return listed.flatMap(([name, { bytes, checksum }]) => {
+    const found = sizes.get(name);
+    if (found === undefined) return `${name} is missing`;
+    if (found < bytes) return `${name} is cut off at byte ${found}`;
+    const isSame = checksumOf(join(recording.path, name), bytes) === checksum;
+    return isSame ? [] : `${name} has changed since it was recorded`;
+  });
+}

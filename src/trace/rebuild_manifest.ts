@@ -1,0 +1,61 @@
+/** Gives a recording whose manifest is damaged or lost another, from what can still be read. */
+import { join, relative } from "node:path";
+import { filesIn, isSidecar } from "./inventory.ts";
+import { FORMAT_VERSION, MANIFEST_NAME, writeManifest } from "./manifest.ts";
+import { removeDraft, replaceFile } from "./repair_note.ts";
+import { TraceFile } from "./files.ts";
+import { chunkFolders, holds } from "./trace.ts";
+
+export const MANIFEST_LOST = "its manifest was rebuilt, so a process may be missing";
+/** Not a loss that can be accepted: blocks at the wrong times would hide bugs. */
+export const ORIGIN_LOST = "its manifest's clock is lost, so its region sidecars cannot be used";
+
+const MAX_READ_BYTES = 16 << 20;
+
+function remainsOf(folder: string): Uint8Array | undefined {
+  if (!holds(folder, MANIFEST_NAME, "isFile")) return undefined;
+  using file = new TraceFile(join(folder, MANIFEST_NAME));
+  return file.read(0, Math.min(file.bytes, MAX_READ_BYTES));
+}
+
+function isJson(text: string): boolean {
+  try {
+    return JSON.parse(text) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+/** Returns false, having changed nothing, at a folder that is not a recording in this format. */
+export function rebuildManifest(folder: string): boolean {
+  const chunks = chunkFolders(folder);
+  const remains = remainsOf(folder);
+  const text = new TextDecoder().decode(remains);
+  const isNewer = Number(/"version": *(\d+)/.exec(text)?.[1]) > FORMAT_VERSION;
+  if (chunks.length === 0 || isNewer) return false;
+
+  const field = (key: string): string | undefined =>
+    RegExp(`"${key}": *"([\\w.:+-]{1,255})"`).exec(text)?.[1];
+  // JSON that is whole and fails its checksum has a wrong value, which could be this one.
+  const origin = isJson(text) ? undefined : field("origin")?.match(/^\d{1,20}$/)?.[0];
+  const isClockMissed = origin === undefined && filesIn(folder).some(isSidecar);
+  if (remains) replaceFile(join(folder, `${MANIFEST_NAME}.damaged`), remains);
+  removeDraft(join(folder, `${MANIFEST_NAME}.new`));
+  writeManifest(folder, {
+    format: "gtrace",
+    version: FORMAT_VERSION,
+    release: field("release") ?? "unknown",
+    host: field("host") ?? "unknown",
+    command: [],
+    startedAt: field("startedAt") ?? "unknown",
+    origin: origin ?? "0",
+    end: {
+      // The program's own is not known.
+      status: -1,
+      signal: null,
+      problems: [MANIFEST_LOST, ...isClockMissed ? [ORIGIN_LOST] : []],
+      chunks: chunks.map((chunk) => relative(folder, chunk)),
+    },
+  });
+  return true;
+}
