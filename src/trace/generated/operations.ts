@@ -468,6 +468,40 @@ export interface DestroyGraphEvent extends Header {
   graph: bigint;
 }
 
+/** Gives a ticket to the work of its thread's next event that names a call. */
+export interface TimedEvent extends Header {
+  op: "timed";
+  ticket: number;
+}
+
+/** When a ticket's work ran, in nanoseconds on a `clock`. `node` is an index in its graph, or -1. `kind` is 0 if unknown, 1 for a kernel, 2 for a copy and 3 for a fill. Only a graph's kernel whose node is unknown has a `name`. */
+export interface DeviceTimeEvent extends Header {
+  op: "deviceTime";
+  ticket: number;
+  node: number;
+  clock: number;
+  start: bigint;
+  duration: number;
+  kind: number;
+  name: string;
+}
+
+/** A `clock` read `device` within `error` nanoseconds of when `CLOCK_MONOTONIC` read `host`. `method` names the source of its times. */
+export interface ClockSampleEvent extends Header {
+  op: "clockSample";
+  clock: number;
+  device: bigint;
+  host: bigint;
+  error: number;
+  method: string;
+}
+
+/** This many times were lost because the buffers were full. */
+export interface TimesDroppedEvent extends Header {
+  op: "timesDropped";
+  count: number;
+}
+
 export type Event =
   | ProcessEvent
   | ExitEvent
@@ -526,7 +560,11 @@ export type Event =
   | GraphNodeEvent
   | EnableNodeEvent
   | LaunchGraphEvent
-  | DestroyGraphEvent;
+  | DestroyGraphEvent
+  | TimedEvent
+  | DeviceTimeEvent
+  | ClockSampleEvent
+  | TimesDroppedEvent;
 
 export const OPERATION_IDS = {
   process: 1,
@@ -587,6 +625,10 @@ export const OPERATION_IDS = {
   enableNode: 74,
   launchGraph: 75,
   destroyGraph: 76,
+  timed: 80,
+  deviceTime: 81,
+  clockSample: 82,
+  timesDropped: 83,
 } as const;
 
 export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
@@ -648,6 +690,10 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   enableNode: {"graph":"handle","index":"u32","enabled":"u8"},
   launchGraph: {"stream":"handle","graph":"handle"},
   destroyGraph: {"graph":"handle"},
+  timed: {"ticket":"size"},
+  deviceTime: {"ticket":"size","node":"i32","clock":"u32","start":"handle","duration":"size","kind":"u8","name":"string"},
+  clockSample: {"clock":"u32","device":"handle","host":"handle","error":"size","method":"string"},
+  timesDropped: {"count":"size"},
 };
 
 export function decodeFields(id: number, from: FieldReader, header: Header): Event {
@@ -710,6 +756,10 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 74: return { op: "enableNode", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, graph: from.handle(), index: from.u32(), enabled: from.u8() };
     case 75: return { op: "launchGraph", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), graph: from.handle() };
     case 76: return { op: "destroyGraph", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, graph: from.handle() };
+    case 80: return { op: "timed", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size() };
+    case 81: return { op: "deviceTime", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size(), node: from.i32(), clock: from.u32(), start: from.handle(), duration: from.size(), kind: from.u8(), name: from.string() };
+    case 82: return { op: "clockSample", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, clock: from.u32(), device: from.handle(), host: from.handle(), error: from.size(), method: from.string() };
+    case 83: return { op: "timesDropped", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, count: from.size() };
     default: throw new MalformedEvent(`operation ${id} is unknown`);
   }
 }
@@ -774,5 +824,9 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "enableNode": to.handle(event.graph); to.u32(event.index); to.u8(event.enabled); return;
     case "launchGraph": to.handle(event.stream); to.handle(event.graph); return;
     case "destroyGraph": to.handle(event.graph); return;
+    case "timed": to.size(event.ticket); return;
+    case "deviceTime": to.size(event.ticket); to.i32(event.node); to.u32(event.clock); to.handle(event.start); to.size(event.duration); to.u8(event.kind); to.string(event.name); return;
+    case "clockSample": to.u32(event.clock); to.handle(event.device); to.handle(event.host); to.size(event.error); to.string(event.method); return;
+    case "timesDropped": to.size(event.count); return;
   }
 }

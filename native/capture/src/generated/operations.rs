@@ -879,3 +879,67 @@ impl Operation for DestroyGraph {
         self.graph.put(out);
     }
 }
+
+/// Gives a ticket to the work of its thread's next event that names a call.
+pub struct Timed {
+    pub ticket: u64,
+}
+impl Operation for Timed {
+    fn id(&self) -> u16 { 80 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.ticket.put(out);
+    }
+}
+
+/// When a ticket's work ran, in nanoseconds on a `clock`. `node` is an index in its graph, or -1. `kind` is 0 if unknown, 1 for a kernel, 2 for a copy and 3 for a fill. Only a graph's kernel whose node is unknown has a `name`.
+pub struct DeviceTime<'a> {
+    pub ticket: u64,
+    pub node: i32,
+    pub clock: u32,
+    pub start: u64,
+    pub duration: u64,
+    pub kind: u8,
+    pub name: &'a [u8],
+}
+impl Operation for DeviceTime<'_> {
+    fn id(&self) -> u16 { 81 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.ticket.put(out);
+        self.node.put(out);
+        self.clock.put(out);
+        self.start.put(out);
+        self.duration.put(out);
+        self.kind.put(out);
+        self.name.put(out);
+    }
+}
+
+/// A `clock` read `device` within `error` nanoseconds of when `CLOCK_MONOTONIC` read `host`. `method` names the source of its times.
+pub struct ClockSample<'a> {
+    pub clock: u32,
+    pub device: u64,
+    pub host: u64,
+    pub error: u64,
+    pub method: &'a [u8],
+}
+impl Operation for ClockSample<'_> {
+    fn id(&self) -> u16 { 82 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.clock.put(out);
+        self.device.put(out);
+        self.host.put(out);
+        self.error.put(out);
+        self.method.put(out);
+    }
+}
+
+/// This many times were lost because the buffers were full.
+pub struct TimesDropped {
+    pub count: u64,
+}
+impl Operation for TimesDropped {
+    fn id(&self) -> u16 { 83 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.count.put(out);
+    }
+}
