@@ -49,6 +49,15 @@ for (const [name, expected] of Object.entries(OVERRUNS)) {
   });
 }
 
+for (const source of ["kernel", "upload", "fill", "table", "other-block", "address"]) {
+  Deno.test(`a copy that stays in its slot does not hide an index from ${source}`, async () => {
+    using run = await recorded(`index-from-${source}`);
+    const { report } = await run.replay(GUARD);
+    const expected = ["out-of-bounds", "before", "scatter_one", 256 << 10, [1, 0], "write", 4];
+    assert.deepEqual([report.findings.map(brief), report.problems], [[expected], []]);
+  });
+}
+
 Deno.test("a finding gives the user's line, the neighbour, and a command that repeats it", async () => {
   using run = await recorded("write-after");
   assert.equal((await run.replay()).status, 0);

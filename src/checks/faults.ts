@@ -10,20 +10,22 @@ type Recheck = Ending & { kind: "recheck" };
 /** Returns the last worker's result. */
 export async function checkToEnd(workers: Workers, survey: Survey): Promise<PassResult<"check">> {
   const { task } = workers;
-  // A fault that is being looked for launch by launch, and how many trials had faulted before.
-  let sought: { recheck: Recheck; trialFaults: number } | undefined;
+  // A fault that is being looked for launch by launch, and how many causes were known before.
+  let sought: { recheck: Recheck; causes: number } | undefined;
   for (;;) {
     const result = await workers.run("check", {});
     const { ending, ledger } = result;
-    const trialFaults = Object.keys(task.faults).length;
+    // Shadow runs that have changed a module's variables, unforeseen, may have misled a later run.
+    const causes = Object.keys(task.faults).length +
+      Object.values(ledger.lessons).filter((lessons) => lessons.writesVariables).length;
     const isFound = ending.kind === "launch-fault" || ending.kind === "hang" ||
-      trialFaults > (sought?.trialFaults ?? 0);
+      causes > (sought?.causes ?? 0);
     if (sought && !isFound) ledger.problems.push(unpinned(sought.recheck));
     sought = undefined;
 
     if (ending.kind === "recheck" && ending.until > Math.max(task.watchUntil, ledger.position)) {
       task.watchUntil = ending.until;
-      sought = ending.fault && { recheck: ending, trialFaults };
+      sought = ending.fault && { recheck: ending, causes };
       continue;
     }
     if (ending.kind === "launch-fault") {

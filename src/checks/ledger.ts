@@ -23,6 +23,8 @@ export interface Lessons {
   leftAlone: Record<string, string>;
   /** Whether it gives two results from the same inputs. */
   isNondeterministic: boolean;
+  /** Whether it has changed its module's variables, which its shadow runs must then restore. */
+  writesVariables: boolean;
   /** Whether each launch must be waited for. Otherwise that stops after a few quiet ones. */
   needsWatching: boolean;
   quietRuns: number;
@@ -63,6 +65,7 @@ export function lessonsOf(ledger: Ledger, kernel: number): Lessons {
     endOffsets: [],
     leftAlone: {},
     isNondeterministic: false,
+    writesVariables: false,
     needsWatching: false,
     quietRuns: 0,
   };

@@ -16,6 +16,7 @@ interface Physical {
   ordinal: number;
   /** The program's, and one for each mapping, from which it can get the handle back. */
   references: number;
+  mappings: number;
   /** Made at the first mapping, which is when the size of imported memory becomes known. */
   handle?: bigint;
 }
@@ -27,6 +28,8 @@ interface Mapping extends Range {
 export class Backing {
   /** Frees what the checks hold, when the program's own memory does not fit beside it. */
   onPressure: () => void = () => {};
+  /** Whether any memory has had two addresses at once. */
+  hasAliases = false;
   readonly #mappings = new RangeMap<Mapping>();
   readonly #physicals = new Map<bigint, Physical>();
 
@@ -108,6 +111,7 @@ export class Backing {
       bytes,
       ordinal: this.gpus.standIn(device),
       references: 1,
+      mappings: 0,
     });
   }
 
@@ -128,6 +132,7 @@ export class Backing {
       physical.ordinal,
     );
     this.#count(physical, 1);
+    if (++physical.mappings > 1) this.hasAliases = true;
   }
 
   unmap(range: Range): void {
@@ -159,7 +164,9 @@ export class Backing {
     for (const { address, bytes, physical } of mappings) {
       this.device.unmap(this.addresses.translate(address), bytes);
       this.#mappings.delete(address);
-      if (physical) this.#count(physical, -1);
+      if (!physical) continue;
+      physical.mappings--;
+      this.#count(physical, -1);
     }
   }
 

@@ -16,7 +16,8 @@ const LARGEST_DOUBLING = 64 << 20;
 export type Slot = Range;
 
 export class Slots {
-  readonly #bySize = new Map<number, { slots: Slot[]; taken: number }>();
+  readonly #idleBySize = new Map<number, Slot[]>();
+  readonly #taken: Slot[] = [];
   /** Addresses of released slots, by the room that they have. */
   readonly #vacant = new Map<number, number[]>();
   #mappedBytes = 0;
@@ -33,29 +34,41 @@ export class Slots {
   /** The size of the slot that would be taken. It depends on nothing else, so runs repeat. */
   sizeFor(bytes: number): number {
     if (bytes > LARGEST_DOUBLING) return roundUp(bytes, LARGEST_DOUBLING);
-    return Math.max(2 ** Math.ceil(Math.log2(bytes)), this.device.pageBytes);
+    return Math.max(1 << 32 - Math.clz32(Math.max(bytes, 1) - 1), this.device.pageBytes);
   }
 
   /** Idle slots are released where the pool would otherwise exceed the budget. */
   take(wanted: number, budget: number): Slot {
     const bytes = this.sizeFor(wanted);
-    const pool = this.#bySize.get(bytes) ?? { slots: [], taken: 0 };
-    this.#bySize.set(bytes, pool);
-    if (pool.taken === pool.slots.length) {
+    let slot = this.#idleBySize.get(bytes)?.pop();
+    if (!slot) {
       if (this.#mappedBytes + bytes > budget) this.releaseIdle();
-      pool.slots.push(this.#create(bytes));
+      slot = this.#create(bytes);
     }
-    return pool.slots[pool.taken++];
+    this.#taken.push(slot);
+    return slot;
+  }
+
+  /** Spares a slot that was taken from `giveAllBack`. */
+  retain(slot: Slot): void {
+    this.#taken.splice(this.#taken.lastIndexOf(slot), 1);
+  }
+
+  /** For a slot that was retained. */
+  giveBack(slot: Slot): void {
+    const idle = this.#idleBySize.get(slot.bytes);
+    if (idle) idle.push(slot);
+    else this.#idleBySize.set(slot.bytes, [slot]);
   }
 
   giveAllBack(): void {
-    for (const pool of this.#bySize.values()) pool.taken = 0;
+    for (let slot; (slot = this.#taken.pop());) this.giveBack(slot);
   }
 
   releaseIdle(): void {
     this.waitForIdle();
-    for (const pool of this.#bySize.values()) {
-      for (const { address, bytes } of pool.slots.splice(pool.taken)) {
+    for (const idle of this.#idleBySize.values()) {
+      for (const { address, bytes } of idle.splice(0)) {
         this.device.unmap(address, bytes);
         this.#mappedBytes -= bytes;
         this.vacate(address, bytes);

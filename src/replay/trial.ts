@@ -59,6 +59,12 @@ export class Trial {
     return ranges.filter((_, index) => answers[index].hit);
   }
 
+  /** For one of the kept ranges. The answer comes with the next `collect`. */
+  compareWithSaved(range: Range): Answer {
+    const saved = this.#saved[this.kept.indexOf(range)];
+    return this.bench.jobs.compare(range.address, saved, range.bytes);
+  }
+
   /** Waits, and returns the kept ranges that the launch has changed. */
   changes(): Range[] {
     return this.differences(this.kept, this.#saved);

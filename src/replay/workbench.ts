@@ -4,7 +4,7 @@ import { type Block, endOf, type Segment, wordAt } from "../model/mod.ts";
 import type { Range } from "../regions/mod.ts";
 import { LOW_HALF, merged, roundDown, roundUp } from "./address_map.ts";
 import type { KernelRun } from "./inspector.ts";
-import { ANSWERS_BYTES, Jobs, SCAN_RANGES } from "./jobs.ts";
+import { type Answer, ANSWERS_BYTES, Jobs, SCAN_RANGES } from "./jobs.ts";
 import type { Replayer } from "./replayer.ts";
 import { Scratch } from "./scratch.ts";
 import { GAP_BYTES, Slots } from "./slots.ts";
@@ -12,6 +12,8 @@ import type { Lane } from "./streams.ts";
 
 const SCAN_STEP_BYTES = 16 << 20;
 const DELAY_BYTES = 64 << 20;
+const WATCH_BYTES = 1 << 20;
+const VECTOR_BYTES = 16;
 
 /** A copy of some memory, elsewhere, with the same layout. */
 export interface Mirror {
@@ -20,7 +22,17 @@ export interface Mirror {
   release(): void;
 }
 
+/** Memory that is expected to stay as it is. */
+export interface Watch {
+  /** For pointers. */
+  scans: Answer[];
+  /** Compares it with how it was, in the next batch. Call it before the next `watch`. */
+  changes(): Answer[];
+}
+
 export class Workbench {
+  /** Gives back the slots that were retained, when memory is short. */
+  onRelease: () => void = () => {};
   readonly jobs: Jobs;
   readonly slots: Slots;
   readonly scratch: Scratch;
@@ -30,6 +42,9 @@ export class Workbench {
   readonly freeBytes: number;
   #timers: [bigint, bigint] | undefined;
   #delay: number | undefined;
+  /** Taken in turns, since a batch may hold one watch's comparisons and the next one's copies. */
+  #watchAreas: number[] | undefined;
+  readonly #variableSpans = new WeakMap<Range[], Range[]>();
 
   constructor(private readonly replayer: Replayer, private readonly lane: Lane) {
     const { device, streams, addresses } = replayer;
@@ -50,7 +65,31 @@ export class Workbench {
     this.scratch.giveAllBack();
   }
 
+  get hasAliases(): boolean {
+    return this.replayer.backing.hasAliases;
+  }
+
+  /** Queues a copy of aligned ranges. Undefined if they are too large. */
+  watch(ranges: Range[]): Watch | undefined {
+    if (ranges.reduce((sum, range) => sum + range.bytes, 0) > WATCH_BYTES) return undefined;
+    if (!this.#watchAreas) {
+      const address = this.slots.claim(2 * WATCH_BYTES);
+      this.slots.map(address, roundUp(2 * WATCH_BYTES, this.pageBytes));
+      this.#watchAreas = [address, address + WATCH_BYTES];
+    }
+    const [area] = this.#watchAreas.reverse();
+    const each = (job: (range: Range, copy: number) => Answer): Answer[] => {
+      let end = area;
+      return ranges.map((range) => job(range, (end += range.bytes) - range.bytes));
+    };
+    return {
+      scans: each(({ address, bytes }, copy) => this.jobs.scan(address, bytes, copy)),
+      changes: () => each(({ address, bytes }, copy) => this.jobs.compare(address, copy, bytes)),
+    };
+  }
+
   releaseMemory(): void {
+    this.onRelease();
     this.clear();
     this.slots.releaseIdle();
     this.scratch.release();
@@ -112,6 +151,14 @@ export class Workbench {
   /** What a kernel can write with no block among its arguments. */
   globalsOf(run: KernelRun): Range[] {
     return [...this.replayer.modules.writable(run.kernel.module!, run.context), ...run.globals];
+  }
+
+  /** Aligned ranges that hold its module's variables, of which libraries have dozens of tiny ones. */
+  variablesOf(run: KernelRun): Range[] {
+    const variables = this.replayer.modules.writable(run.kernel.module!, run.context);
+    let spans = this.#variableSpans.get(variables);
+    if (!spans) this.#variableSpans.set(variables, spans = merged(variables, VECTOR_BYTES));
+    return spans;
   }
 
   /**

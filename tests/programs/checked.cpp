@@ -56,6 +56,24 @@ static void reuse(Pool& pool, const std::function<void(CUstream, CUstream)>& ord
   show(target);
 }
 
+// Large enough for its copies to stay in their slots.
+static const size_t LARGE = 256 << 10;
+
+// Repeats some work until the guard has come to trust its copies. Meeting a new kernel settles that.
+static void warmUp(Pool& pool, const std::function<void()>& work) {
+  for (int i = 0; i < 4; i++) work();
+  run("touch", pool.take(256), 0);
+  for (int i = 0; i < 2; i++) work();
+}
+
+// `spoil` makes the first index -1. A copy that was out of date would hide the overrun that follows.
+static void spoilIndex(Pool& pool, const std::function<void(CUdeviceptr, bool)>& spoil) {
+  CUdeviceptr index = pool.take(LARGE), target = pool.take(LARGE);
+  warmUp(pool, [&] { spoil(index, false), run("scatter_one", index, target); });
+  spoil(index, true);
+  run("scatter_one", index, target);
+}
+
 static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
   {"write-after", [](Pool& pool) {
     CUdeviceptr block = pool.take(1024), neighbour = pool.take(400);
@@ -126,6 +144,41 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (int step = 0; step < 40; step++) run("increment", block, step < 30 ? 100 : 104);
     run("fill", other, 0L, 204, 1);
     show(block, 128);
+  }},
+  {"index-from-kernel", [](Pool& pool) {
+    spoilIndex(pool, [](CUdeviceptr index, bool isBad) { run("fill", index, 0L, 1, -isBad); });
+  }},
+  {"index-from-upload", [](Pool& pool) {
+    spoilIndex(pool, [](CUdeviceptr index, bool isBad) {
+      if (isBad) CHECK(cuMemcpyHtoD_v2(index, "\xff\xff\xff\xff", 4));
+    });
+  }},
+  {"index-from-fill", [](Pool& pool) {
+    spoilIndex(pool, [](CUdeviceptr index, bool isBad) { if (isBad) CHECK(cuMemsetD8_v2(index, 255, 4)); });
+  }},
+  {"index-from-table", [](Pool& pool) {
+    CUdeviceptr table = pool.take(256);
+    spoilIndex(pool, [&](CUdeviceptr index, bool isBad) {
+      if (!isBad) return;
+      CHECK(cuMemcpyHtoD_v2(table, &index, sizeof index));
+      run("decrement_through", table);
+    });
+  }},
+  {"index-from-other-block", [](Pool& pool) {
+    CUdeviceptr spare = pool.take(LARGE);
+    spoilIndex(pool, [&](CUdeviceptr index, bool isBad) {
+      if (!isBad) return run("fill", spare, 0L, 1, 0);
+      pool.give(spare), pool.give(index);
+      run("fill", pool.takeAt(spare, 2 * LARGE), long(LARGE / 4), 1, -1);
+      pool.give(spare);
+      pool.takeAt(index, LARGE);
+    });
+  }},
+  {"index-from-address", [](Pool& pool) {
+    // Only in place is the index where it was, so the shadow runs write 0.
+    spoilIndex(pool, [](CUdeviceptr index, bool isBad) {
+      run("mark_if_at", index, ~index, isBad ? -1 : 1);
+    });
   }},
   {"past-segment", [](Pool&) {
     CUdeviceptr allocation = kit::allocate(400);
@@ -228,6 +281,17 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (int i = 0; i < 3; i++) run("count_calls", block);
     show(block);
   }},
+  {"hidden-global-later", [](Pool& pool) {
+    CUdeviceptr block = pool.take(256);
+    for (int i = 0; i < 6; i++) run("count_calls_if", block, int(i > 3));
+    show(block);
+  }},
+  {"large-pointer-table", [](Pool& pool) {
+    CUdeviceptr table = pool.take(LARGE), first = pool.take(LARGE), second = pool.take(LARGE);
+    warmUp(pool, [&] { run("increment_through", table, 0), run("increment", first, 1); });
+    for (int i = 0; i < 4; i++) run("make_table", table, first, second), run("increment_through", table, 2);
+    show(first);
+  }},
   {"pointer-in-constant", [](Pool& pool) {
     CUdeviceptr counter = pool.take(4), target = pool.take(4), constant;
     CHECK(cuModuleGetGlobal_v2(&constant, nullptr, module, "hidden"));
@@ -277,6 +341,14 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     run("copy", time, 0L, derived, 2);
     run("increment", steady, 2);
     show(derived, 2);
+    show(steady, 2);
+  }},
+  {"nondeterministic-loop", [](Pool& pool) {
+    CUdeviceptr time = pool.take(8), sum = pool.take(8), steady = pool.take(8);
+    run("stamp", time);
+    for (int i = 0; i < 50; i++) run("difference", time, sum, 2), show(sum, 2);
+    CHECK(cuMemcpyHtoD_v2(steady, "12345678", 8));
+    run("increment", steady, 2);
     show(steady, 2);
   }},
   {"two-sizes", [](Pool& pool) {

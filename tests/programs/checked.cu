@@ -63,6 +63,14 @@ extern "C" __global__ void increment_through(int** table, int count) {
 }
 KIT_EXPORT(increment_through);
 
+extern "C" __global__ void decrement_through(int** table) { --**table; }
+KIT_EXPORT(decrement_through);
+
+extern "C" __global__ void mark_if_at(int* target, unsigned long inverted, int value) {
+  *target = (unsigned long)target == ~inverted ? value : 0;
+}
+KIT_EXPORT(mark_if_at);
+
 extern "C" __global__ void make_table(int** table, int* first, int* second) {
   table[0] = first;
   table[1] = second;
@@ -82,6 +90,9 @@ KIT_EXPORT(need_alignment);
 
 extern "C" __global__ void count_calls(int* target) { *target = ++calls; }
 KIT_EXPORT(count_calls);
+
+extern "C" __global__ void count_calls_if(int* target, int step) { *target = calls += step; }
+KIT_EXPORT(count_calls_if);
 
 extern "C" __global__ void count_hidden(int* target) { *target = ++*hidden; }
 KIT_EXPORT(count_hidden);

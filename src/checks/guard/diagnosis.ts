@@ -14,15 +14,13 @@ import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
 import { Ownership } from "./ownership.ts";
 import { SIDES } from "./shadow.ts";
-import { type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
+import { FULL_ALIGNMENT, type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
 import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
 
 import { factsOf, type Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 import type { Fault } from "../protocol.ts";
 
-/** What the driver promises for an allocation. */
-const FULL_ALIGNMENT = 256;
 const VECTOR_ALIGNMENT = 16;
 const ELEMENT_ALIGNMENT = 4;
 /** A control run first copies this much around a segment, and then all that the guard's gap covers. */

@@ -4,11 +4,12 @@
  */
 import { kernelNames } from "../../../ffi/bridge.ts";
 
-import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
+import { type Answer, type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
 import { tally } from "../../support/format.ts";
 import type { Attempts } from "../attempts.ts";
 import { type Conviction, Diagnosis, type Symptom } from "./diagnosis.ts";
 import { CANARY_PAIRS, type GuardPlan, planGuard } from "./plan.ts";
+import type { Pipeline } from "./pipeline.ts";
 import { Laboratory } from "./laboratory.ts";
 import { addFinding, type Ledger, type Lessons, lessonsOf } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
@@ -32,8 +33,14 @@ export interface Check {
 
 type Coverage = Pick<GuardPlan, "units" | "omissions">;
 
+const isHit = (answer: Answer): boolean => answer.hit !== undefined;
+
 export class Guard {
-  constructor(private readonly checks: CheckOptions, private readonly ledger: Ledger) {}
+  constructor(
+    private readonly checks: CheckOptions,
+    private readonly ledger: Ledger,
+    private readonly pipeline: Pipeline,
+  ) {}
 
   trusts(run: KernelRun): boolean {
     const { needsWatching, quietRuns } = lessonsOf(this.ledger, run.kernel.id);
@@ -41,30 +48,30 @@ export class Guard {
       this.ledger.surprises < MAX_SURPRISES;
   }
 
-  /** Queues the shadow runs. Undefined if they need more memory than is free. */
-  queue(bench: Workbench, run: KernelRun): Check | undefined {
+  /** Queues the shadow runs and the launch. Undefined if they need more memory than is free. */
+  queue(bench: Workbench, run: KernelRun, execute: () => void): Check | undefined {
     const lessons = lessonsOf(this.ledger, run.kernel.id);
     const plan = planGuard(bench, run, this.checks, lessons, run.position);
-    const commit = (): void => this.#count(plan);
     if (plan.units.length + plan.poisoned.length === 0) {
-      return { isSurprising: () => false, commit };
+      this.pipeline.expectWrites();
+      execute();
+      return { isSurprising: () => false, commit: () => this.#count(plan) };
     }
-    bench.clear();
-    try {
-      const shadow = new Shadow(bench, run, plan, this.checks.sides, plan.kept);
-      for (const layout of shadow.layouts) shadow.launch(layout);
-      shadow.inspect();
-      const isSurprising = (): boolean => {
-        const isOdd = shadow.scans.some((scan) => scan.hit) ||
-          symptomOf(shadow, lessons) !== undefined;
-        lessons.needsWatching ||= isOdd;
-        return isOdd;
-      };
-      return { isSurprising, commit };
-    } catch (error) {
-      if (error instanceof OutOfMemory) return undefined;
-      throw error;
-    }
+    const queued = this.pipeline.queue(bench, run, plan, lessons, execute);
+    if (!queued) return undefined;
+    const { shadow, variables } = queued;
+    const isSurprising = (): boolean => {
+      if (variables.changes.some(isHit)) return lessons.writesVariables = true;
+      const isOdd = shadow.scans.some(isHit) || variables.scans.some(isHit) ||
+        symptomOf(shadow, lessons) !== undefined;
+      lessons.needsWatching ||= isOdd;
+      return isOdd;
+    };
+    const commit = (): void => {
+      queued.learn();
+      this.#count(plan);
+    };
+    return { isSurprising, commit };
   }
 
   /** Runs the shadows, and gets to the bottom of whatever they show. */
@@ -110,14 +117,15 @@ export class Guard {
       };
       if (plan.units.length + plan.poisoned.length === 0) return coverage;
       bench.clear();
-      const reached = bench.follow(run, [...plan.units.map((unit) => unit.range), ...plan.kept]);
-      const kept = [...plan.kept, ...reached];
+      const inPlace = [...plan.variables, ...plan.kept];
+      const reached = bench.follow(run, [...plan.units.map((unit) => unit.range), ...inPlace]);
+      const kept = [...inPlace, ...reached];
       try {
         const shadow = new Shadow(bench, run, plan, this.checks.sides, kept);
         const symptom = this.#watch(bench, shadow, plan, attempts, lessons);
         if (!symptom && shadow.hasSlack && ++turn < CANARY_PAIRS.length) continue;
         if (!symptom) {
-          const holdsPointers = reached.length > 0 || shadow.scans.some((scan) => scan.hit);
+          const holdsPointers = reached.length > 0 || shadow.scans.some(isHit);
           lessons.quietRuns = holdsPointers ? 0 : lessons.quietRuns + 1;
           return coverage;
         }
@@ -154,7 +162,7 @@ export class Guard {
   ): Symptom | undefined {
     for (const layout of shadow.layouts) {
       const name = variationName(layout, plan, plan.units, plan.poisoned);
-      const fault = attempts.variation(name, () => shadow.launch(layout));
+      const fault = attempts.variation(name, () => shadow.launch(layout, plan.variables));
       if (fault) {
         bench.jobs.collect();
         return { kind: "fault", fault };
@@ -162,6 +170,7 @@ export class Guard {
     }
     shadow.inspect();
     bench.jobs.collect();
+    lessons.writesVariables ||= shadow.changes.some(isHit);
     return symptomOf(shadow, lessons);
   }
 
@@ -192,6 +201,6 @@ function siteOf(offset: number, { event }: KernelRun): string {
 function symptomOf(shadow: Shadow, lessons: Lessons): Symptom | undefined {
   const broken = shadow.canaries.find(({ answer }) => answer.hit);
   if (broken) return { kind: "canary", unit: broken.unit, side: broken.side };
-  const differs = !lessons.isNondeterministic && shadow.comparisons.some((answer) => answer.hit);
+  const differs = !lessons.isNondeterministic && shadow.comparisons.some(isHit);
   return differs ? { kind: "difference" } : undefined;
 }

@@ -8,10 +8,12 @@ import {
   writeWord,
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
-import { type KernelRun, roundDown, type Slot, type Workbench } from "../../replay/mod.ts";
+import type { KernelRun, Slot, Workbench } from "../../replay/mod.ts";
 import type { Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 
+/** What the driver promises for an allocation. */
+export const FULL_ALIGNMENT = 256;
 /** Flipped in a word's sixth byte, it points at nothing, and any small field below it is unharmed. */
 const POISON_BIT = 0x40;
 /**
@@ -34,7 +36,9 @@ export interface Unit {
 
 export interface GuardPlan {
   units: Unit[];
-  /** What the launch can write in place, at replay's addresses. */
+  /** Its module's variables, at replay's addresses. */
+  variables: Range[];
+  /** What else the launch can write in place. */
   kept: Range[];
   /** Words that the kernel should not follow. They are made to point at nothing. */
   poisoned: Reference[];
@@ -42,6 +46,8 @@ export interface GuardPlan {
   omissions: string[];
   alignment: number;
   budgetBytes: number;
+  /** What the units' slots take of it. */
+  slotBytes: number;
   /** What the slack holds in each layout. */
   canaries: Record<Side, number>;
 }
@@ -70,15 +76,20 @@ export function planGuard(
   const budgetBytes = checks.budgetBytes ?? bench.freeBytes / 2;
   const plan: GuardPlan = {
     units: [],
-    kept: bench.globalsOf(run),
+    variables: bench.variablesOf(run),
+    kept: [...run.globals],
     poisoned: [],
     omissions: [],
     alignment,
     budgetBytes,
+    slotBytes: 0,
     canaries: CANARY_PAIRS[turn % CANARY_PAIRS.length],
   };
+  const leavesAny = Object.keys(lessons.leftAlone).length > 0;
   const leftFor = ({ offset }: Reference): string | undefined =>
-    lessons.leftAlone[offset] ?? lessons.leftAlone[`${offset}@${run.event.stack}`];
+    leavesAny
+      ? lessons.leftAlone[offset] ?? lessons.leftAlone[`${offset}@${run.event.stack}`]
+      : undefined;
   const keep = (range: Range, reason?: string): void => {
     plan.kept.push(
       ...bench.locate(range).filter((part) =>
@@ -91,8 +102,9 @@ export function planGuard(
   const groups = new Map<Block, Reference[]>();
   for (const found of run.references) {
     const word = lessons.endOffsets.includes(found.offset) && asEnd(bench, found) || found;
-    const isDead = isDoubtful(run, word) &&
-      (lessons.doubtfulWords === "dead" || lessons.deadOffsets.includes(word.offset));
+    const isDead =
+      (lessons.doubtfulWords === "dead" || lessons.deadOffsets.includes(word.offset)) &&
+      isDoubtful(run, word);
     const segment = checks.guard === "segments" && word.kind !== "stray" ? word.segment : undefined;
     if ((word.kind === "stray" || isDead) && leftFor(word) === undefined) plan.poisoned.push(word);
     else if (word.kind === "stray") keep(word.around, checks.strict ? leftFor(word) : undefined);
@@ -106,12 +118,13 @@ export function planGuard(
       );
     } else {
       const block = segment ?? (word as Reference & { kind: "block" }).block;
-      groups.set(block, [...groups.get(block) ?? [], word]);
+      const words = groups.get(block);
+      if (words) words.push(word);
+      else groups.set(block, [word]);
     }
   }
 
   // Small blocks first, so that one large block does not use up the budget.
-  let slotBytes = 0;
   for (const [block, words] of [...groups].sort(([a], [b]) => a.bytes - b.bytes)) {
     const [range] = bench.locate(block);
     const needed = bench.slots.sizeFor(roomFor(block, alignment));
@@ -123,13 +136,13 @@ export function planGuard(
       ? "over --guard-max-bytes"
       : range?.bytes !== block.bytes
       ? "declared outside mapped memory"
-      : slotBytes + needed > budgetBytes
+      : plan.slotBytes + needed > budgetBytes
       ? "over the guard's budget"
       : words.map(leftFor).find((it) => it !== undefined);
     if (reason !== undefined) keep(block, checks.guard === "none" ? undefined : reason);
     else {
       plan.units.push({ block, range, words });
-      slotBytes += needed;
+      plan.slotBytes += needed;
     }
   }
   return plan;
@@ -143,21 +156,43 @@ function roomFor({ bytes }: Range, alignment: number): number {
 /** Where a unit's two copies are, by the side on which each touches unmapped memory. */
 export interface Placement {
   unit: Unit;
+  slot: Slot;
+  /** Whether the copies are there already. */
+  isCurrent: boolean;
   at: Record<Side, number>;
   /** What alignment leaves between each copy and the unmapped memory. */
   slack: Record<Side, number>;
 }
 
 export function place(bench: Workbench, plan: GuardPlan, unit: Unit): Placement {
-  const { address, bytes } = unit.range;
-  const slot: Slot = bench.slots.take(roomFor(unit.range, plan.alignment), plan.budgetBytes);
-  const offset = address % plan.alignment;
-  const after = roundDown(endOf(slot) - bytes - offset, plan.alignment) + offset;
+  const slot = bench.slots.take(roomFor(unit.range, plan.alignment), plan.budgetBytes);
+  return placeIn(slot, plan, unit, false);
+}
+
+export function placeIn(slot: Slot, plan: GuardPlan, unit: Unit, isCurrent: boolean): Placement {
+  const before = slackAt("before", unit, plan);
+  const after = slackAt("after", unit, plan);
   return {
     unit,
-    at: { before: slot.address + offset, after },
-    slack: { before: offset, after: endOf(slot) - after - bytes },
+    slot,
+    isCurrent,
+    at: { before: slot.address + before, after: endOf(slot) - after - unit.range.bytes },
+    slack: { before, after },
   };
+}
+
+/** Whether no kernel can tell from the alignment that the range has moved to either end of a slot. */
+export function isFullyAligned({ address, bytes }: Range): boolean {
+  return ((address | bytes) & FULL_ALIGNMENT - 1) === 0;
+}
+
+export function hasSlack(plan: GuardPlan, sides: Side[]): boolean {
+  return plan.units.some((unit) => sides.some((side) => slackAt(side, unit, plan) > 0));
+}
+
+/** Alignments are powers of two that divide a page, so an address's low half decides. */
+function slackAt(side: Side, { range }: Unit, { alignment }: GuardPlan): number {
+  return (side === "before" ? range.address : -endOf(range)) & alignment - 1;
 }
 
 /** The run's arguments, with some words moved and some poisoned. */

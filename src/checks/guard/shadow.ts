@@ -6,7 +6,7 @@
 import type { Reference, Side } from "../../model/mod.ts";
 import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
 import type { Range } from "../../regions/mod.ts";
-import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
+import { type GuardPlan, hasSlack, patched, place, type Placement, type Unit } from "./plan.ts";
 
 export const SIDES: Side[] = ["after", "before"];
 
@@ -42,7 +42,7 @@ export class Shadow {
   readonly canaries: { unit: Unit; side: Side; answer: Answer }[] = [];
   /** Comparisons of the two layouts' results, which differ if a run has read its slack. */
   readonly comparisons: Answer[] = [];
-  readonly #placements: Placement[];
+  readonly changes: Answer[] = [];
   readonly #trial: Trial;
   readonly hasSlack: boolean;
   /** What the first layout left in the memory that is not moved. */
@@ -55,17 +55,19 @@ export class Shadow {
     private readonly plan: GuardPlan,
     private readonly sides: Side[],
     kept: Range[],
+    readonly placements: Placement[] = plan.units.map((unit) => place(bench, plan, unit)),
   ) {
-    this.#placements = plan.units.map((unit) => place(bench, plan, unit));
-    this.hasSlack = this.#placements.some(({ slack }) => sides.some((side) => slack[side] > 0));
+    this.hasSlack = hasSlack(plan, sides);
     this.layouts = plan.units.length === 0 ? ["after"] : this.hasSlack ? SIDES : sides;
     this.#trial = new Trial(bench, run, kept);
     this.#firstResults = this.hasSlack ? kept.map((range) => bench.scratch.take(range)) : [];
     this.scans = [...this.#trial.scans];
-    for (const placement of this.#placements) {
+    for (const placement of placements) {
+      if (placement.isCurrent) continue;
       const { range } = placement.unit;
       const [first, second] = this.layouts.map((layout) => placement.at[layout]);
       this.scans.push(bench.jobs.scan(range.address, range.bytes, first, second));
+      if (!this.hasSlack) continue;
       this.#forEachCanary(
         placement,
         ({ address, bytes }, pattern) => bench.jobs.fill(address, bytes, pattern),
@@ -73,13 +75,15 @@ export class Shadow {
     }
   }
 
-  launch(layout: Side): void {
-    const moves = this.#placements.map(({ unit, at }) => ({
+  /** Also compares the `watched` ones among the kept ranges with how they were. */
+  launch(layout: Side, watched: Range[] = []): void {
+    const moves = this.placements.map(({ unit, at }) => ({
       words: unit.words,
       from: unit.block,
       to: at[layout],
     }));
     this.#trial.launch(patched(this.run, moves, this.plan.poisoned));
+    for (const range of watched) this.changes.push(this.#trial.compareWithSaved(range));
     const { kept } = this.#trial;
     if (this.hasSlack && layout === this.layouts[0]) this.#trial.snapshot(kept, this.#firstResults);
     else if (this.hasSlack) {
@@ -97,7 +101,7 @@ export class Shadow {
   inspect(): void {
     const { jobs } = this.bench;
     if (!this.hasSlack) return jobs.submit();
-    for (const placement of this.#placements) {
+    for (const placement of this.placements) {
       const { unit, at } = placement;
       this.comparisons.push(jobs.compare(at.after, at.before, unit.range.bytes));
       this.#forEachCanary(placement, ({ address, bytes }, pattern, side) => {

@@ -5,6 +5,7 @@ import { tally } from "../../support/format.ts";
 import type { Event } from "../../trace/mod.ts";
 import { Attempts } from "../attempts.ts";
 import { type Check, Guard } from "../guard/guard.ts";
+import { Pipeline } from "../guard/pipeline.ts";
 import { nameFilter } from "../kernel_names.ts";
 import { needsTrials } from "../options.ts";
 import { Interruption, type Task } from "../protocol.ts";
@@ -17,6 +18,7 @@ const BATCH_RUNS = 512;
 export class Checker implements PassInspector<"check"> {
   readonly wantsReferences: boolean;
   readonly #guard: Guard;
+  readonly #pipeline: Pipeline;
   readonly #replacements: Replacements;
   readonly #matchesFilter: (symbol: string) => boolean;
   readonly #benches = new Set<Workbench>();
@@ -26,7 +28,11 @@ export class Checker implements PassInspector<"check"> {
 
   constructor(private readonly replayer: Replayer, private readonly task: Task) {
     this.wantsReferences = needsTrials(task.checks);
-    this.#guard = new Guard(task.checks, task.ledger);
+    this.#pipeline = new Pipeline(
+      task.checks.sides,
+      ({ address, bytes }) => ({ address: replayer.addresses.translate(address), bytes }),
+    );
+    this.#guard = new Guard(task.checks, task.ledger, this.#pipeline);
     this.#matchesFilter = nameFilter(task.checks.kernelFilter);
     this.#replacements = new Replacements(replayer, task.checks.replacements);
     this.#next = task.ledger.position;
@@ -44,21 +50,23 @@ export class Checker implements PassInspector<"check"> {
     const bench = isSelected ? this.replayer.workbench(run) : undefined;
     if (bench) this.#benches.add(bench);
     // An author who has mended a kernel wants to know whether the mended one is in bounds.
+    if (bench && checks.replacements.length > 0) this.#pipeline.expectWrites();
     const tried = bench && this.#replacements.of(run)?.run || run;
-    const queued = isWatched
-      ? undefined
-      : !bench
-      ? this.#passOver()
-      : this.#guard.trusts(run)
-      ? this.#guard.queue(bench, tried)
-      : undefined;
-    if (queued) {
+    let queued: Check | undefined;
+    if (!isWatched && !bench) {
+      this.#pipeline.expectWrites();
       execute();
+      queued = this.#passOver();
+    } else if (!isWatched && bench && this.#guard.trusts(run)) {
+      queued = this.#guard.queue(bench, tried, execute);
+    }
+    if (queued) {
       this.#add(run, queued, isSelected);
       if (this.#pending.length >= BATCH_RUNS) this.finish();
       return;
     }
 
+    this.#pipeline.expectWrites();
     this.finish();
     const wait = (): void => bench ? bench.jobs.collect() : this.replayer.streams.waitForAll();
     const attempts = new Attempts(run, faults, wait);
@@ -66,6 +74,10 @@ export class Checker implements PassInspector<"check"> {
     attempts.asRecorded(execute);
     this.#add(run, check, isSelected);
     this.finish();
+  }
+
+  event(event: Event): void {
+    if (this.wantsReferences) this.#pipeline.event(event);
   }
 
   /** With no trials, a wait that leaves the device idle clears every run before it. */

@@ -1,0 +1,111 @@
+/**
+ * Copies that stay in their slots. A shadow run does to its copies what the real launch does to the
+ * blocks, so the next launch can often use them as they are. A copy is resident only while it is
+ * believed equal to its range: anything else that could write there ends that.
+ */
+import { type Range, RangeMap } from "../../regions/mod.ts";
+import type { Slot, Workbench } from "../../replay/mod.ts";
+import {
+  FULL_ALIGNMENT,
+  type GuardPlan,
+  isFullyAligned,
+  type Placement,
+  type Unit,
+} from "./plan.ts";
+
+/** A smaller block is copied faster than it is kept track of, and would waste most of a slot. */
+const MIN_BYTES = 256 << 10;
+/** Each slot takes 24 GiB of addresses. */
+const MAX_RESIDENTS = 1024;
+
+interface Resident extends Range {
+  readonly bench: Workbench;
+  readonly slot: Slot;
+  /** The number of the call of `keep` that last saw it. */
+  keptAt: number;
+}
+
+/** Whether every kernel's copy of this unit has the same place in a slot, with no slack. */
+export function canReside({ range }: Unit, plan: GuardPlan): boolean {
+  return range.bytes >= MIN_BYTES && plan.alignment <= FULL_ALIGNMENT &&
+    isFullyAligned(range);
+}
+
+/** Its ranges are at replay's addresses. They outlive blocks, since a pool hands them out again. */
+export class Residents {
+  readonly #byRange = new RangeMap<Resident>();
+  /** The least recently used comes first. */
+  readonly #byUse = new Set<Resident>();
+  #slotBytes = 0;
+  #keeps = 0;
+
+  /** The slot whose copies hold what the range does. */
+  slotOf(bench: Workbench, { address, bytes }: Range): Slot | undefined {
+    const resident = this.#byRange.get(address);
+    return resident?.bytes === bytes && resident.bench === bench ? resident.slot : undefined;
+  }
+
+  /** Call it before `slotOf`. Leaves half of the budget, or what the plan needs, to the launch. */
+  makeRoom({ budgetBytes, slotBytes }: GuardPlan): void {
+    const room = Math.min(budgetBytes / 2, budgetBytes - slotBytes);
+    while (this.#slotBytes > room || this.#byUse.size > MAX_RESIDENTS) {
+      this.#evict(this.#byUse.values().next().value!);
+    }
+  }
+
+  /** After a launch that has done the same to these copies as to their blocks. */
+  keep(bench: Workbench, plan: GuardPlan, placements: Placement[]): void {
+    const keptAt = ++this.#keeps;
+    const lost: Range[] = [];
+    for (const { unit, slot } of placements) {
+      const { address, bytes } = unit.range;
+      if (!canReside(unit, plan)) {
+        lost.push(unit.range);
+        continue;
+      }
+      const own = this.#byRange.get(address);
+      if (own?.slot === slot) {
+        own.keptAt = keptAt;
+        this.#byUse.delete(own);
+        this.#byUse.add(own);
+        continue;
+      }
+      // Where two of a launch's blocks overlap, each copy lacks what was written to the other.
+      const others = this.#byRange.overlapping(address, bytes);
+      const isShared = others.some((other) =>
+        other.keptAt === keptAt || placements.some((it) => it.slot === other.slot)
+      );
+      if (isShared) {
+        lost.push(unit.range);
+        continue;
+      }
+      for (const other of others) this.#evict(other);
+      const resident = { address, bytes, bench, slot, keptAt };
+      bench.slots.retain(slot);
+      this.#byRange.add(resident);
+      this.#byUse.add(resident);
+      this.#slotBytes += slot.bytes;
+    }
+    for (const range of lost) this.forget(range);
+  }
+
+  forget({ address, bytes }: Range): void {
+    if (this.#byUse.size === 0) return;
+    for (const resident of this.#byRange.overlapping(address, bytes)) this.#evict(resident);
+  }
+
+  forgetAll(): void {
+    if (this.#byUse.size === 0) return;
+    for (const { bench, slot } of this.#byUse) bench.slots.giveBack(slot);
+    this.#byUse.clear();
+    this.#byRange.clear();
+    this.#slotBytes = 0;
+  }
+
+  #evict(resident: Resident): void {
+    this.#byRange.delete(resident.address);
+    this.#byUse.delete(resident);
+    this.#slotBytes -= resident.slot.bytes;
+    resident.bench.slots.giveBack(resident.slot);
+  }
+}
