@@ -40,6 +40,12 @@ fn edit(call: Call, change: impl FnOnce(&mut Vec<Handle>)) {
     captures.any.store(!origins.is_empty(), Ordering::Release);
 }
 
+/// Whether any stream is capturing.
+#[inline]
+pub fn any(call: Call) -> bool {
+    call.session.cuda.captures.any.load(Ordering::Acquire)
+}
+
 pub fn is_active(call: Call, stream: Handle) -> bool {
     last_node(call, stream).is_some()
 }
@@ -47,7 +53,7 @@ pub fn is_active(call: Call, stream: Handle) -> bool {
 /// The node that was last captured from the stream (0 if there is not just one), or None if the
 /// stream is not capturing.
 fn last_node(call: Call, stream: Handle) -> Option<Handle> {
-    if !call.session.cuda.captures.any.load(Ordering::Acquire) {
+    if !any(call) {
         return None;
     }
     let (mut state, mut last, mut count) = (0, std::ptr::null(), 0);
@@ -71,8 +77,7 @@ pub struct Relaxed(Option<u32>);
 pub fn relax(call: Call) -> Relaxed {
     const RELAXED: u32 = 2;
     let mut mode = RELAXED;
-    let needed = call.session.cuda.captures.any.load(Ordering::Acquire);
-    Relaxed((needed && driver::exchange_capture_mode(&mut mode) == SUCCESS).then_some(mode))
+    Relaxed((any(call) && driver::exchange_capture_mode(&mut mode) == SUCCESS).then_some(mode))
 }
 
 impl Drop for Relaxed {
