@@ -135,7 +135,7 @@ impl Walk<'_> {
 }
 
 /// Each node with its dependencies, in the driver's order as far as those allow.
-fn sorted_nodes(graph: Handle) -> Option<Vec<(Handle, Vec<Handle>)>> {
+pub fn sorted_nodes(graph: Handle) -> Option<Vec<(Handle, Vec<Handle>)>> {
     let (mut node_count, mut edge_count, none) = (0, 0, std::ptr::null_mut());
     let ok = |status| (status == SUCCESS).then_some(());
     // SAFETY: the first calls only count, and the second get lists of those lengths.
