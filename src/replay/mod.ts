@@ -5,6 +5,7 @@
  */
 export { DeviceError, DeviceFault, OutOfMemory } from "../../ffi/device.ts";
 export { LOW_HALF, merged, PlacementFailed, roundDown, roundUp } from "./address_map.ts";
+export { dryRun } from "./dry_run.ts";
 export type { Inspector, KernelRun } from "./inspector.ts";
 export type { Answer } from "./jobs.ts";
 export type { ReplayOptions } from "./options.ts";
