@@ -502,6 +502,44 @@ export interface TimesDroppedEvent extends Header {
   count: number;
 }
 
+/** A kernel that depends on other processes. Replay puts its results in its place. */
+export interface SubstituteEvent extends Header {
+  op: "substitute";
+  stream: bigint;
+  name: string;
+}
+
+/** One operation of a communicator, after its kernels. A buffer that this rank does not use has 0 bytes. With a `ticket`, each run has a `delivery` to the target. */
+export interface CollectiveEvent extends Header {
+  op: "collective";
+  stream: bigint;
+  source: number;
+  sourceBytes: number;
+  target: number;
+  targetBytes: number;
+  ticket: number;
+  name: string;
+}
+
+/** Each run has a `delivery` to the target, which another process had a part in. With a kernel's `parameters`, only the blocks that they point into count. */
+export interface ReceiveEvent extends Header {
+  op: "receive";
+  stream: bigint;
+  target: number;
+  ticket: number;
+  parameters: Uint8Array;
+}
+
+/** A part of the `total` bytes that a target held once its work had finished. Runs are numbered in the order in which they were queued, from any number. */
+export interface DeliveryEvent extends Header {
+  op: "delivery";
+  ticket: number;
+  run: number;
+  offset: number;
+  total: number;
+  content: Content;
+}
+
 export type Event =
   | ProcessEvent
   | ExitEvent
@@ -564,7 +602,11 @@ export type Event =
   | TimedEvent
   | DeviceTimeEvent
   | ClockSampleEvent
-  | TimesDroppedEvent;
+  | TimesDroppedEvent
+  | SubstituteEvent
+  | CollectiveEvent
+  | ReceiveEvent
+  | DeliveryEvent;
 
 export const OPERATION_IDS = {
   process: 1,
@@ -629,6 +671,10 @@ export const OPERATION_IDS = {
   deviceTime: 81,
   clockSample: 82,
   timesDropped: 83,
+  substitute: 100,
+  collective: 101,
+  receive: 102,
+  delivery: 103,
 } as const;
 
 export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
@@ -694,6 +740,10 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   deviceTime: {"ticket":"size","node":"i32","clock":"u32","start":"handle","duration":"size","kind":"u8","name":"string"},
   clockSample: {"clock":"u32","device":"handle","host":"handle","error":"size","method":"string"},
   timesDropped: {"count":"size"},
+  substitute: {"stream":"handle","name":"string"},
+  collective: {"stream":"handle","source":"address","sourceBytes":"size","target":"address","targetBytes":"size","ticket":"u32","name":"string"},
+  receive: {"stream":"handle","target":"address","ticket":"u32","parameters":"bytes"},
+  delivery: {"ticket":"u32","run":"u32","offset":"size","total":"size","content":"content"},
 };
 
 export function decodeFields(id: number, from: FieldReader, header: Header): Event {
@@ -760,6 +810,10 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 81: return { op: "deviceTime", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size(), node: from.i32(), clock: from.u32(), start: from.handle(), duration: from.size(), kind: from.u8(), name: from.string() };
     case 82: return { op: "clockSample", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, clock: from.u32(), device: from.handle(), host: from.handle(), error: from.size(), method: from.string() };
     case 83: return { op: "timesDropped", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, count: from.size() };
+    case 100: return { op: "substitute", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), name: from.string() };
+    case 101: return { op: "collective", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), source: from.address(), sourceBytes: from.size(), target: from.address(), targetBytes: from.size(), ticket: from.u32(), name: from.string() };
+    case 102: return { op: "receive", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), target: from.address(), ticket: from.u32(), parameters: from.bytes() };
+    case 103: return { op: "delivery", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.u32(), run: from.u32(), offset: from.size(), total: from.size(), content: from.content() };
     default: throw new MalformedEvent(`operation ${id} is unknown`);
   }
 }
@@ -828,5 +882,9 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "deviceTime": to.size(event.ticket); to.i32(event.node); to.u32(event.clock); to.handle(event.start); to.size(event.duration); to.u8(event.kind); to.string(event.name); return;
     case "clockSample": to.u32(event.clock); to.handle(event.device); to.handle(event.host); to.size(event.error); to.string(event.method); return;
     case "timesDropped": to.size(event.count); return;
+    case "substitute": to.handle(event.stream); to.string(event.name); return;
+    case "collective": to.handle(event.stream); to.address(event.source); to.size(event.sourceBytes); to.address(event.target); to.size(event.targetBytes); to.u32(event.ticket); to.string(event.name); return;
+    case "receive": to.handle(event.stream); to.address(event.target); to.u32(event.ticket); to.bytes(event.parameters); return;
+    case "delivery": to.u32(event.ticket); to.u32(event.run); to.size(event.offset); to.size(event.total); to.content(event.content); return;
   }
 }

@@ -50,11 +50,16 @@ pub enum Place {
     Pageable,
 }
 
+#[derive(Clone, Copy)]
 pub struct Entry {
     pub span: Span,
-    place: Place,
+    pub place: Place,
     /// 0 if the memory outlives contexts.
     context: u16,
+    /// The device that it was allocated on. A module's variable has none.
+    pub device: Option<u32>,
+    /// Whether another process can write to it.
+    pub is_shared: bool,
 }
 
 #[derive(Default)]
@@ -74,23 +79,89 @@ pub struct Addresses {
     /// Pages in which an argument needs no attention, each stored plus one.
     quiet_pages: Box<[AtomicU64]>,
     managed: AtomicUsize,
+    shared: AtomicUsize,
+    /// A bit for each device that has had an allocation.
+    devices: AtomicU64,
 }
 
 impl Default for Addresses {
     fn default() -> Addresses {
         let quiet_pages = (0..CACHE_SLOTS).map(|_| AtomicU64::new(0)).collect();
-        Addresses { table: Mutex::default(), quiet_pages, managed: AtomicUsize::new(0) }
+        let (table, managed, shared, devices) = Default::default();
+        Addresses { table, quiet_pages, managed, shared, devices }
     }
 }
 
 impl Addresses {
     pub fn add(&self, span: Span, place: Place, context: u16) {
+        self.insert(Entry { span, place, context, device: None, is_shared: false });
+    }
+
+    pub fn add_on(&self, device: u32, span: Span, place: Place, context: u16) {
+        self.devices.fetch_or(1 << (device % 64), Ordering::Relaxed);
+        self.insert(Entry { span, place, context, device: Some(device), is_shared: false });
+    }
+
+    fn insert(&self, entry: Entry) {
         let mut table = lock(&self.table);
-        table.known.insert(span.start, Entry { span, place, context });
-        if place == Place::Managed {
+        table.known.insert(entry.span.start, entry);
+        if entry.place == Place::Managed {
             self.managed.fetch_add(1, Ordering::Relaxed);
         }
-        self.disturb(span);
+        self.shared.fetch_add(entry.is_shared.into(), Ordering::Relaxed);
+        self.disturb(entry.span);
+    }
+
+    /// From now on, another process can write to the allocation at this address.
+    pub fn share(&self, address: u64) {
+        let mut table = lock(&self.table);
+        let last = table.known.range_mut(..=address).next_back().map(|(_, entry)| entry);
+        if let Some(entry) = last.filter(|it| address < it.span.end() && !it.is_shared) {
+            entry.is_shared = true;
+            self.shared.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    pub fn any_shared(&self) -> bool {
+        self.shared.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn spans_devices(&self) -> bool {
+        self.devices.load(Ordering::Relaxed).count_ones() > 1
+    }
+
+    /// The words that point into a device's memory, each with its allocation.
+    pub fn pointers_in(&self, bytes: &[u8]) -> Vec<(u64, Entry)> {
+        let table = lock(&self.table);
+        let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        words
+            .filter(|word| PLAUSIBLE.contains(word))
+            .filter_map(|word| Some((word, *table.containing(word)?)))
+            .filter(|(_, entry)| entry.place == Place::Device)
+            .collect()
+    }
+
+    pub fn entry_at(&self, address: u64) -> Option<Entry> {
+        lock(&self.table).containing(address).copied()
+    }
+
+    /// As much of the span's start as one copy can read: mappings that touch are one to the driver.
+    pub fn readable(&self, span: Span) -> Span {
+        let table = lock(&self.table);
+        let Some(first) = table.containing(span.start) else {
+            drop(table);
+            let found = driver::describe_pointer(span.start);
+            let end = found.map_or(0, |found| found.start + found.bytes);
+            return Span::between(span.start, end.min(span.end()));
+        };
+        let mut end = first.span.end();
+        while end < span.end()
+            && first.context == 0
+            && let Some(next) = table.known.get(&end).filter(|next| next.context == 0)
+        {
+            end = next.span.end();
+        }
+        Span::between(span.start, end.min(span.end()))
     }
 
     /// Removes the entries that start in the span.
@@ -102,7 +173,7 @@ impl Addresses {
 
     /// The driver refused to free them.
     pub fn restore(&self, entries: Vec<Entry>) {
-        entries.into_iter().for_each(|entry| self.add(entry.span, entry.place, entry.context));
+        entries.into_iter().for_each(|entry| self.insert(entry));
     }
 
     pub fn remove_context(&self, context: u16) -> Vec<Entry> {
@@ -115,6 +186,7 @@ impl Addresses {
         if entry.place == Place::Managed {
             self.managed.fetch_sub(1, Ordering::Relaxed);
         }
+        self.shared.fetch_sub(entry.is_shared.into(), Ordering::Relaxed);
         self.disturb(entry.span);
         entry
     }

@@ -6,6 +6,7 @@ use super::launches::{self, Packed, Request, Shape};
 use super::transfer::Transfer;
 use super::{callbacks, copies, driver, values};
 use crate::call::Call;
+use crate::collectives;
 use crate::encoding::Operation;
 use crate::generated::operations as op;
 use std::mem::MaybeUninit;
@@ -87,16 +88,23 @@ impl Work {
             Work::Kernel(node) => {
                 let KernelNodeV1 { function, grid, block, shared, values, extra } = node.launch;
                 let kernel = if function == 0 { node.kernel } else { function };
+                if collectives::describe_library_node(call, kernel, emit) {
+                    return Vec::new();
+                }
                 let (shape, mut packed) = (Shape { grid, block, shared }, Packed::default());
                 if unsafe {
                     packed.fill(call, &Request { kernel, shape, values, extra, attributes })
                 } {
+                    if collectives::describe_shared_node(call, kernel, &packed.parameters, emit) {
+                        return Vec::new();
+                    }
                     emit(&packed.operation(0, shape));
                     return addresses.host_memory_of(call, &packed.parameters);
                 }
                 emit(&launches::UNDESCRIBED);
             }
             Work::Copy(transfer) if transfer.uses_array => emit(&copies::ARRAY_COPY),
+            Work::Copy(transfer) if collectives::describe_copy_node(call, transfer, emit) => {}
             Work::Copy(transfer) => {
                 emit(&transfer.operation(0));
                 let spans = [transfer.source, transfer.target].map(|side| transfer.span(side));
@@ -119,7 +127,7 @@ impl Work {
             &Work::Wait(marker) => emit(&op::WaitEvent { stream: 0, marker }),
             &Work::Record(marker) => emit(&op::RecordEvent { stream: 0, marker }),
             &Work::Allocate(AllocationNode { address, bytes, ordinal: device, .. }) => {
-                addresses.add(Span { start: address, bytes }, Place::Device, 0);
+                addresses.add_on(device, Span { start: address, bytes }, Place::Device, 0);
                 let memory = op::MemoryKind::Pooled;
                 emit(&op::Allocate { stream: 0, address, bytes, memory, device });
             }

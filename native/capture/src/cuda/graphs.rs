@@ -6,6 +6,7 @@ use super::addresses::Span;
 use super::graph_work::{self, Work};
 use super::{callbacks, capturing, driver, in_flight, streams};
 use crate::call::{Call, returned};
+use crate::collectives::GraphTaps;
 use crate::generated::operations as op;
 use crate::session::lock;
 use crate::window;
@@ -22,6 +23,7 @@ struct Executable {
     indexes: FxHashMap<Handle, usize>,
     /// Worked out at the first launch after a change.
     host_part: Option<HostPart>,
+    taps: GraphTaps,
 }
 
 /// What all of a graph's nodes have to do with the host.
@@ -131,6 +133,8 @@ impl Walk<'_> {
             })
         };
         self.executable.host_part = None;
+        let copy = if let Work::Copy(transfer) = work { Some(transfer) } else { None };
+        self.executable.taps.set_node(call, graph, index, origin, copy);
     }
 }
 
@@ -201,7 +205,11 @@ pub unsafe fn instantiate(
     if status == SUCCESS && executables(call).insert(handle, Executable::default()).is_some() {
         call.emit(&op::DestroyGraph { graph: handle });
     }
-    update(call, || status, handle, graph)
+    update(call, || status, handle, graph);
+    if let Some(executable) = executables(call).get_mut(&handle) {
+        executable.taps.hold(graph);
+    }
+    status
 }
 
 pub fn update(
@@ -270,7 +278,15 @@ pub fn launch(
     graph: Handle,
     handle: Handle,
 ) -> Status {
-    if !window::is_open(call) || capturing::is_active(call, handle) {
+    if capturing::is_active(call, handle) {
+        return forward();
+    }
+    if !window::is_open(call) {
+        if GraphTaps::any(call)
+            && let Some(executable) = executables(call).get_mut(&graph)
+        {
+            executable.taps.close(call, graph);
+        }
         return forward();
     }
     let host = executables(call).get_mut(&graph).map(|Executable { nodes, host_part, .. }| {
@@ -284,9 +300,12 @@ pub fn launch(
     let exposed = in_flight::expose(call, &host.memory, true);
     let (call, stream) = (call.located(), streams::identify(call, handle));
     host.functions.iter().for_each(|ticket| in_flight::queue_host_node(call, stream, *ticket));
+    let open_taps = || executables(call).get_mut(&graph)?.taps.open(call, graph, handle);
+    let parcel = GraphTaps::any(call).then(open_taps).flatten();
     let _turn = call.session.cuda.order.of_stream(stream);
     let status = call.record(forward, &op::LaunchGraph { stream, graph });
     if status == SUCCESS {
+        parcel.into_iter().for_each(|parcel| parcel.send(call, handle));
         exposed.queued(call, handle);
         if host.waits_for_value || !host.functions.is_empty() {
             in_flight::track_wait_for_host(call, handle);
@@ -310,6 +329,6 @@ fn is_mapped(span: Span) -> bool {
 }
 
 pub fn destroy(call: Call, forward: impl FnOnce() -> Status, graph: Handle) -> Status {
-    executables(call).remove(&graph);
+    let _executable = executables(call).remove(&graph);
     call.record_ending(forward, &op::DestroyGraph { graph })
 }

@@ -4,7 +4,8 @@ use super::abi::*;
 use super::code::{Kernel, RecentKernels};
 use super::{capturing, in_flight, streams};
 use crate::call::Call;
-use crate::generated::operations::{Launch, RecordEvent, Unsupported};
+use crate::collectives::{self, Substitution};
+use crate::generated::operations::{Launch, Nothing, RecordEvent, Unsupported};
 use crate::window;
 use std::cell::Cell;
 
@@ -43,6 +44,8 @@ pub struct Packed {
     attributes: Vec<u32>,
     pub parameters: Vec<u8>,
     recent: RecentKernels,
+    /// The highest id so far. A kernel gets its id at its first launch.
+    newest: u32,
 }
 
 thread_local! {
@@ -58,6 +61,10 @@ impl Packed {
         self.kernel = 0;
         let Some(kernel) = self.recent.find(call, request.kernel) else { return false };
         self.kernel = kernel.id;
+        if self.newest < kernel.id {
+            self.newest = kernel.id;
+            collectives::meet_kernel(call, request.kernel);
+        }
         unsafe { pack_parameters(&mut self.parameters, kernel, request) };
         for attribute in request.attributes {
             if let Some((id, words)) =
@@ -127,6 +134,9 @@ pub unsafe fn launch(
     handle: Handle,
     request: &Request,
 ) -> Status {
+    if collectives::is_library_work(call) {
+        return substitute(call, forward, handle, request, Substitution::Library);
+    }
     let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     if !window::is_open(call) && !capturing::is_active(call, handle) {
         // A snapshot must know which modules have run, since kernels change their variables.
@@ -135,6 +145,11 @@ pub unsafe fn launch(
         return forward();
     }
     let described = unsafe { packed.fill(call, request) };
+    if let Some(how) = Substitution::of_program(call, request.kernel, &packed.parameters) {
+        let status = substitute(call, forward, handle, request, how);
+        let _ = SPARE.try_with(|spare| spare.set(Some(packed)));
+        return status;
+    }
     let call = call.located().in_context();
     let stream = streams::identify(call, handle);
     let operation = packed.operation(stream, request.shape);
@@ -158,6 +173,32 @@ pub unsafe fn launch(
     };
     // The spare is gone if the thread is ending.
     let _ = SPARE.try_with(|spare| spare.set(Some(packed)));
+    status
+}
+
+/// A launch that replay will not run.
+fn substitute(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    request: &Request,
+    how: Substitution,
+) -> Status {
+    let is_captured = capturing::is_active(call, handle);
+    if !window::is_open(call) && !is_captured {
+        return forward();
+    }
+    let (call, stream) = (call.located().in_context(), streams::identify(call, handle));
+    let _turn = call.session.cuda.order.of_stream(stream);
+    let status = forward();
+    if status != SUCCESS {
+        return call.ended(status).emit(&Nothing {});
+    }
+    how.record(call, handle, request.kernel);
+    if !is_captured {
+        let events = request.attributes.iter().filter(|it| EVENT_ATTRIBUTES.contains(&it.id));
+        events.for_each(|event| record_side_effects(call, stream, std::slice::from_ref(event)));
+    }
     status
 }
 
@@ -185,7 +226,7 @@ pub unsafe fn launch_configured(
     extra: Pointers,
 ) -> Status {
     let Some(config) = (unsafe { config.as_ref() }) else {
-        return call.record(forward, &crate::generated::operations::Nothing {});
+        return call.record(forward, &Nothing {});
     };
     let shape = Shape { grid: config.grid, block: config.block, shared: config.shared };
     unsafe {

@@ -4,6 +4,7 @@ use super::abi::*;
 use super::addresses::{Place, Span};
 use super::{driver, in_flight, memory};
 use crate::call::{Call, returned};
+use crate::collectives;
 use crate::generated::operations::{CreatePhysical, Map, Unmap};
 use crate::session::lock;
 use rustc_hash::FxHashMap;
@@ -13,12 +14,20 @@ use std::sync::Mutex;
 enum Origin {
     Host,
     Imported,
+    Exported,
 }
 
-/// The physical memory that is not simply this process's device memory.
+struct Physical {
+    device: u32,
+    /// None for this process's own device memory, and for NCCL's.
+    origin: Option<Origin>,
+}
+
 #[derive(Default)]
 pub struct Imports {
-    origins: Mutex<FxHashMap<Handle, Origin>>,
+    physicals: Mutex<FxHashMap<Handle, Physical>>,
+    /// What is mapped at each address.
+    mappings: Mutex<FxHashMap<u64, Handle>>,
     /// Mapped imports, which can be read only once access is granted.
     unread: Mutex<Vec<Span>>,
 }
@@ -50,15 +59,25 @@ fn created(
     device: Option<u32>,
     origin: Option<Origin>,
 ) -> Status {
-    let mut origins = lock(&call.session.cuda.imports.origins);
-    match origin {
-        Some(origin) => origins.insert(physical, origin),
-        None => origins.remove(&physical),
-    };
-    drop(origins);
     let mut current = 0;
     driver::current_device(&mut current);
-    call.emit(&CreatePhysical { physical, bytes, device: device.unwrap_or(current) })
+    let device = device.unwrap_or(current);
+    let origin = origin.filter(|_| !collectives::is_called_by_library());
+    lock(&call.session.cuda.imports.physicals).insert(physical, Physical { device, origin });
+    call.emit(&CreatePhysical { physical, bytes, device })
+}
+
+pub fn export(call: Call, forward: impl FnOnce() -> Status, physical: Handle) -> Status {
+    let (status, cuda) = (forward(), &call.session.cuda);
+    if status == SUCCESS && !collectives::is_called_by_library() {
+        if let Some(known) = lock(&cuda.imports.physicals).get_mut(&physical) {
+            known.origin.get_or_insert(Origin::Exported);
+        }
+        let mappings = lock(&cuda.imports.mappings);
+        let addresses = mappings.iter().filter(|(_, mapped)| **mapped == physical);
+        addresses.for_each(|(address, _)| cuda.addresses.share(*address));
+    }
+    status
 }
 
 pub fn map(
@@ -71,12 +90,17 @@ pub fn map(
     let status = forward();
     if status == SUCCESS {
         let (cuda, span) = (&call.session.cuda, Span { start: address, bytes });
-        let origin = lock(&cuda.imports.origins).get(&physical).copied();
+        let known = lock(&cuda.imports.physicals).get(&physical).map(|it| (it.device, it.origin));
+        let (device, origin) = known.unwrap_or_default();
+        lock(&cuda.imports.mappings).insert(address, physical);
         if origin == Some(Origin::Host) {
             // The host may have no access to it, so it cannot be read as pinned memory is.
             call.note("host memory from cuMemCreate is replayed without the host's writes to it");
         }
-        cuda.addresses.add(span, Place::Device, 0);
+        cuda.addresses.add_on(device, span, Place::Device, 0);
+        if matches!(origin, Some(Origin::Imported | Origin::Exported)) {
+            cuda.addresses.share(address);
+        }
         if origin == Some(Origin::Imported) {
             lock(&cuda.imports.unread).push(span);
         }
@@ -99,9 +123,13 @@ pub fn unmap(call: Call, forward: impl FnOnce() -> Status, address: u64, bytes: 
     take_unread(call, span);
     let removed = call.session.cuda.addresses.remove(span);
     in_flight::forget(call, span);
+    collectives::forget(call, span);
     let status = call.located().record_ending(forward, &Unmap { address, bytes });
     if status != SUCCESS {
         call.session.cuda.addresses.restore(removed);
+    } else {
+        let mut mappings = lock(&call.session.cuda.imports.mappings);
+        removed.iter().for_each(|entry| _ = mappings.remove(&entry.span.start));
     }
     status
 }

@@ -4,6 +4,7 @@ use super::abi::*;
 use super::addresses::{Place, Span};
 use super::{capturing, contexts, driver, in_flight, streams};
 use crate::call::{Call, returned};
+use crate::collectives;
 use crate::encoding::Content;
 use crate::generated::operations::{Allocate, Free, MemoryKind, Unsupported, Upload};
 
@@ -49,11 +50,11 @@ fn allocated(
             MemoryKind::Managed => (Place::Managed, contexts::current(call)),
             MemoryKind::Pinned | MemoryKind::Registered => (Place::Pinned, contexts::current(call)),
         };
-        call.session.cuda.addresses.add(span, place, context);
         if memory == MemoryKind::Pooled {
             // A pool need not be on the current device.
             device = driver::describe_pointer(span.start).map_or(device, |found| found.device);
         }
+        call.session.cuda.addresses.add_on(device, span, place, context);
     }
     if stream.is_some_and(|stream| capturing::is_active(call, stream)) {
         return status;
@@ -86,6 +87,7 @@ pub fn free(
     for entry in &removed {
         in_flight::look_at_sources_in(call, entry.span);
         in_flight::forget(call, entry.span);
+        collectives::forget(call, entry.span);
     }
     let id = stream.map_or(0, |stream| streams::identify(call, stream));
     let status = call.located().record_ending(forward, &Free { stream: id, address });
@@ -105,8 +107,18 @@ pub unsafe fn import(call: Call, forward: impl FnOnce() -> Status, out: *const u
     let bytes =
         driver::describe_pointer(start).map_or(0, |found| found.start + found.bytes - start);
     allocated(call.ended(status), status, Span { start, bytes }, MemoryKind::Imported, None);
-    if status == SUCCESS {
+    if status == SUCCESS && !collectives::is_called_by_library() {
+        call.session.cuda.addresses.share(start);
         snapshot(call, Span { start, bytes });
+    }
+    status
+}
+
+/// NCCL exports the program's buffers too, but peers write to them only during a collective.
+pub fn export(call: Call, forward: impl FnOnce() -> Status, address: u64) -> Status {
+    let status = forward();
+    if status == SUCCESS && !collectives::is_called_by_library() {
+        call.session.cuda.addresses.share(address);
     }
     status
 }

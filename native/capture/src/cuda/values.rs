@@ -4,6 +4,7 @@ use super::abi::*;
 use super::addresses::Span;
 use super::{callbacks, capturing, copies, in_flight, streams};
 use crate::call::Call;
+use crate::collectives;
 use crate::encoding::{Content, Operation};
 use crate::generated::operations::{Condition, Nothing, WaitValue};
 
@@ -44,7 +45,8 @@ pub fn operate(
     handle: Handle,
     operations: &[MemoryOperation],
 ) -> Status {
-    if capturing::is_active(call, handle) {
+    // A collective's waits for its peers are replaced along with its kernels.
+    if capturing::is_active(call, handle) || collectives::is_library_work(call) {
         return forward();
     }
     let in_place: Vec<Span> = operations.iter().filter_map(|it| host_memory_of(call, it)).collect();

@@ -943,3 +943,76 @@ impl Operation for TimesDropped {
         self.count.put(out);
     }
 }
+
+/// A kernel that depends on other processes. Replay puts its results in its place.
+pub struct Substitute<'a> {
+    pub stream: u64,
+    pub name: &'a [u8],
+}
+impl Operation for Substitute<'_> {
+    fn id(&self) -> u16 { 100 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.stream.put(out);
+        self.name.put(out);
+    }
+}
+
+/// One operation of a communicator, after its kernels. A buffer that this rank does not use has 0 bytes. With a `ticket`, each run has a `delivery` to the target.
+pub struct Collective<'a> {
+    pub stream: u64,
+    pub source: u64,
+    pub source_bytes: u64,
+    pub target: u64,
+    pub target_bytes: u64,
+    pub ticket: u32,
+    pub name: &'a [u8],
+}
+impl Operation for Collective<'_> {
+    fn id(&self) -> u16 { 101 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.stream.put(out);
+        self.source.put(out);
+        self.source_bytes.put(out);
+        self.target.put(out);
+        self.target_bytes.put(out);
+        self.ticket.put(out);
+        self.name.put(out);
+    }
+}
+
+/// Each run has a `delivery` to the target, which another process had a part in. With a kernel's `parameters`, only the blocks that they point into count.
+pub struct Receive<'a> {
+    pub stream: u64,
+    pub target: u64,
+    pub ticket: u32,
+    pub parameters: &'a [u8],
+}
+impl Operation for Receive<'_> {
+    fn id(&self) -> u16 { 102 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.stream.put(out);
+        self.target.put(out);
+        self.ticket.put(out);
+        self.parameters.put(out);
+    }
+}
+
+/// A part of the `total` bytes that a target held once its work had finished. Runs are numbered in the order in which they were queued, from any number.
+pub struct Delivery<'a> {
+    pub ticket: u32,
+    pub run: u32,
+    pub offset: u64,
+    pub total: u64,
+    pub content: Content<'a>,
+}
+impl Operation for Delivery<'_> {
+    fn id(&self) -> u16 { 103 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.ticket.put(out);
+        self.run.put(out);
+        self.offset.put(out);
+        self.total.put(out);
+        self.content.put(out);
+    }
+    fn content(&self) -> Option<&Content<'_>> { Some(&self.content) }
+}

@@ -1,0 +1,168 @@
+//! Which kernels replay does not run: NCCL's, and the program's own that use shared memory.
+
+use super::taps::{self, Purpose, Tap};
+use super::{sharing, warn_once};
+use crate::call::Call;
+use crate::cuda::abi::{Handle, SUCCESS};
+use crate::cuda::addresses::Span;
+use crate::cuda::{capturing, driver, streams};
+use crate::encoding::Operation;
+use crate::generated::operations::{Substitute, Unsupported};
+use crate::session::lock;
+use rustc_hash::FxHashSet;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+/// The most that is copied out for one launch of the program's own.
+static LIMIT_BYTES: LazyLock<u64> = LazyLock::new(|| {
+    let given = std::env::var("GTRACE_SUBSTITUTE_MB").ok().and_then(|text| text.parse().ok());
+    given.unwrap_or(256u64).saturating_mul(1 << 20)
+});
+
+/// How a graph's nodes are known again. A launch and its node may have two handles for one kernel.
+#[derive(Default)]
+pub struct CapturedKernels {
+    /// Names, with the parameters of those that are the program's own.
+    known: Mutex<FxHashSet<(Vec<u8>, Vec<u8>)>>,
+    any: AtomicBool,
+    has_met_peer: AtomicBool,
+}
+
+pub enum Substitution<'a> {
+    /// Its operation's call says what it writes.
+    Library,
+    Program {
+        parameters: &'a [u8],
+        pointers: Vec<u8>,
+        outputs: Vec<Span>,
+    },
+}
+
+impl Substitution<'_> {
+    #[inline]
+    pub fn of_program(call: Call, kernel: Handle, parameters: &[u8]) -> Option<Substitution<'_>> {
+        warn_of_peer_device(call, kernel, parameters);
+        let reach = sharing::reach(call, parameters)?;
+        let outputs = reach.outputs(call);
+        if *LIMIT_BYTES == 0 || outputs.iter().map(|span| span.bytes).sum::<u64>() > *LIMIT_BYTES {
+            let problem = "uses memory that is shared with another process, and its buffers are \
+                           larger than GTRACE_SUBSTITUTE_MB allows. It is replayed as it is, and ends \
+                           in the watchdog if it waits there; raise that limit, or use NCCL";
+            warn_once(call, || label(kernel), problem);
+            return None;
+        }
+        Some(Substitution::Program { parameters, pointers: reach.words(), outputs })
+    }
+
+    /// After the launch has succeeded.
+    pub fn record(self, call: Call, handle: Handle, kernel: Handle) {
+        let name = name_of(kernel);
+        let operation = Substitute { stream: streams::identify(call, handle), name: &name };
+        if capturing::is_active(call, handle) {
+            capturing::emit(call, handle, &operation);
+            let own =
+                if let Substitution::Program { parameters, .. } = self { parameters } else { &[] };
+            let kernels = &call.session.collectives.kernels;
+            lock(&kernels.known).insert((name, own.to_vec()));
+            kernels.any.store(true, Ordering::Release);
+        } else {
+            call.emit(&operation);
+        }
+        let Substitution::Program { pointers, outputs, .. } = self else { return };
+        for span in outputs {
+            let purpose = Purpose::Receive { target: span.start, parameters: pointers.clone() };
+            taps::queue(call.aside(), streams::explicit(call, handle), Tap { span, purpose });
+        }
+    }
+}
+
+/// Returns false, and emits nothing, unless the node is a kernel of NCCL's.
+pub fn describe_library_node(
+    call: Call,
+    kernel: Handle,
+    emit: &mut dyn FnMut(&dyn Operation),
+) -> bool {
+    describe_if_captured(call, kernel, &[], emit)
+}
+
+/// Returns false, and emits nothing, unless the node was captured with taps for its results.
+pub fn describe_shared_node(
+    call: Call,
+    kernel: Handle,
+    parameters: &[u8],
+    emit: &mut dyn FnMut(&dyn Operation),
+) -> bool {
+    let is_substituted = describe_if_captured(call, kernel, parameters, emit);
+    if !is_substituted && Substitution::of_program(call, kernel, parameters).is_some() {
+        let problem = "uses shared memory in a graph's node that was built or changed by hand, or \
+                       captured before the memory was shared. It is replayed as it is, and ends in the \
+                       watchdog if it waits there; capture it from a stream, or launch it directly";
+        warn_once(call, || label(kernel), problem);
+    }
+    is_substituted
+}
+
+fn describe_if_captured(
+    call: Call,
+    kernel: Handle,
+    parameters: &[u8],
+    emit: &mut dyn FnMut(&dyn Operation),
+) -> bool {
+    let kernels = &call.session.collectives.kernels;
+    if !kernels.any.load(Ordering::Acquire) {
+        return false;
+    }
+    let key = (name_of(kernel), parameters.to_vec());
+    let is_known = lock(&kernels.known).contains(&key);
+    if is_known {
+        emit(&Substitute { stream: 0, name: &key.0 });
+    }
+    is_known
+}
+
+/// At the first launch of a kernel that is taken for the program's own.
+#[cold]
+pub fn meet_kernel(call: Call, kernel: Handle) {
+    let name = name_of(kernel);
+    // What follows `_Z` and a length, in a mangled name.
+    let plain = name.strip_prefix(b"_Z").unwrap_or(&name);
+    let plain = &plain[plain.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
+    if [&b"ncclDevKernel"[..], b"ncclKernel", b"ncclSym"].iter().any(|it| plain.starts_with(it)) {
+        let problem = "comes from an NCCL whose calls gtrace cannot see, such as one that is linked \
+                       statically. Its replay will end in the watchdog; use libnccl.so";
+        warn_once(call, || label(kernel), problem);
+        call.aside().emit(&Unsupported { name: b"a collective whose call was not seen" });
+    }
+}
+
+/// Both devices' work is in the trace, so such a kernel is replayed.
+fn warn_of_peer_device(call: Call, kernel: Handle, parameters: &[u8]) {
+    let (addresses, kernels) = (&call.session.cuda.addresses, &call.session.collectives.kernels);
+    if !addresses.spans_devices() || kernels.has_met_peer.load(Ordering::Relaxed) {
+        return;
+    }
+    let mut own = 0;
+    driver::current_device(&mut own);
+    let mut entries = addresses.pointers_in(parameters).into_iter().map(|(_, entry)| entry);
+    if entries.any(|it| !it.is_shared && it.device.is_some_and(|device| device != own)) {
+        kernels.has_met_peer.store(true, Ordering::Relaxed);
+        let problem = "is given memory on another GPU of this process. If it waits for a kernel \
+                       there, checks end in the watchdog, since they run one kernel at a time; use a \
+                       process for each GPU, or NCCL";
+        warn_once(call, || label(kernel), problem);
+    }
+}
+
+fn name_of(kernel: Handle) -> Vec<u8> {
+    let mut name = std::ptr::null();
+    let is_named = driver::function_name(&mut name, kernel) == SUCCESS
+        || driver::kernel_name(&mut name, kernel) == SUCCESS;
+    // SAFETY: the driver's string lives as long as the module.
+    let name = (is_named && !name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    name.map_or(Vec::new(), |name| name.to_bytes().to_vec())
+}
+
+fn label(kernel: Handle) -> String {
+    format!("kernel `{}`", String::from_utf8_lossy(&name_of(kernel)))
+}

@@ -1,0 +1,127 @@
+//! NCCL's calls, and the buffers that each one uses on this rank. The signatures are nccl.h's.
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use super::binding::Binding;
+use super::graph_taps;
+use super::groups::{self, Request};
+use crate::cuda::abi::{Handle, Status};
+use crate::hook::Code;
+use std::ffi::CStr;
+
+const INTERNAL_ERROR: Status = 3;
+
+/// How many times `count` elements a buffer holds.
+#[derive(Clone, Copy)]
+pub enum Share {
+    Unused,
+    One,
+    /// One part for each rank.
+    All,
+    /// These are unused on every rank but the root.
+    OneAt(i32),
+    AllAt(i32),
+}
+
+impl Share {
+    pub fn parts(self, ranks: u64, rank: i32) -> u64 {
+        match self {
+            Share::Unused => 0,
+            Share::One => 1,
+            Share::All => ranks,
+            Share::OneAt(root) => u64::from(root == rank),
+            Share::AllAt(root) => u64::from(root == rank) * ranks,
+        }
+    }
+}
+
+/// By `ncclDataType_t`.
+pub fn element_bytes(element: u32) -> Option<u64> {
+    [1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1].get(element as usize).copied()
+}
+
+/// Exports each name, and makes a second shim of it for `dlsym` to hand out.
+macro_rules! wrap {
+    ($($name:ident($($parameter:ident: $type:ty),*) => |$binding:pat_param, $forward:ident| $handler:expr;)*) => {
+        $(mod $name {
+            use super::*;
+
+            const SYMBOL: &str = concat!(stringify!($name), "\0");
+            pub static BINDINGS: [Binding; 2] = [const { Binding::new(SYMBOL) }; 2];
+
+            pub unsafe extern "C" fn shim<const ROUTE: usize>($($parameter: $type),*) -> Status {
+                let Some(real) = BINDINGS[ROUTE].real() else { return INTERNAL_ERROR };
+                // SAFETY: the library's function of this name, with the caller's arguments.
+                let $forward = || unsafe {
+                    std::mem::transmute::<Code, unsafe extern "C" fn($($type),*) -> Status>(real)($($parameter),*)
+                };
+                let $binding = &BINDINGS[ROUTE];
+                $handler
+            }
+
+            #[unsafe(no_mangle)]
+            pub unsafe extern "C" fn $name($($parameter: $type),*) -> Status {
+                unsafe { shim::<0>($($parameter),*) }
+            }
+        })*
+
+        pub fn looked_up(symbol: &CStr) -> Option<(&'static Binding, Code)> {
+            $(if symbol.to_bytes() == stringify!($name).as_bytes() {
+                return Some((&$name::BINDINGS[1], $name::shim::<1> as Code));
+            })*
+            None
+        }
+    };
+}
+
+/// The id is the one in api/library_calls.ts.
+macro_rules! operate {
+    ($id:literal, $binding:ident, $forward:ident, $source:expr => $target:expr, $rest:expr) => {{
+        #[allow(unused_imports)]
+        use Share::*;
+        let (count, element, communicator, stream) = $rest;
+        let (source, target) = ($source, $target);
+        let request = Request { source, target, count, element, communicator, stream };
+        groups::operate($id, $binding, $forward, request)
+    }};
+}
+
+wrap! {
+    ncclAllReduce(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(920, binding, forward, (from, One) => (to, One), (count, element, comm, stream));
+    ncclBroadcast(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(921, binding, forward, (from, OneAt(root)) => (to, One), (count, element, comm, stream));
+    ncclBcast(both: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(922, binding, forward, (both, OneAt(root)) => (both, One), (count, element, comm, stream));
+    ncclReduce(from: u64, to: u64, count: u64, element: u32, op: u32, root: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(923, binding, forward, (from, One) => (to, OneAt(root)), (count, element, comm, stream));
+    ncclAllGather(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(924, binding, forward, (from, One) => (to, All), (count, element, comm, stream));
+    ncclReduceScatter(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(925, binding, forward, (from, All) => (to, One), (count, element, comm, stream));
+    ncclAlltoAll(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(926, binding, forward, (from, All) => (to, All), (count, element, comm, stream));
+    ncclGather(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(927, binding, forward, (from, One) => (to, AllAt(root)), (count, element, comm, stream));
+    ncclScatter(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(928, binding, forward, (from, AllAt(root)) => (to, One), (count, element, comm, stream));
+    ncclSend(from: u64, count: u64, element: u32, peer: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(929, binding, forward, (from, One) => (0, Unused), (count, element, comm, stream));
+    ncclRecv(to: u64, count: u64, element: u32, peer: i32, comm: usize, stream: Handle)
+        => |binding, forward| operate!(930, binding, forward, (0, Unused) => (to, One), (count, element, comm, stream));
+
+    ncclGroupStart() => |_, forward| groups::start(forward);
+    ncclGroupEnd() => |_, forward| groups::end(forward, true);
+    ncclGroupSimulateEnd(estimate: usize) => |_, forward| groups::end(forward, false);
+    // SAFETY: the library has just written the state.
+    ncclCommGetAsyncError(comm: usize, state: *mut Status)
+        => |_, forward| groups::poll(forward, comm, || unsafe { *state });
+    ncclCommFinalize(comm: usize) => |_, forward| close(forward, comm);
+    ncclCommDestroy(comm: usize) => |_, forward| close(forward, comm);
+    ncclCommAbort(comm: usize) => |_, forward| close(forward, comm);
+}
+
+fn close(forward: impl FnOnce() -> Status, communicator: usize) -> Status {
+    groups::abandon(communicator);
+    graph_taps::release_if_unrecorded();
+    forward()
+}

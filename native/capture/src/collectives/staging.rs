@@ -1,0 +1,158 @@
+//! The pinned memory that results pass through. A host function behind the copies writes them to the
+//! trace, so whatever has finished survives a crash, and a stream can use one buffer again and again.
+
+use super::warn_once;
+use crate::call::Call;
+use crate::cuda::abi::*;
+use crate::cuda::addresses::Span;
+use crate::cuda::driver::{self, functions};
+use crate::cuda::{capturing, streams};
+use crate::encoding::Content;
+use crate::generated::operations::{Delivery, Unsupported};
+use crate::session::lock;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+const MIN_BUFFER_BYTES: u64 = 1 << 20;
+pub const ALIGNMENT: u64 = 16;
+
+functions! {
+    cuMemHostAlloc as (host_alloc)(out: &mut u64, bytes: u64, flags: u32);
+}
+
+/// It is never freed, since freeing waits for the device.
+pub fn allocate_pinned(call: Call, bytes: u64) -> Option<u64> {
+    const PORTABLE: u32 = 1;
+    let (mut address, _relaxed) = (0, capturing::relax(call));
+    (host_alloc(&mut address, bytes, PORTABLE) == SUCCESS).then_some(address)
+}
+
+#[derive(Default)]
+pub struct Staging(Mutex<Vec<&'static Buffer>>);
+
+struct Buffer {
+    span: Span,
+    /// It ends with this context, whose number is never used again.
+    context: u16,
+    /// The stream that used it last.
+    stream: AtomicU64,
+    /// Parcels that have not been written yet.
+    users: AtomicUsize,
+    /// Whether a thread is queueing work on it.
+    is_taken: AtomicBool,
+}
+
+/// Which run of which tap.
+pub type Run = (u32, u32);
+
+struct Part {
+    run: Run,
+    offset: u64,
+    total: u64,
+    span: Span,
+}
+
+/// Results that are written together.
+pub struct Parcel {
+    buffer: &'static Buffer,
+    used: u64,
+    parts: Vec<Part>,
+}
+
+/// What the host function is given.
+struct Sent {
+    buffer: Option<&'static Buffer>,
+    parts: Vec<Part>,
+}
+
+impl Parcel {
+    /// With room for `bytes`, in which each part counts as a multiple of `ALIGNMENT`.
+    pub fn new(call: Call, handle: Handle, bytes: u64) -> Option<Parcel> {
+        let (context, stream) = (call.context(), streams::identify(call, handle));
+        let buffers = &call.session.collectives.staging.0;
+        let is_free = |it: &&Buffer| {
+            (it.context == context
+                && it.span.bytes >= bytes
+                && !it.is_taken.load(Ordering::Acquire))
+                && (it.stream.load(Ordering::Relaxed) == stream
+                    || it.users.load(Ordering::Acquire) == 0)
+        };
+        let take = |buffer: &'static Buffer| {
+            buffer.is_taken.store(true, Ordering::Relaxed);
+            buffer.stream.store(stream, Ordering::Relaxed);
+            Parcel { buffer, used: 0, parts: Vec::new() }
+        };
+        if let Some(buffer) = lock(buffers).iter().copied().find(is_free).map(take) {
+            return Some(buffer);
+        }
+        let bytes = bytes.max(MIN_BUFFER_BYTES).checked_next_power_of_two()?;
+        let span = Span { start: allocate_pinned(call, bytes)?, bytes };
+        let (stream, users, is_taken) = Default::default();
+        let parcel = take(Box::leak(Box::new(Buffer { span, context, stream, users, is_taken })));
+        lock(buffers).push(parcel.buffer);
+        Some(parcel)
+    }
+
+    /// Returns where the part must be copied to.
+    pub fn add(&mut self, run: Run, offset: u64, bytes: u64, total: u64) -> u64 {
+        let span = Span { start: self.buffer.span.start + self.used, bytes };
+        assert!(span.end() <= self.buffer.span.end());
+        self.used += bytes.next_multiple_of(ALIGNMENT);
+        self.parts.push(Part { run, offset, total, span });
+        span.start
+    }
+
+    /// Call it once the copies are queued.
+    pub fn send(mut self, call: Call, handle: Handle) {
+        self.buffer.users.fetch_add(1, Ordering::AcqRel);
+        let parts = std::mem::take(&mut self.parts);
+        Sent { buffer: Some(self.buffer), parts }.queue(call, handle);
+    }
+}
+
+impl Drop for Parcel {
+    fn drop(&mut self) {
+        self.buffer.is_taken.store(false, Ordering::Release);
+    }
+}
+
+/// Delivers the program's own pinned memory, as it is when the stream gets here.
+///
+/// # Safety
+/// Work that has just been queued must be writing to it, so that it cannot be freed before then.
+pub unsafe fn send_in_place(call: Call, handle: Handle, ticket: u32, span: Span) {
+    let part = Part { run: (ticket, 0), offset: 0, total: span.bytes, span };
+    Sent { buffer: None, parts: vec![part] }.queue(call, handle);
+}
+
+impl Sent {
+    fn queue(self, call: Call, handle: Handle) {
+        let (sent, _relaxed) = (Box::into_raw(Box::new(self)), capturing::relax(call));
+        let stream = streams::explicit(call, handle);
+        if driver::launch_host_function(stream, write, sent.expose_provenance()) != SUCCESS {
+            // SAFETY: it will never run. Its buffer stays in use, as copies may be on their way.
+            drop(unsafe { Box::from_raw(sent) });
+            report_failure(call);
+        }
+    }
+}
+
+unsafe extern "C" fn write(sent: Opaque) {
+    // SAFETY: a stream runs it once, with what `queue` made.
+    let Sent { buffer, parts } = *unsafe { Box::from_raw(sent.cast::<Sent>()) };
+    Call::observe(0, |call| {
+        for Part { run: (ticket, run), offset, total, span } in parts {
+            // SAFETY: the stream has filled it, and goes no further until this returns.
+            let content = Content::stored(unsafe { span.read() });
+            call.emit_without_context(&Delivery { ticket, run, offset, total, content });
+        }
+    });
+    buffer.map(|buffer| buffer.users.fetch_sub(1, Ordering::AcqRel));
+}
+
+pub fn report_failure(call: Call) {
+    let problem = "could not be copied out: the device has failed, or pinned memory has run out. \
+                   Replay skips the work that depends on them";
+    warn_once(call, || "results from other processes".to_owned(), problem);
+    call.aside().emit(&Unsupported { name: b"a result that could not be copied out" });
+}
