@@ -16,6 +16,8 @@ CUresult cuGetErrorString(CUresult, const char**);
 CUresult cuGetProcAddress(const char* name, void**, int version, uint64_t flags);
 CUresult cuGetProcAddress_v2(const char* name, void**, int version, uint64_t flags, int* outcome);
 CUresult cuGetExportTable(const void** table, const CUuuid*);
+CUresult cuProfilerStart();
+CUresult cuProfilerStop();
 CUresult cuDeviceGetCount(int*);
 CUresult cuDeviceGet(CUdevice*, int ordinal);
 CUresult cuDeviceGetName(char*, int capacity, CUdevice);
@@ -211,6 +213,7 @@ CUresult cuThreadExchangeStreamCaptureMode(int* mode);
 CUresult cuGraphCreate(CUgraph*, unsigned flags);
 CUresult cuGraphDestroy(CUgraph);
 CUresult cuGraphClone(CUgraph*, CUgraph original);
+CUresult cuGraphNodeFindInClone(CUgraphNode*, CUgraphNode original, CUgraph clone);
 CUresult cuGraphAddKernelNode_v2(CUgraphNode*, CUgraph, const CUgraphNode* after, size_t count,
                                  const CUDA_KERNEL_NODE_PARAMS*);
 CUresult cuGraphAddMemcpyNode(CUgraphNode*, CUgraph, const CUgraphNode* after, size_t count,

@@ -193,6 +193,12 @@ pub unsafe fn find_global(
     call.emit(&op::Global { module: id, address: span.start, bytes: span.bytes, name })
 }
 
+/// A module's handle, and whether that is a library's.
+pub fn module_handle(call: Call, id: u32) -> Option<(Handle, bool)> {
+    let table = table(call);
+    table.modules.iter().find(|(_, it)| it.id == id).map(|(handle, it)| (*handle, it.is_library))
+}
+
 pub fn forget_globals(call: Call, context: u16) {
     for module in table(call).modules.values_mut() {
         module.globals.retain(|(owner, _)| *owner != context);

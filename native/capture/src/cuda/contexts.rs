@@ -52,6 +52,12 @@ pub fn known(call: Call, handle: Handle) -> Option<u16> {
     lock(&call.session.cuda.contexts.table).ids.get(&handle).copied()
 }
 
+/// The live contexts, with their numbers.
+pub fn all(call: Call) -> Vec<(u16, Handle)> {
+    let table = lock(&call.session.cuda.contexts.table);
+    table.ids.iter().map(|(handle, id)| (*id, *handle)).collect()
+}
+
 fn number(call: Call, handle: Handle) -> u16 {
     let mut table = lock(&call.session.cuda.contexts.table);
     if let Some(id) = table.ids.get(&handle) {

@@ -70,6 +70,11 @@ driver_calls!(
     }
 
     #[since(10000)]
+    fn cuGraphNodeFindInClone(found: Nodes, node: Handle<Node>, clone: Handle<Graph>) -> Result {
+        found.set(*machine()?.graphs.get(clone)?.twins.get(&node).ok_or(Error::InvalidValue)?)
+    }
+
+    #[since(10000)]
     fn cuGraphGetNodes(graph: Handle<Graph>, nodes: Nodes, count: Out<usize>) -> Result {
         list_nodes(nodes, count, machine()?.graphs.get(graph)?.nodes.clone())
     }

@@ -2,6 +2,7 @@
 
 use super::arguments::{In, Out};
 use super::export::{Call, enter};
+use crate::machine::execution::faults;
 use crate::machine::memory::Kind;
 use crate::machine::{Error, Result, machine, require};
 
@@ -21,6 +22,12 @@ extern "C" fn allocate_around_hooks(address: Out<u64>, bytes: u64) -> i32 {
     enter(false, || address.set(machine()?.allocate(bytes, Kind::Device)?))
 }
 
+/// For the HIP test runtime, where a fault ends the process.
+#[unsafe(no_mangle)]
+extern "C" fn gtraceTestObserveFaults(observer: extern "C" fn(i32)) {
+    faults::OBSERVER.get_or_init(|| Box::new(move |fault| observer(super::status::code(fault))));
+}
+
 /// A name that no table knows. The last two arguments travel on the stack.
 #[unsafe(no_mangle)]
 extern "C" fn cuFutureCall(a: i64, b: i64, c: i64, d: i64, e: i64, f: i64, g: i64, h: i64) -> i64 {
@@ -36,6 +43,16 @@ driver_calls!(
     fn cuGetExportTable(table: Out<&'static ExportTable>, id: In<[u8; 16]>) -> Result {
         id.get()?;
         table.set(&EXPORT_TABLE)
+    }
+
+    #[since(4000)]
+    fn cuProfilerStart() -> Result {
+        machine()?.current_context().map(drop)
+    }
+
+    #[since(4000)]
+    fn cuProfilerStop() -> Result {
+        machine()?.current_context().map(drop)
     }
 
     #[since(3020)]

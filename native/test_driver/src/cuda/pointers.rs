@@ -14,7 +14,10 @@ const DEVICE_ORDINAL: u32 = 9;
 const RANGE_START: u32 = 11;
 const RANGE_SIZE: u32 = 12;
 const MAPPED: u32 = 13;
+const ACCESS: u32 = 16;
 const POOL: u32 = 17;
+
+const READ_WRITE: u64 = 3;
 
 pub const HOST_MEMORY: u32 = 1;
 pub const DEVICE_MEMORY: u32 = 2;
@@ -34,6 +37,10 @@ fn attribute_value(memory: &Memory, found: Allocation, address: u64, attribute: 
         (DEVICE_ORDINAL, _) => found.device as u64,
         (RANGE_START, _) => start,
         (RANGE_SIZE, _) => bytes,
+        (ACCESS, Kind::Mapped | Kind::MappedHost) => {
+            if memory.is_accessible(found.start, found.start + 1) { READ_WRITE } else { 0 }
+        }
+        (ACCESS, _) => READ_WRITE,
         (POOL, Kind::Pooled(pool)) => pool.bits(),
         _ => 0,
     }
@@ -41,7 +48,9 @@ fn attribute_value(memory: &Memory, found: Allocation, address: u64, attribute: 
 
 fn store(output: Out<u64>, attribute: u32, value: u64) -> Result {
     match attribute {
-        MEMORY_TYPE | IS_MANAGED | DEVICE_ORDINAL | MAPPED => output.cast().set(value as u32),
+        MEMORY_TYPE | IS_MANAGED | DEVICE_ORDINAL | MAPPED | ACCESS => {
+            output.cast().set(value as u32)
+        }
         CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START | RANGE_SIZE | POOL => {
             output.set(value)
         }

@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
 static FAULT: OnceLock<Error> = OnceLock::new();
+/// Told of a fault on the worker that met it, before any call can learn of it.
+pub static OBSERVER: OnceLock<Box<dyn Fn(Error) + Send + Sync>> = OnceLock::new();
 static HANDLER: OnceLock<Handler> = OnceLock::new();
 
 struct Handler {
@@ -23,6 +25,7 @@ pub fn check() -> Result {
 
 /// Records a fault and parks the worker for good: a kernel's frames cannot be unwound.
 pub fn raise(fault: Error) -> ! {
+    OBSERVER.get().inspect(|observer| observer(fault));
     FAULT.get_or_init(|| fault);
     queue::wake_waiters();
     loop {

@@ -94,7 +94,7 @@ impl Step {
 
 impl Machine {
     pub fn instantiate(&self, graph: Handle<Graph>) -> Result<Executable> {
-        let Graph { nodes, edges } = self.graphs.get(graph)?;
+        let Graph { nodes, edges, .. } = self.graphs.get(graph)?;
         let index: BTreeMap<_, _> = nodes.iter().zip(0..).collect();
         let edges = edges.iter().map(|edge| (index[&edge.from], index[&edge.to])).collect();
         let order = topological_order(nodes.len(), &edges)?;

@@ -9,6 +9,8 @@ pub struct Graph {
     /// In the order of their creation.
     pub nodes: Vec<Handle<Node>>,
     pub edges: Vec<Edge>,
+    /// In a clone, the node that stands for each of the original's.
+    pub twins: BTreeMap<Handle<Node>, Handle<Node>>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +80,7 @@ impl Machine {
     }
 
     pub fn clone_graph(&mut self, original: Handle<Graph>) -> Result<Handle<Graph>> {
-        let Graph { nodes, edges } = self.graphs.get(original)?;
+        let Graph { nodes, edges, .. } = self.graphs.get(original)?;
         let (nodes, edges) = (nodes.clone(), edges.clone());
         let works = nodes.iter().map(|&node| Ok(self.nodes.get(node)?.work.clone()));
         let works = works.collect::<Result<Vec<_>>>()?;
@@ -94,6 +96,7 @@ impl Machine {
         }
         let twin_edge = |edge: Edge| Edge { from: twins[&edge.from], to: twins[&edge.to], ..edge };
         self.graphs.get_mut(clone)?.edges = edges.into_iter().map(twin_edge).collect();
+        self.graphs.get_mut(clone)?.twins = twins;
         Ok(clone)
     }
 

@@ -97,7 +97,7 @@ impl Memory {
     }
 
     /// Whether mappings with access follow each other from the one at `start` up to `end`.
-    pub(super) fn is_accessible(&self, mut start: u64, end: u64) -> bool {
+    pub fn is_accessible(&self, mut start: u64, end: u64) -> bool {
         while start < end {
             match self.mappings.get(&start) {
                 Some(mapping) if mapping.access() != Access::None => start += mapping.bytes,
