@@ -1,0 +1,1 @@
+//! What each recorded HIP call becomes.
