@@ -57,6 +57,7 @@ fn record_block(call: Call, address: u64, change: i64) {
         return;
     }
     if change <= 0 {
+        crate::collectives::free_block(call, address);
         return call.located().emit_without_context(&FreeBlock { address });
     }
     let (requested, rounded) = (REQUESTED.take(), change as u64);
@@ -68,6 +69,7 @@ fn record_block(call: Call, address: u64, change: i64) {
         );
     }
     let bytes = if exact { requested } else { rounded };
+    crate::collectives::allocate_block(call, address, bytes);
     call.located().emit_without_context(&AllocateBlock { address, bytes, exact: exact.into() });
 }
 

@@ -72,7 +72,10 @@ pub extern "C" fn note(entry: &Entry) -> Code {
         NOT_FOUND
     }
     let name = crate::lookup::api_name(entry.symbol).as_bytes();
-    Call::observe(entry.id, |call| call.located().emit(&Unsupported { name }));
+    // What NCCL sets up serves only its own kernels, which replay does not run.
+    if !crate::collectives::is_called_by_library() {
+        Call::observe(entry.id, |call| call.located().emit(&Unsupported { name }));
+    }
     let find = || symbols::behind_us(&CString::new(entry.symbol).ok()?);
     symbols::cached(&entry.driver, find).unwrap_or(missing as Code)
 }
