@@ -13,10 +13,14 @@ export function addInfo(program: Command): void {
     ),
   )
     .option("--json", "print one JSON object")
-    .addHelpText("after", examples("gtrace info", "gtrace info run1 --json"))
-    .action((path: string, flags: ProcessFlags & { json?: boolean }) => {
+    .option("--verify", "read every event and test every checksum, however large the trace")
+    .addHelpText(
+      "after",
+      examples("gtrace info", "gtrace info run1 --json", "gtrace info --verify"),
+    )
+    .action((path: string, flags: ProcessFlags & { json?: boolean; verify?: boolean }) => {
       const trace = openTrace(path);
-      const summary = summarize(trace, chooseProcesses(trace, flags));
+      const summary = summarize(trace, chooseProcesses(trace, flags), flags);
       print(flags.json ? JSON.stringify(summary, null, 2) : summaryText(summary));
       Deno.exitCode = summary.replayable ? STATUS.clean : STATUS.incomplete;
     });

@@ -1,16 +1,12 @@
 /** What a trace holds, as plain JSON values. */
-import { progressBar } from "../support/terminal.ts";
-import {
-  type Chunk,
-  folderBytes,
-  Payloads,
-  type RecordedProcess,
-  type Trace,
-} from "../trace/mod.ts";
+import { type Chunk, folderBytes, type RecordedProcess, type Trace } from "../trace/mod.ts";
+import { DEPTHS, type Examination, examine } from "./examination.ts";
 import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
 import { failureOf } from "./process_failure.ts";
 import { regionsOf } from "./sidecars.ts";
-import { Survey } from "./survey.ts";
+
+/** Tested in about 50 ms. */
+const QUICK_BYTES = 64 << 20;
 
 export interface ProcessSummary {
   host: string;
@@ -38,8 +34,8 @@ export interface ProcessSummary {
     number
   >;
   uploaded_bytes: number;
-  /** Records in sidecars. */
-  regions: { blocks: number; segments: number };
+  /** Records in sidecars. Null if they were too large to be counted without `--verify`. */
+  regions: { blocks: number; segments: number } | null;
   failed_calls: Record<string, number>;
   device_error: { event: number; status: number; call: string } | null;
   /** Null too for a process without a rank. */
@@ -52,11 +48,15 @@ export interface TraceSummary {
   path: string;
   format: number;
   bytes: number;
-  /** Nothing is missing or damaged. */
+  /** Nothing is missing or damaged, as far as `checked` can show. */
   complete: boolean;
-  /** It is complete, and holds no unsupported call. */
+  /** The files' `sizes` and end marks, all their `checksums` too, or also all `events`. */
+  checked: Examination["depth"];
+  /** It is complete or has been repaired, and holds no unsupported call. */
   replayable: boolean;
   problems: string[];
+  /** What `repair` has given up. */
+  losses: string[];
   /** Among the ranks in `processes`. */
   first_failure: FirstFailure | null;
   recordings: {
@@ -69,26 +69,35 @@ export interface TraceSummary {
   processes: ProcessSummary[];
 }
 
-export function summarize(trace: Trace, processes: RecordedProcess[]): TraceSummary {
+/** With `verify` every event is read. Without it, the stored totals do. */
+export function summarize(
+  trace: Trace,
+  processes: RecordedProcess[],
+  { verify = false } = {},
+): TraceSummary {
   const problems = [...trace.problems];
-  const summaries = trace.recordings.flatMap((recording) => {
-    const own = processes.filter((process) => process.recording === recording);
-    if (own.length === 0) return [];
-    using payloads = new Payloads(recording);
-    payloads.verify(progressBar().bind(null, "checking the packs"));
-    problems.push(...payloads.damage);
+  const allowance = verify ? undefined : { bytes: QUICK_BYTES };
+  const depths = new Set<Examination["depth"]>(["events"]);
+  const byRecording = Map.groupBy(processes, ({ recording }) => recording);
+  const summaries = [...byRecording].flatMap(([recording, own]) => {
+    const examination = examine(recording, own, allowance);
+    problems.push(...examination.problems);
+    depths.add(examination.depth);
     return own.flatMap((process) =>
-      process.chunks.map((chunk) => summarizeChunk(trace, process, chunk, payloads, problems))
+      process.chunks.map((chunk) => summarizeChunk(trace, process, chunk, examination))
     );
   });
-  const complete = problems.length === 0;
+  const complete = problems.length === 0 && trace.losses.length === 0;
   return {
     path: trace.path,
     format: Math.max(...trace.recordings.map(({ manifest }) => manifest.version)),
     bytes: folderBytes(trace.path),
     complete,
-    replayable: complete && summaries.every((it) => Object.keys(it.unsupported).length === 0),
+    checked: DEPTHS.find((depth) => depths.has(depth))!,
+    replayable: problems.length === 0 &&
+      summaries.every((it) => Object.keys(it.unsupported).length === 0),
     problems,
+    losses: trace.losses,
     first_failure: firstFailure(
       summaries.flatMap(({ failure }) => failure ?? []),
       complete && processes.length === trace.processes.length,
@@ -100,79 +109,73 @@ export function summarize(trace: Trace, processes: RecordedProcess[]): TraceSumm
   };
 }
 
-function summarizeChunk(
+function countRegions(
   trace: Trace,
   process: RecordedProcess,
-  chunk: Chunk,
-  payloads: Payloads,
-  problems: string[],
-): ProcessSummary {
-  const { pid } = process;
-  const [showProgress, chunkBytes] = [progressBar(), folderBytes(chunk.path)];
-  let firstWithoutData: number | undefined;
-  const firstTimes = new Map<number, number>();
-  const survey = new Survey(chunk, (event, bytesRead) => {
-    showProgress(`reading process ${pid}`, bytesRead, chunkBytes);
-    if (event.status !== 0 && !firstTimes.has(event.status)) {
-      firstTimes.set(event.status, event.time);
-    }
-    const work = "work" in event ? event.work : event;
-    if ("content" in work && work.content.form === "stored" && !payloads.has(work.content)) {
-      firstWithoutData ??= event.number;
-    }
-  });
-  if (survey.damage) problems.push(`process ${pid}: ${survey.damage}`);
-  if (firstWithoutData !== undefined) {
-    problems.push(`process ${pid}: the data of event ${firstWithoutData} is not in the packs`);
-  }
-
-  const warnings = [...survey.notes];
+  endTime: number,
+  warnings: string[],
+): ProcessSummary["regions"] {
   const log = regionsOf(
     trace,
     process,
     { useOwn: true, extraPaths: [] },
-    (text) => warnings.push(text),
+    (it) => warnings.push(it),
   );
-  warnings.push(...[log.clockWarning(0, survey.endTime) ?? []].flat());
+  warnings.push(...[log.clockWarning(0, endTime) ?? []].flat());
   const regions = { blocks: 0, segments: 0 };
-  for (const { op, kind } of log.records()) if (op === "add") regions[`${kind}s`]++;
-  if (survey.count("unseen") > 0 && regions.segments === 0) {
+  for (const { op, kind } of log.records()) {
+    if (op === "add") regions[kind === "block" ? "blocks" : "segments"]++;
+  }
+  return regions;
+}
+
+function summarizeChunk(
+  trace: Trace,
+  process: RecordedProcess,
+  chunk: Chunk,
+  { chunks, mayReadSidecars }: Examination,
+): ProcessSummary {
+  const { pid } = process;
+  const { totals, isCut } = chunks.get(chunk)!;
+  const warnings = [...totals.notes];
+  const regions = mayReadSidecars ? countRegions(trace, process, totals.endTime, warnings) : null;
+  if (totals.count("unseen") > 0 && regions?.segments === 0) {
     warnings.push("it uses memory that no recorded call made; declare that in a region sidecar");
   }
-  const rank = survey.process?.rank ?? -1;
+  const rank = totals.process?.rank ?? -1;
   return {
     host: process.recording.manifest.host,
     pid,
     image: process.incarnation,
     rank: rank < 0 ? null : rank,
-    command: survey.process?.command ?? [],
-    environment: survey.process?.environment ?? [],
-    exit_code: survey.exitCode ?? null,
-    seconds: (survey.endTime - survey.startTime) / 1e9,
-    devices: survey.devices.map(({ ordinal, name, architecture }) => ({
+    command: totals.process?.command ?? [],
+    environment: totals.process?.environment ?? [],
+    exit_code: totals.exitCode ?? null,
+    seconds: (totals.endTime - totals.startTime) / 1e9,
+    devices: totals.devices.map(({ ordinal, name, architecture }) => ({
       ordinal,
       name,
       architecture,
-      peak_bytes: survey.peakBytes.get(ordinal) ?? 0,
+      peak_bytes: totals.peakBytes.get(ordinal) ?? 0,
     })),
     counts: {
-      events: survey.events,
-      launches: survey.count("launch"),
-      graph_launches: survey.count("launchGraph"),
-      kernels: survey.count("kernel"),
-      allocations: survey.count("allocate") + survey.count("map"),
-      blocks: survey.count("allocateBlock"),
-      uploads: survey.count("upload"),
-      readbacks: survey.count("readback"),
-      copies: survey.count("copy"),
-      fills: survey.count("fill"),
+      events: totals.events,
+      launches: totals.count("launch"),
+      graph_launches: totals.count("launchGraph"),
+      kernels: totals.count("kernel"),
+      allocations: totals.count("allocate") + totals.count("map"),
+      blocks: totals.count("allocateBlock"),
+      uploads: totals.count("upload"),
+      readbacks: totals.count("readback"),
+      copies: totals.count("copy"),
+      fills: totals.count("fill"),
     },
-    uploaded_bytes: survey.uploadedBytes,
+    uploaded_bytes: totals.uploadedBytes,
     regions,
-    failed_calls: survey.failedCalls,
-    device_error: survey.deviceError ?? null,
-    failure: failureOf(trace, process, survey, firstTimes),
-    unsupported: survey.unsupported,
+    failed_calls: totals.failedCalls,
+    device_error: totals.deviceError ?? null,
+    failure: failureOf(trace, process, totals, isCut),
+    unsupported: totals.unsupported,
     warnings,
   };
 }

@@ -53,7 +53,11 @@ function processLines(process: ProcessSummary): string[] {
     ),
     row(
       "regions",
-      `${counted(regions.blocks, "block")} and ${counted(regions.segments, "segment")} in sidecars`,
+      regions
+        ? `${counted(regions.blocks, "block")} and ${
+          counted(regions.segments, "segment")
+        } in sidecars`
+        : "in sidecars, which --verify counts",
     ),
     ...optional("failed calls", byName(process.failed_calls)),
     ...optional(
@@ -96,9 +100,20 @@ function failureLines({ first_failure: first }: TraceSummary): string[] {
   ];
 }
 
+const CHECKED = {
+  sizes: "only the files' sizes and end marks; --verify tests every byte",
+  checksums: "every checksum",
+  events: "every checksum and every event",
+};
+
 export function summaryText(summary: TraceSummary): string {
   const caveat = summary.replayable ? "" : " but with unsupported calls";
-  const state = summary.complete ? `complete${caveat}` : "incomplete";
+  const isRepaired = summary.losses.length > 0 && summary.problems.length === 0;
+  const state = summary.complete
+    ? `complete${caveat}`
+    : isRepaired
+    ? `incomplete, repaired${caveat}`
+    : "incomplete";
   return [
     paint(
       "bold",
@@ -112,11 +127,13 @@ export function summaryText(summary: TraceSummary): string {
       row(
         "recorded",
         `${shellLine(command)} on ${host} at ${started_at}${
-          status === null ? "" : `, status ${status}`
+          status === null || status < 0 ? "" : `, status ${status}`
         }`,
       )
     ),
+    row("checked", CHECKED[summary.checked]),
     ...summary.problems.map((problem) => row("problem", problem)),
+    ...summary.losses.map((loss) => row("lost", loss)),
     ...failureLines(summary),
     ...summary.processes.flatMap(processLines),
   ].join("\n");

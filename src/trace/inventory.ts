@@ -63,11 +63,19 @@ export function hasListedSizes(recording: Recording): boolean {
     [...sizes].every(([name, bytes]) => listed[name]?.bytes === bytes);
 }
 
+function listedSidecars(recording: Recording, pids: number[]): [string, Inventory[string]][] {
+  const folders = new Set(pids.map((pid) => `pid-${pid}`));
+  return Object.entries(listedFiles(recording) ?? {})
+    .filter(([name]) => isSidecar(name) && folders.has(name.split("/")[0]));
+}
+
+export function sidecarBytes(recording: Recording, pids: number[]): number {
+  return listedSidecars(recording, pids).reduce((sum, [, { bytes }]) => sum + bytes, 0);
+}
+
 /** What has become of these processes' sidecars since. Appending to one, or adding one, is fine. */
 export function sidecarDamage(recording: Recording, pids: number[]): string[] {
-  const folders = new Set(pids.map((pid) => `pid-${pid}`));
-  const listed = Object.entries(listedFiles(recording) ?? {})
-    .filter(([name]) => isSidecar(name) && folders.has(name.split("/")[0]));
+  const listed = listedSidecars(recording, pids);
   if (listed.length === 0) return [];
   const sizes = sizesIn(recording.path);
   return listed.flatMap(([name, { bytes, checksum }]) => {
