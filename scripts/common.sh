@@ -1,4 +1,4 @@
-# Sourced by the scripts beside it: sets `root`, and defines `require` and `pinned_deno`.
+# Sourced by the scripts beside it: sets `root`, and defines the functions that they share.
 
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 
@@ -44,3 +44,35 @@ pinned_deno() (
   fi
   echo "$folder/deno"
 )
+
+# Prints the path of the pinned Zig, after fetching it from its makers' PyPI package if need be.
+pinned_zig() (
+  set -euo pipefail
+  version=0.15.2
+  folder="$root/.tools/zig-$version"
+  if [[ ! -x "$folder/ziglang/zig" ]]; then
+    require python3
+    echo "Fetching Zig $version into .tools/" >&2
+    mkdir -p "$root/.tools"
+    download="$(mktemp -d "$folder.XXXXXX")"
+    trap 'rm -rf "$download"' EXIT
+    PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
+      --no-compile --target "$download/zig" "ziglang==$version" >&2
+    mv --no-target-directory "$download/zig" "$folder" || [[ -x "$folder/ziglang/zig" ]]
+  fi
+  realpath "$folder/ziglang/zig"
+)
+
+portable_target=x86_64-unknown-linux-gnu
+
+# portably COMMAND…: runs it with cargo set to link for glibc 2.17.
+portably() {
+  local zig wrapper
+  zig="$(pinned_zig)" || return
+  # Cargo builds everything again when its linker moves, so the wrapper lies with Zig.
+  wrapper="$(dirname "$zig")/zig-cc"
+  cmp --silent "$root/scripts/zig-cc" "$wrapper" || install "$root/scripts/zig-cc" "$wrapper"
+  # Naming the target gives this build a folder of its own.
+  ZIG="$zig" CARGO_BUILD_TARGET="$portable_target" CC_x86_64_unknown_linux_gnu="$wrapper" \
+    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER="$wrapper" "$@"
+}

@@ -13,6 +13,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { constants, zstdCompressSync } from "node:zlib";
 import { buildInfo, CARGO_OUTPUTS, DRIVER_SONAME } from "../src/support/installation.ts";
+import { versionLine } from "../src/support/version.ts";
 
 const ROOT = dirname(import.meta.dirname!);
 const MAGIC = "gtrace\0\x01";
@@ -54,7 +55,7 @@ export function writeExecutable(output: string, options: ExecutableOptions): voi
 }
 
 function append(launcher: Uint8Array, members: Member[], commit: string): Uint8Array {
-  const lines = [commit];
+  const lines = [commit, versionLine(commit)];
   let offset = launcher.length;
   for (const { role, fileName, digest, bytes, frame } of members) {
     lines.push([role, fileName, digest, bytes, offset, frame.length].join(" "));

@@ -7,6 +7,7 @@ import { Command, CommanderError } from "commander";
 import { STATUS, UserError } from "../support/errors.ts";
 import { clearProgress, inform, print } from "../support/terminal.ts";
 import { addCheck } from "./check.ts";
+import { addCompletions } from "./completions.ts";
 import { addDemo } from "./demo.ts";
 import { addDoctor } from "./doctor.ts";
 import { addDump } from "./dump.ts";
@@ -19,6 +20,7 @@ import { addRepair } from "./repair.ts";
 import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
 import { addTimeline } from "./timeline.ts";
+import { reportBadUsage } from "./usage_report.ts";
 import { versionLine } from "../support/version.ts";
 
 /** Runs a command line, and leaves its status in `Deno.exitCode`. */
@@ -57,6 +59,7 @@ export async function main(args: string[]): Promise<void> {
       addTimeline,
       addDoctor,
       addDemo,
+      addCompletions,
     ]
   ) {
     add(program);
@@ -66,6 +69,7 @@ export async function main(args: string[]): Promise<void> {
   } catch (error) {
     if (error instanceof CommanderError) {
       Deno.exitCode = error.exitCode === 0 ? STATUS.clean : STATUS.cannotStart;
+      if (error.exitCode !== 0) reportBadUsage(program, args, error.message);
     } else {
       inform(
         error instanceof UserError

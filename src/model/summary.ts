@@ -5,8 +5,8 @@ import { type Failure, type FirstFailure, firstFailure } from "./first_failure.t
 import { failureOf } from "./process_failure.ts";
 import { regionsOf } from "./sidecars.ts";
 
-/** Tested in about 50 ms. */
-const QUICK_BYTES = 64 << 20;
+/** Tested in about 30 ms. */
+const QUICK_BYTES = 32 << 20;
 
 export interface ProcessSummary {
   host: string;

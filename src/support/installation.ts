@@ -141,6 +141,8 @@ export function buildInfo(): { release: string; commit: string } {
 }
 
 function readLaunch(): Launch | null {
+  // A script that reads traces through mod.ts need not have this permission.
+  if (Deno.permissions.querySync({ name: "env" }).state !== "granted") return null;
   const text = Deno.env.get(LAUNCH_VARIABLE);
   return text === undefined ? null : JSON.parse(text);
 }

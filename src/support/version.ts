@@ -4,7 +4,7 @@ import { buildInfo } from "./installation.ts";
 /** The format of the traces that this gtrace writes, and the newest that it reads. */
 export const FORMAT_VERSION = 1;
 
-export function versionLine(): string {
-  const { release, commit } = buildInfo();
+export function versionLine(commit = buildInfo().commit): string {
+  const { release } = buildInfo();
   return `gtrace ${release} (commit ${commit}, trace format ${FORMAT_VERSION})`;
 }

@@ -4,6 +4,7 @@ import { crc32 } from "node:zlib";
 import * as v from "valibot";
 import { writeAll } from "../support/terminal.ts";
 import { TraceFile } from "./files.ts";
+import { sealedJson } from "./sealed_json.ts";
 
 export const REPAIR_NAME = "repair.json";
 
@@ -34,8 +35,7 @@ export function readRepairNote(folder: string): RepairNote | undefined {
 }
 
 export function writeRepairNote(folder: string, note: RepairNote): void {
-  const text = JSON.stringify({ ...note, checksum: crc32(JSON.stringify(note)) }, null, 2);
-  replaceFile(join(folder, REPAIR_NAME), new TextEncoder().encode(`${text}\n`));
+  replaceFile(join(folder, REPAIR_NAME), new TextEncoder().encode(sealedJson(note)));
 }
 
 /** In one step, and never through a link that the trace came with. */

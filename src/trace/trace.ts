@@ -1,5 +1,5 @@
 /** Finds what a trace's folders hold. No link inside a trace is followed. */
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { isPacked, listFolder, mountArchive } from "./files.ts";
 import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
@@ -37,6 +37,8 @@ export interface RecordedProcess {
 
 /** A run of events that replays alone. */
 export interface Chunk {
+  /** The number in its folder's name. */
+  index: number;
   path: string;
   eventFiles: string[];
   /** After `repair`: what it has given up, of this chunk or of its recording. */
@@ -167,11 +169,12 @@ export function processesOf(recording: Recording): RecordedProcess[] {
 
 function readChunk(recording: Recording, path: string): Chunk | undefined {
   const eventFiles = numbered(path, "isFile", /^events-(\d+)$/).map(([, file]) => file);
-  if (!recording.repair) return { path, eventFiles };
+  const index = Number(basename(path).slice("chunk-".length));
+  if (!recording.repair) return { index, path, eventFiles };
   const cut = recording.repair.chunks[relative(recording.path, path)];
   if (cut?.kept === 0) return undefined;
   const losses = [...ownLosses(recording), ...cut ? [cut.loss] : []];
-  return { path, eventFiles, losses, endsBefore: cut?.endsBefore };
+  return { index, path, eventFiles, losses, endsBefore: cut?.endsBefore };
 }
 
 function ownLosses({ repair }: Recording): string[] {

@@ -10,6 +10,7 @@ mod memory;
 mod payload;
 
 use std::convert::Infallible;
+use std::env;
 use std::ffi::{c_char, c_int};
 use std::io::{self, Write};
 
@@ -20,16 +21,22 @@ const COULD_NOT_START: c_int = 2;
 
 #[unsafe(no_mangle)]
 extern "C" fn main(_count: c_int, _arguments: *const *const c_char) -> c_int {
-    let Err(error) = launch();
+    let Err(error) = run() else { return 0 };
     let _ = writeln!(io::stderr(), "gtrace: {error}");
     COULD_NOT_START
 }
 
-fn launch() -> io::Result<Infallible> {
+fn run() -> io::Result<()> {
     let caller = Caller::observe()?;
     caller::prepare_for_deno()?;
     let payload = Payload::of_this_executable()?;
+    if env::args_os().nth(1).is_some_and(|first| first == "--version" || first == "-V") {
+        return writeln!(io::stdout(), "{}", payload.version_line);
+    }
+    match launch(payload, caller)? {}
+}
 
+fn launch(payload: Payload, caller: Caller) -> io::Result<Infallible> {
     let mut refusals = String::new();
     for folder in cache::candidates() {
         let Err(error) = cache::install(&payload, &folder)

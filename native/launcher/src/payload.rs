@@ -4,7 +4,8 @@
 //! launcher | one zstd frame a file | index | the index's length (u64, little-endian) | MAGIC
 //! ```
 //!
-//! The index is text: the commit, then one line a file, with the fields of [`Member`] in order.
+//! The index is text: the commit, what `--version` prints, then one line a file, with the fields
+//! of [`Member`] in order.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -29,6 +30,7 @@ pub struct Member {
 pub struct Payload {
     executable: File,
     pub commit: String,
+    pub version_line: String,
     pub members: Vec<Member>,
 }
 
@@ -40,9 +42,10 @@ impl Payload {
         let index = read_index(&executable).ok_or_else(|| damage("its index is missing"))?;
         let mut lines = index.lines();
         let commit = lines.next().unwrap_or_default().to_owned();
+        let version_line = lines.next().unwrap_or_default().to_owned();
         let members = lines.map(parse_member).collect::<Option<_>>();
         let members = members.ok_or_else(|| damage("its index is malformed"))?;
-        Ok(Self { executable, commit, members })
+        Ok(Self { executable, commit, version_line, members })
     }
 
     /// Decompresses a member. The frame's checksum vouches for the content.
