@@ -18,6 +18,8 @@ const PROGRAMS = {
   "alignment": [3, 3],
   "harmless-slack-read": [1, 1],
   "hidden-global": [3, 3],
+  "hidden-global-later": [6, 6],
+  "large-pointer-table": [21, 21],
   "pointer-in-constant": [3, 3],
   "handshake": [3, 3],
   "reuse-after-event": [2, 2],
@@ -61,6 +63,30 @@ Deno.test("nondeterminism is named, and excuses only what it can reach", async (
   });
   const { status, report } = await run.replay();
   assert.deepEqual([status, report.readbacks], [3, { equal: 0, nondeterministic: 1, diverged: 1 }]);
+});
+
+Deno.test("a long trace's readbacks are explained from its start, unless one is out of reach", async () => {
+  using run = await recorded("nondeterministic-loop");
+  const outcome = async () => {
+    const { status, stderr, report } = await run.replay(["--verbose"]);
+    const passes = [...stderr.matchAll(/the (\w+) pass ended/g)].map((match) => match[1]);
+    return [status, report.readbacks, [...new Set(passes)].sort()];
+  };
+  assert.deepEqual(await outcome(), [
+    0,
+    { equal: 1, nondeterministic: 50, diverged: 0 },
+    ["check", "forecast"],
+  ]);
+
+  Deno.renameSync(run.trace, `${run.trace}.original`);
+  rewriteTrace(`${run.trace}.original`, run.trace, (event, content) => {
+    if (event.op === "upload") content![0] ^= 1;
+  });
+  assert.deepEqual(await outcome(), [
+    3,
+    { equal: 0, nondeterministic: 50, diverged: 1 },
+    ["check", "explain", "forecast"],
+  ]);
 });
 
 Deno.test("what the guard leaves out is counted with its reason", async () => {

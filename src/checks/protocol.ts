@@ -71,6 +71,11 @@ export interface Passes {
   check: { asks: object; answer: undefined };
   /** Finds nondeterministic launches, trying harder before the event `thoroughUntil`. */
   explain: { asks: { thoroughUntil: number; differing: number[] }; answer: LaunchFacts<number>[] };
+  /** The same up to the event `until`. Gives the event and address of each readback that they reach. */
+  forecast: {
+    asks: { until: number };
+    answer: { sources: LaunchFacts<number>[]; reached: [number, number][] };
+  };
   /** Finds which of these words their kernels follow as pointers. */
   follow: { asks: { words: WordPlace[] }; answer: boolean[] };
   /** Fills fresh memory, and digests the readbacks up to the event `until`. */
@@ -160,6 +165,7 @@ export interface Outcome<Name extends PassName = PassName> {
 export type Message =
   | { type: "log" | "warning"; text: string }
   | { type: "progress"; event: number; launches: number; patienceMs: number }
+  | { type: "divergence"; event: number; freeBytes: number }
   | { type: "outcome"; outcome: Outcome };
 
 /** Ends a worker from inside a check. */

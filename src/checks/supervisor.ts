@@ -2,6 +2,7 @@
 import type { KernelTiming, LaunchFacts, Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import type { Chunk } from "../trace/mod.ts";
+import { Explanation } from "./explanation.ts";
 import { checkToEnd } from "./faults.ts";
 import { addFinding, type Ledger } from "./ledger.ts";
 import { isSelected, needsTrials } from "./options.ts";
@@ -28,10 +29,12 @@ export async function supervise(
   regions: RegionLog,
 ): Promise<Supervised> {
   const { task } = workers;
+  const explanation = new Explanation(workers, survey);
   const { ending, seen } = await checkToEnd(workers, survey);
   const reachedEnd = ending.kind === "done";
+  if (!reachedEnd) await explanation.dismiss();
   const explained = reachedEnd
-    ? await explain(workers, seen!)
+    ? await explanation.explain(seen!)
     : { seen, nondeterministic: [], excused: new Set<number>() };
   if (needsTrials(task.checks) && survey.count("allocateBlock") + survey.count("launchGraph") > 0) {
     for (const finding of misplacedTransfers(chunk, task.checks, regions)) {
@@ -59,38 +62,5 @@ export async function supervise(
     reachedEnd,
     hasHung: ending.kind === "hang",
     startupSeconds,
-  };
-}
-
-interface Explained {
-  seen: Observations;
-  nondeterministic: LaunchFacts<number>[];
-  /** The readbacks that nondeterminism explains. */
-  excused: Set<number>;
-}
-
-/** Looks for nondeterminism behind the readbacks that differ: quickly, and then harder. */
-async function explain(workers: Workers, seen: Observations): Promise<Explained> {
-  const differing = new Set<number>();
-  let nondeterministic: LaunchFacts<number>[] = [];
-  for (const isThorough of [false, true]) {
-    if (seen.divergences.length === 0) break;
-    for (const { event } of seen.divergences) differing.add(event);
-    const thoroughUntil = isThorough
-      ? seen.divergences.reduce((first, it) => Math.min(first, it.event), Infinity)
-      : 0;
-    const result = await workers.run("explain", { thoroughUntil, differing: [...differing] });
-    if (result.ending.kind !== "done") {
-      workers.task.ledger.problems.push(
-        `the search for nondeterminism did not finish: ${whyItEnded(result.ending)}`,
-      );
-      break;
-    }
-    [seen, nondeterministic] = [result.seen!, result.answer!];
-  }
-  return {
-    seen,
-    nondeterministic,
-    excused: differing.difference(new Set(seen.divergences.map((it) => it.event))),
   };
 }

@@ -12,7 +12,7 @@ import {
 import { UserError } from "../support/errors.ts";
 import { counted } from "../support/format.ts";
 import { writeAll } from "../support/terminal.ts";
-import { openTrace, Payloads } from "../trace/mod.ts";
+import { type Chunk, openTrace, Payloads } from "../trace/mod.ts";
 import { asFault } from "./attempts.ts";
 import { Handshakes } from "./handshakes.ts";
 import { factsOf } from "./ledger.ts";
@@ -21,6 +21,7 @@ import { Checker } from "./passes/checker.ts";
 import { Determinism } from "./passes/determinism.ts";
 import { Fill } from "./passes/fill.ts";
 import { Follow } from "./passes/follow.ts";
+import { Forecast } from "./passes/forecast.ts";
 import type { PassInspector } from "./passes/pass.ts";
 import { Snapshot } from "./passes/snapshot.ts";
 import { Timing } from "./passes/timing.ts";
@@ -46,13 +47,20 @@ export async function serveTask(): Promise<void> {
   send({ type: "outcome", outcome: perform(task) });
 }
 
-function inspectorFor(replayer: Replayer, task: Task, payloads: Payloads): PassInspector {
+function inspectorFor(
+  replayer: Replayer,
+  task: Task,
+  payloads: Payloads,
+  input: { chunk: Chunk; survey: Survey },
+): PassInspector {
   const { pass } = task;
   switch (pass.name) {
     case "check":
       return new Checker(replayer, task);
     case "explain":
       return new Determinism(replayer, pass);
+    case "forecast":
+      return new Forecast(replayer, input, pass.until);
     case "follow":
       return new Follow(replayer, task, pass.words);
     case "fill":
@@ -103,7 +111,13 @@ function perform(task: Task): Outcome {
   let replayer: Replayer;
   let beforeRecordedError: LaunchFacts<number>[] = [];
   let sentAt = 0;
+  let awaitsDivergence = task.pass.name === "check";
   const progress = (event: number): void => {
+    if (awaitsDivergence && replayer.readbacks.divergences.length > 0) {
+      awaitsDivergence = false;
+      const [{ event }] = replayer.readbacks.divergences;
+      send({ type: "divergence", event, freeBytes: replayer.device.freeBytes() });
+    }
     if (event === survey.deviceError?.event) beforeRecordedError = replayer.recentRuns.map(factsOf);
     if (performance.now() - sentAt < PROGRESS_INTERVAL_MS) return;
     sentAt = performance.now();
@@ -132,7 +146,7 @@ function perform(task: Task): Outcome {
     return { ending: { kind: "refused", message: error.message }, ledger };
   }
 
-  const pass = inspectorFor(replayer, task, payloads);
+  const pass = inspectorFor(replayer, task, payloads, { chunk, survey });
   const handshakes = new Handshakes(replayer, task, survey, payloads);
   let ending = runToEnd(replayer, withRoutine(pass, task, handshakes));
   if (ending.kind === "hang" || ending.kind === "trial-fault" && ending.fault.error === "hang") {

@@ -18,8 +18,10 @@ export function whyItEnded(ending: Ending): string {
 }
 
 export class Workers {
-  /** The sum over all of them. */
+  /** The sum over all of them but forecasts, which may run beside another. */
   startupSeconds = 0;
+  /** Called when a checking pass first meets a readback that differs. */
+  onDivergence: (event: number, freeBytes: number) => void = () => {};
   #placementTry = 0;
 
   constructor(
@@ -39,11 +41,11 @@ export class Workers {
       const { outcome, output } = await runChild(
         { ...task, options: this.#optionsFor(name), pass },
         mapLow,
-        this.listen,
+        (message) => this.#hear(name, message),
       );
       const { ending, seen } = outcome;
       if (name === "check") task.ledger = outcome.ledger;
-      this.startupSeconds += seen?.startupSeconds ?? 0;
+      if (name !== "forecast") this.startupSeconds += seen?.startupSeconds ?? 0;
       if (task.options.verbose) {
         this.listen({ type: "log", text: `the ${name} pass ended: ${JSON.stringify(ending)}` });
       }
@@ -53,6 +55,11 @@ export class Workers {
       else if (ending.kind === "handshake") task.handshakes[ending.kernel] = ending.waits;
       else return { ...outcome as Outcome<Name>, output };
     }
+  }
+
+  #hear(name: PassName, message: Message): void {
+    if (message.type === "divergence") this.onDivergence(message.event, message.freeBytes);
+    else if (name !== "forecast") this.listen(message);
   }
 
   #optionsFor(name: PassName): Task["options"] {

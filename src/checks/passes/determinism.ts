@@ -2,7 +2,7 @@
  * Explains differing readbacks. Each launch is run again on the same inputs; one that gives two
  * results taints what it wrote, and the taint spreads through the blocks that later work touches.
  */
-import { endOf, type LaunchFacts } from "../../model/mod.ts";
+import { endOf, type LaunchFacts, type Reference } from "../../model/mod.ts";
 import { type Range, RangeMap } from "../../regions/mod.ts";
 import {
   type KernelRun,
@@ -31,6 +31,7 @@ class ByteSet {
   }
 
   add(range: Range): void {
+    if (this.#ranges.get(range.address)?.bytes === range.bytes) return;
     this.remove(range);
     this.#ranges.add({ address: range.address, bytes: range.bytes });
   }
@@ -88,6 +89,17 @@ export class Determinism implements PassInspector<"explain"> {
       : this.#test(bench, run, reach, execute);
     const isQuiet = news.length === 0 && reach.length === direct.length;
     this.#quietRuns.set(run.kernel.id, isQuiet ? quietRuns + 1 : -Infinity);
+  }
+
+  /** For a launch that will not run. It spares what a trial might have shown it to change. */
+  foresee(references: Reference[]): void {
+    const homes = references.map((word) =>
+      this.#placed(word.kind === "block" ? word.block : word.around)
+    );
+    if (!homes.some((range) => this.#tainted.touches(range))) return;
+    this.#taint(
+      homes.filter((range) => this.#tainted.touches(range) || !this.#uploaded.touches(range)),
+    );
   }
 
   event(event: Event): void {
