@@ -1,0 +1,83 @@
+"""Starts the programs that are measured. A time from a run that failed would mean nothing."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+SHOWN_CHARACTERS = 3000
+SECONDS_TO_END = 60
+
+
+class Failure(Exception):
+    def __init__(self, command: Command, how: str, output: str = "") -> None:
+        super().__init__(f"{output[-SHOWN_CHARACTERS:]}\n{' '.join(map(str, command))}: {how}")
+
+
+def run(command: Command) -> str:
+    """Returns the command's output."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    except OSError as error:
+        raise Failure(command, error.strerror) from None
+    if done.returncode != 0:
+        raise Failure(command, f"status {done.returncode}", done.stdout + done.stderr)
+    return done.stdout.strip()
+
+
+def at_once(tasks: Iterable[Callable[[], object]]) -> None:
+    """For preparations, which are not timed."""
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda task: task(), tasks))
+
+
+class Standby:
+    """A program under turns.py. It stays alive, so that turns follow each other within seconds."""
+
+    def __init__(self, command: Command, env: Mapping[str, str] | None = None) -> None:
+        self.command = command
+        self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        try:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self.errors,
+                env={**os.environ, **(env or {})},
+                text=True,
+            )
+        except OSError as error:
+            raise Failure(command, error.strerror) from None
+
+    def take_turn(self) -> float:
+        """Returns the number that the program prints. Tools print their own lines around it."""
+        assert self.process.stdin
+        assert self.process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            print(file=self.process.stdin, flush=True)
+        for line in self.process.stdout:
+            with contextlib.suppress(ValueError):
+                return float(line)
+        raise self.failure(f"status {self.process.wait()}")
+
+    def failure(self, how: str) -> Failure:
+        self.errors.seek(0)
+        return Failure(self.command, how, self.errors.read())
+
+    def __enter__(self) -> "Standby":
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        """A recording that was cut short shows only in the status."""
+        with self.errors:
+            try:
+                self.process.communicate(timeout=SECONDS_TO_END)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+            if self.process.wait() != 0 and error_type is None:
+                raise self.failure(f"status {self.process.returncode}")
