@@ -17,7 +17,7 @@ export const TIMING_OPERATIONS = {
       node: "i32",
       clock: "u32",
       start: "handle",
-      duration: "size",
+      length: "size",
       kind: "u8",
       name: "string",
     },

@@ -33,6 +33,11 @@ export function needsTrials(checks: CheckOptions): boolean {
   return checks.guard !== "none" || checks.strict;
 }
 
+/** Only the times of all the work make a timeline. */
+export function savesTimes({ timing, event, kernelFilter }: CheckOptions): boolean {
+  return timing && event === undefined && kernelFilter === undefined;
+}
+
 /** Whether `--event` and `--kernel-filter` let this work be blamed. */
 export function isSelected(checks: CheckOptions, { event, symbol }: LaunchFacts<number>): boolean {
   return (checks.event ?? event) === event && nameFilter(checks.kernelFilter)(symbol ?? "");

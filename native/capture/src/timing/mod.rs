@@ -1,9 +1,162 @@
-//! Times of work on the device.
+//! Times of work on the device. CUPTI gives them where it is present and nobody else wants it, and
+//! pairs of events do otherwise. Either way the work gets a ticket when it is queued, and its time
+//! is a later event that names the ticket.
+
+pub mod claims;
+mod collector;
+mod cupti;
+mod events;
+pub mod graphs;
+pub mod settings;
 
 use crate::call::Call;
+use crate::cuda::abi::{Handle, Status};
+use crate::cuda::{capturing, streams};
+use crate::session::lock;
+use crate::window;
+use settings::Wanted;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::{Duration, Instant};
+
+/// How long queued work may hold up the end of a process or a context, or another profiler.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct State {}
+pub struct State {
+    method: AtomicU8,
+    /// Held while the method is chosen or changed.
+    choice: Mutex<()>,
+    collector: collector::Collector,
+    cupti: cupti::State,
+    events: events::State,
+    graphs: graphs::State,
+}
+
+const UNCHOSEN: u8 = 0;
+const CUPTI: u8 = 1;
+const EVENTS: u8 = 2;
+const OFF: u8 = 3;
+
+/// Chosen at the first work, by when a framework has loaded its own CUPTI.
+#[inline]
+fn method(call: Call) -> u8 {
+    match call.session.timing.method.load(Ordering::Acquire) {
+        UNCHOSEN => choose(call),
+        method => method,
+    }
+}
+
+fn chosen(call: Call) -> u8 {
+    call.session.timing.method.load(Ordering::Acquire)
+}
+
+#[cold]
+fn choose(call: Call) -> u8 {
+    let state = &call.session.timing;
+    let _choice = lock(&state.choice);
+    if chosen(call) != UNCHOSEN {
+        return chosen(call);
+    }
+    let _relaxed = capturing::relax(call);
+    let method = match settings::get().wanted {
+        _ if call.session.is_idle_fork() => OFF,
+        Wanted::Nothing => OFF,
+        Wanted::Events => EVENTS,
+        Wanted::Best => match cupti::start(call) {
+            Ok(()) => CUPTI,
+            Err(reason) => {
+                announce_fallback(call, reason);
+                EVENTS
+            }
+        },
+    };
+    state.method.store(method, Ordering::Release);
+    if method != OFF {
+        collector::start(call);
+    }
+    method
+}
+
+fn announce_fallback(call: Call, reason: &str) {
+    call.note(&format!("{reason}, so GPU times come from event pairs, which are less exact"));
+}
+
+/// The method for work that is about to be queued on `stream`.
+#[inline]
+fn method_for(call: Call, stream: Handle) -> u8 {
+    if chosen(call) == OFF || capturing::is_active(call, stream) {
+        OFF
+    } else if window::is_open(call) {
+        method(call)
+    } else {
+        cupti::pause(call);
+        OFF
+    }
+}
+
+/// Makes a call that queues kernels, copies or fills on `stream`.
+#[inline]
+pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
+    match method_for(call, stream) {
+        CUPTI => cupti::time(call, forward),
+        EVENTS => events::time(call, forward, streams::explicit(call, stream)),
+        _ => forward(),
+    }
+}
+
+/// Writes the times of finished work. Returns whether none is still owed.
+fn collect(call: Call) -> bool {
+    cupti::collect(call) & events::collect(call)
+}
+
+fn collect_until(deadline: Instant, mut collect: impl FnMut() -> bool) {
+    while !collect() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_micros(500));
+    }
+}
+
+fn collect_all(call: Call, patience: Duration) {
+    if matches!(chosen(call), CUPTI | EVENTS) {
+        let _relaxed = capturing::relax(call);
+        collect_until(Instant::now() + patience, || collect(call));
+    }
+}
 
 /// Writes what is still owed about finished work. The device is idle, and a window is about to end.
-pub fn flush(_call: Call) {}
+pub fn flush(call: Call) {
+    collect_all(call, PATIENCE / 5);
+}
+
+/// Makes a call that may end a context, and its events with it.
+pub fn end_context(call: Call, forward: impl FnOnce() -> Status) -> Status {
+    if !matches!(chosen(call), CUPTI | EVENTS) {
+        return forward();
+    }
+    collect_all(call, PATIENCE);
+    events::end_context(call, || {
+        let status = forward();
+        graphs::forget_ended_contexts(call);
+        status
+    })
+}
+
+/// The process is ending. Nothing may call into the driver while it is taken down.
+fn finish(call: Call) {
+    collect_all(call, PATIENCE);
+    call.session.timing.method.store(OFF, Ordering::Release);
+    cupti::take_rest(call);
+}
+
+/// The program's own profiler is about to use `function`, which belongs to some copy of CUPTI.
+fn give_way(call: Call, function: Option<crate::hook::Code>) {
+    let state = &call.session.timing;
+    let _choice = lock(&state.choice);
+    if chosen(call) == CUPTI {
+        state.method.store(EVENTS, Ordering::Release);
+        let _relaxed = capturing::relax(call);
+        collect_until(Instant::now() + PATIENCE, || cupti::collect(call));
+        cupti::stop(call, function);
+        announce_fallback(call, cupti::CLAIMED);
+    }
+}

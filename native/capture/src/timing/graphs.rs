@@ -1,0 +1,155 @@
+//! Gives each node of a graph its own time on each run.
+
+use super::events::twin::Twin;
+use super::{CUPTI, EVENTS, OFF, cupti, events};
+use crate::call::{Call, returned};
+use crate::cuda::abi::*;
+use crate::cuda::graph_work::Work;
+use crate::cuda::graphs::sorted_nodes;
+use crate::cuda::{capturing, contexts, driver, streams};
+use crate::session::lock;
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+const WHOLE: &str = "a graph takes no event nodes, so without CUPTI it is timed as a whole";
+
+#[derive(Default)]
+pub struct State {
+    executables: Mutex<FxHashMap<Handle, Arc<Executable>>>,
+    has_warned: AtomicBool,
+}
+
+struct Executable {
+    context: (Handle, u16),
+    cupti_ids: Vec<u64>,
+    /// Kept under CUPTI too, in case another profiler takes that away.
+    twin: Mutex<Option<Twin>>,
+}
+
+fn find(call: Call, executable: Handle) -> Option<Arc<Executable>> {
+    if super::chosen(call) == OFF {
+        return None;
+    }
+    lock(&call.session.timing.graphs.executables).get(&executable).cloned()
+}
+
+/// Numbers the nodes as their `graphNode` events do: a child graph or a batch follows its parts.
+fn number(graph: Handle, next: &mut i32, indexes: &mut FxHashMap<Handle, i32>) -> Option<()> {
+    for (node, _) in sorted_nodes(graph)? {
+        match Work::of_node(node) {
+            Work::Child(child) => number(child, next, indexes)?,
+            Work::Values(operations) => *next += operations.len() as i32,
+            _ => {}
+        }
+        indexes.insert(node, *next);
+        *next += 1;
+    }
+    Some(())
+}
+
+pub unsafe fn instantiate(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    out: *const Handle,
+    graph: Handle,
+) -> Status {
+    let mut indexes = FxHashMap::default();
+    let method = super::method(call);
+    if method == OFF || number(graph, &mut 0, &mut indexes).is_none() {
+        return forward();
+    }
+    let (status, cupti_ids) = match method {
+        CUPTI => cupti::instantiate(call, forward, &indexes),
+        _ => (forward(), Vec::new()),
+    };
+    if status == SUCCESS {
+        let (handle, mut context) = (unsafe { returned(status, out) }, 0);
+        driver::current_context(&mut context);
+        let twin = Mutex::new(Twin::of(graph, handle, &indexes));
+        let executable = Executable { context: (context, call.context()), cupti_ids, twin };
+        lock(&call.session.timing.graphs.executables).insert(handle, Arc::new(executable));
+    }
+    status
+}
+
+/// Keeps the twin in step, or else gives it up.
+fn repeat(call: Call, executable: Handle, change: impl FnOnce(&mut Twin) -> Option<()>) {
+    if let Some(found) = find(call, executable) {
+        let _relaxed = capturing::relax(call);
+        lock(&found.twin).take_if(|twin| super::chosen(call) != EVENTS || change(twin).is_none());
+    }
+}
+
+pub fn update(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    executable: Handle,
+    graph: Handle,
+) -> Status {
+    let status = forward();
+    if status == SUCCESS {
+        repeat(call, executable, |twin| twin.update(graph));
+    }
+    status
+}
+
+/// `change` takes an executable and one of its nodes.
+pub fn change(
+    call: Call,
+    change: impl Fn(Handle, Handle) -> Status,
+    executable: Handle,
+    node: Handle,
+) -> Status {
+    let status = change(executable, node);
+    if status == SUCCESS {
+        repeat(call, executable, |twin| twin.change(node, change));
+    }
+    status
+}
+
+/// `launch` takes the executable to run.
+pub fn launch(
+    call: Call,
+    launch: impl Fn(Handle) -> Status,
+    executable: Handle,
+    stream: Handle,
+) -> Status {
+    match super::method_for(call, stream) {
+        CUPTI => return cupti::time(call, || launch(executable)),
+        EVENTS => {}
+        _ => return launch(executable),
+    }
+    let (call, stream) = (call.in_context(), streams::explicit(call, stream));
+    if let Some(found) = find(call, executable) {
+        let mut twin = lock(&found.twin);
+        match twin.as_mut().and_then(|twin| twin.launch(call, &launch, stream)) {
+            Some(status) => return status,
+            None => *twin = None,
+        }
+    }
+    if !call.session.timing.graphs.has_warned.swap(true, Ordering::Relaxed) {
+        call.note(WHOLE);
+    }
+    events::time(call, || launch(executable), stream)
+}
+
+pub fn destroy(call: Call, forward: impl FnOnce() -> Status, executable: Handle) -> Status {
+    if let Some(found) = find(call, executable) {
+        lock(&call.session.timing.graphs.executables).remove(&executable);
+        cupti::retire(call, &found.cupti_ids);
+    }
+    forward()
+}
+
+/// Their twins went with them, and the handles may already mean something else.
+pub fn forget_ended_contexts(call: Call) {
+    let has_ended = |_: &Handle, it: &mut Arc<Executable>| {
+        let (handle, id) = it.context;
+        id != 0 && contexts::known(call, handle) != Some(id)
+    };
+    for (_, ended) in lock(&call.session.timing.graphs.executables).extract_if(has_ended) {
+        std::mem::forget(lock(&ended.twin).take());
+        cupti::retire(call, &ended.cupti_ids);
+    }
+}
