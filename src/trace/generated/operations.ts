@@ -481,7 +481,7 @@ export interface DeviceTimeEvent extends Header {
   node: number;
   clock: number;
   start: bigint;
-  duration: number;
+  length: number;
   kind: number;
   name: string;
 }
@@ -737,7 +737,7 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   launchGraph: {"stream":"handle","graph":"handle"},
   destroyGraph: {"graph":"handle"},
   timed: {"ticket":"size"},
-  deviceTime: {"ticket":"size","node":"i32","clock":"u32","start":"handle","duration":"size","kind":"u8","name":"string"},
+  deviceTime: {"ticket":"size","node":"i32","clock":"u32","start":"handle","length":"size","kind":"u8","name":"string"},
   clockSample: {"clock":"u32","device":"handle","host":"handle","error":"size","method":"string"},
   timesDropped: {"count":"size"},
   substitute: {"stream":"handle","name":"string"},
@@ -807,7 +807,7 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 75: return { op: "launchGraph", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), graph: from.handle() };
     case 76: return { op: "destroyGraph", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, graph: from.handle() };
     case 80: return { op: "timed", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size() };
-    case 81: return { op: "deviceTime", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size(), node: from.i32(), clock: from.u32(), start: from.handle(), duration: from.size(), kind: from.u8(), name: from.string() };
+    case 81: return { op: "deviceTime", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size(), node: from.i32(), clock: from.u32(), start: from.handle(), length: from.size(), kind: from.u8(), name: from.string() };
     case 82: return { op: "clockSample", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, clock: from.u32(), device: from.handle(), host: from.handle(), error: from.size(), method: from.string() };
     case 83: return { op: "timesDropped", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, count: from.size() };
     case 100: return { op: "substitute", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), name: from.string() };
@@ -879,7 +879,7 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "launchGraph": to.handle(event.stream); to.handle(event.graph); return;
     case "destroyGraph": to.handle(event.graph); return;
     case "timed": to.size(event.ticket); return;
-    case "deviceTime": to.size(event.ticket); to.i32(event.node); to.u32(event.clock); to.handle(event.start); to.size(event.duration); to.u8(event.kind); to.string(event.name); return;
+    case "deviceTime": to.size(event.ticket); to.i32(event.node); to.u32(event.clock); to.handle(event.start); to.size(event.length); to.u8(event.kind); to.string(event.name); return;
     case "clockSample": to.u32(event.clock); to.handle(event.device); to.handle(event.host); to.size(event.error); to.string(event.method); return;
     case "timesDropped": to.size(event.count); return;
     case "substitute": to.handle(event.stream); to.string(event.name); return;

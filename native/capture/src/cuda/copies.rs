@@ -93,6 +93,7 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
             continue;
         }
         has_waited |= matches!(route, Route::Readback { pinned: false } | Route::Nothing);
+        unsafe { crate::collectives::after_transfer(call, stream, transfer) };
         unsafe { emit(call, route, transfer, stream, id) };
     }
     if status != SUCCESS {

@@ -897,7 +897,7 @@ pub struct DeviceTime<'a> {
     pub node: i32,
     pub clock: u32,
     pub start: u64,
-    pub duration: u64,
+    pub length: u64,
     pub kind: u8,
     pub name: &'a [u8],
 }
@@ -908,7 +908,7 @@ impl Operation for DeviceTime<'_> {
         self.node.put(out);
         self.clock.put(out);
         self.start.put(out);
-        self.duration.put(out);
+        self.length.put(out);
         self.kind.put(out);
         self.name.put(out);
     }

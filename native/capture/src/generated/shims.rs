@@ -15,7 +15,7 @@ use std::ffi::c_char;
 use std::mem::transmute;
 use std::ptr::null;
 
-pub static HOOKS: [Hook; 150] = [
+pub static HOOKS: [Hook; 154] = [
     Hook::new(1, "cuInit", 2000, c"cuInit", None, [found_cuInit::<0> as Code, found_cuInit::<PER_THREAD> as Code]),
     Hook::new(2, "cuDevicePrimaryCtxRetain", 7000, c"cuDevicePrimaryCtxRetain", None, [found_cuDevicePrimaryCtxRetain::<0> as Code, found_cuDevicePrimaryCtxRetain::<PER_THREAD> as Code]),
     Hook::new(3, "cuDevicePrimaryCtxRelease", 7000, c"cuDevicePrimaryCtxRelease", None, [found_cuDevicePrimaryCtxRelease::<0> as Code, found_cuDevicePrimaryCtxRelease::<PER_THREAD> as Code]),
@@ -68,6 +68,9 @@ pub static HOOKS: [Hook; 150] = [
     Hook::new(61, "cuMemMap", 10020, c"cuMemMap", None, [found_cuMemMap::<0> as Code, found_cuMemMap::<PER_THREAD> as Code]),
     Hook::new(62, "cuMemUnmap", 10020, c"cuMemUnmap", None, [found_cuMemUnmap::<0> as Code, found_cuMemUnmap::<PER_THREAD> as Code]),
     Hook::new(63, "cuMemSetAccess", 10020, c"cuMemSetAccess", None, [found_cuMemSetAccess::<0> as Code, found_cuMemSetAccess::<PER_THREAD> as Code]),
+    Hook::new(64, "cuIpcGetMemHandle", 4010, c"cuIpcGetMemHandle", None, [found_cuIpcGetMemHandle::<0> as Code, found_cuIpcGetMemHandle::<PER_THREAD> as Code]),
+    Hook::new(65, "cuMemPoolExportPointer", 11020, c"cuMemPoolExportPointer", None, [found_cuMemPoolExportPointer::<0> as Code, found_cuMemPoolExportPointer::<PER_THREAD> as Code]),
+    Hook::new(66, "cuMemExportToShareableHandle", 10020, c"cuMemExportToShareableHandle", None, [found_cuMemExportToShareableHandle::<0> as Code, found_cuMemExportToShareableHandle::<PER_THREAD> as Code]),
     Hook::new(70, "cuMemcpy", 4000, c"cuMemcpy", Some(c"cuMemcpy_ptds"), [found_cuMemcpy::<0> as Code, found_cuMemcpy::<PER_THREAD> as Code]),
     Hook::new(71, "cuMemcpyAsync", 4000, c"cuMemcpyAsync", Some(c"cuMemcpyAsync_ptsz"), [found_cuMemcpyAsync::<0> as Code, found_cuMemcpyAsync::<PER_THREAD> as Code]),
     Hook::new(72, "cuMemcpyHtoD", 3020, c"cuMemcpyHtoD_v2", Some(c"cuMemcpyHtoD_v2_ptds"), [found_cuMemcpyHtoD_v2::<0> as Code, found_cuMemcpyHtoD_v2::<PER_THREAD> as Code]),
@@ -164,12 +167,13 @@ pub static HOOKS: [Hook; 150] = [
     Hook::new(188, "cuGraphNodeSetParams", 12020, c"cuGraphNodeSetParams", None, [found_cuGraphNodeSetParams::<0> as Code, found_cuGraphNodeSetParams::<PER_THREAD> as Code]),
     Hook::new(189, "cuGraphHostNodeGetParams", 10000, c"cuGraphHostNodeGetParams", None, [found_cuGraphHostNodeGetParams::<0> as Code, found_cuGraphHostNodeGetParams::<PER_THREAD> as Code]),
     Hook::new(190, "cuGraphExecBatchMemOpNodeSetParams", 11070, c"cuGraphExecBatchMemOpNodeSetParams", None, [found_cuGraphExecBatchMemOpNodeSetParams::<0> as Code, found_cuGraphExecBatchMemOpNodeSetParams::<PER_THREAD> as Code]),
+    Hook::new(191, "cuGraphDestroy", 10000, c"cuGraphDestroy", None, [found_cuGraphDestroy::<0> as Code, found_cuGraphDestroy::<PER_THREAD> as Code]),
     Hook::new(200, "cuProfilerStart", 4000, c"cuProfilerStart", None, [found_cuProfilerStart::<0> as Code, found_cuProfilerStart::<PER_THREAD> as Code]),
     Hook::new(201, "cuProfilerStop", 4000, c"cuProfilerStop", None, [found_cuProfilerStop::<0> as Code, found_cuProfilerStop::<PER_THREAD> as Code]),
 ];
 
 /// Sorted.
-pub static HARMLESS: [&str; 238] = [
+pub static HARMLESS: [&str; 234] = [
     "cuArray3DGetDescriptor",
     "cuArrayGetDescriptor",
     "cuArrayGetMemoryRequirements",
@@ -265,7 +269,6 @@ pub static HARMLESS: [&str; 238] = [
     "cuGraphClone",
     "cuGraphCreate",
     "cuGraphDebugDotPrint",
-    "cuGraphDestroy",
     "cuGraphDestroyNode",
     "cuGraphEventRecordNodeGetEvent",
     "cuGraphEventRecordNodeSetEvent",
@@ -302,7 +305,6 @@ pub static HARMLESS: [&str; 238] = [
     "cuGreenCtxGetDevResource",
     "cuGreenCtxGetId",
     "cuIpcGetEventHandle",
-    "cuIpcGetMemHandle",
     "cuKernelGetAttribute",
     "cuKernelGetLibrary",
     "cuKernelGetName",
@@ -325,7 +327,6 @@ pub static HARMLESS: [&str; 238] = [
     "cuMemAdvise",
     "cuMemDiscardAndPrefetchBatchAsync",
     "cuMemDiscardBatchAsync",
-    "cuMemExportToShareableHandle",
     "cuMemGetAccess",
     "cuMemGetAddressRange",
     "cuMemGetAllocationGranularity",
@@ -338,7 +339,6 @@ pub static HARMLESS: [&str; 238] = [
     "cuMemHostGetFlags",
     "cuMemPoolCreate",
     "cuMemPoolDestroy",
-    "cuMemPoolExportPointer",
     "cuMemPoolExportToShareableHandle",
     "cuMemPoolGetAccess",
     "cuMemPoolGetAttribute",
@@ -614,7 +614,7 @@ unsafe fn run_cuDevicePrimaryCtxRelease(route: usize, device: i32) -> Status {
     let outcome = Cell::new(None);
     let real = |device: i32| { let status = unsafe { driver(device) }; outcome.set(Some(status)); status };
     let forward = || real(device);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::release_primary(call, forward, device) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
 unsafe extern "C" fn found_cuDevicePrimaryCtxRelease<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease(ROUTE, device) } }
 #[unsafe(no_mangle)]
@@ -627,7 +627,7 @@ unsafe fn run_cuDevicePrimaryCtxRelease_v2(route: usize, device: i32) -> Status 
     let outcome = Cell::new(None);
     let real = |device: i32| { let status = unsafe { driver(device) }; outcome.set(Some(status)); status };
     let forward = || real(device);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::release_primary(call, forward, device) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
 unsafe extern "C" fn found_cuDevicePrimaryCtxRelease_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease_v2(ROUTE, device) } }
 #[unsafe(no_mangle)]
@@ -640,7 +640,7 @@ unsafe fn run_cuDevicePrimaryCtxReset(route: usize, device: i32) -> Status {
     let outcome = Cell::new(None);
     let real = |device: i32| { let status = unsafe { driver(device) }; outcome.set(Some(status)); status };
     let forward = || real(device);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::release_primary(call, forward, device) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
 unsafe extern "C" fn found_cuDevicePrimaryCtxReset<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset(ROUTE, device) } }
 #[unsafe(no_mangle)]
@@ -653,7 +653,7 @@ unsafe fn run_cuDevicePrimaryCtxReset_v2(route: usize, device: i32) -> Status {
     let outcome = Cell::new(None);
     let real = |device: i32| { let status = unsafe { driver(device) }; outcome.set(Some(status)); status };
     let forward = || real(device);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::release_primary(call, forward, device) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
 unsafe extern "C" fn found_cuDevicePrimaryCtxReset_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset_v2(ROUTE, device) } }
 #[unsafe(no_mangle)]
@@ -666,7 +666,7 @@ unsafe fn run_cuCtxDestroy(route: usize, context: Handle) -> Status {
     let outcome = Cell::new(None);
     let real = |context: Handle| { let status = unsafe { driver(context) }; outcome.set(Some(status)); status };
     let forward = || real(context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::destroy(call, forward, context) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::destroy(call, forward, context)) })
 }
 unsafe extern "C" fn found_cuCtxDestroy<const ROUTE: usize>(context: Handle) -> Status { unsafe { run_cuCtxDestroy(ROUTE, context) } }
 #[unsafe(no_mangle)]
@@ -679,7 +679,7 @@ unsafe fn run_cuCtxDestroy_v2(route: usize, context: Handle) -> Status {
     let outcome = Cell::new(None);
     let real = |context: Handle| { let status = unsafe { driver(context) }; outcome.set(Some(status)); status };
     let forward = || real(context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::destroy(call, forward, context) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::destroy(call, forward, context)) })
 }
 unsafe extern "C" fn found_cuCtxDestroy_v2<const ROUTE: usize>(context: Handle) -> Status { unsafe { run_cuCtxDestroy_v2(ROUTE, context) } }
 #[unsafe(no_mangle)]
@@ -1263,14 +1263,53 @@ unsafe extern "C" fn found_cuMemSetAccess<const ROUTE: usize>(address: u64, byte
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemSetAccess(address: u64, bytes: u64, access: Opaque, count: u64) -> Status { unsafe { run_cuMemSetAccess(EXPORTED, address, bytes, access, count) } }
 
-unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+unsafe fn run_cuIpcGetMemHandle(route: usize, shared: Opaque, address: u64) -> Status {
     let hook = &HOOKS[52];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(shared: Opaque, address: u64) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |shared: Opaque, address: u64| { let status = unsafe { driver(shared, address) }; outcome.set(Some(status)); status };
+    let forward = || real(shared, address);
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::export(call, forward, address) })
+}
+unsafe extern "C" fn found_cuIpcGetMemHandle<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { run_cuIpcGetMemHandle(ROUTE, shared, address) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuIpcGetMemHandle(shared: Opaque, address: u64) -> Status { unsafe { run_cuIpcGetMemHandle(EXPORTED, shared, address) } }
+
+unsafe fn run_cuMemPoolExportPointer(route: usize, shared: Opaque, address: u64) -> Status {
+    let hook = &HOOKS[53];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(shared: Opaque, address: u64) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |shared: Opaque, address: u64| { let status = unsafe { driver(shared, address) }; outcome.set(Some(status)); status };
+    let forward = || real(shared, address);
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::export(call, forward, address) })
+}
+unsafe extern "C" fn found_cuMemPoolExportPointer<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { run_cuMemPoolExportPointer(ROUTE, shared, address) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemPoolExportPointer(shared: Opaque, address: u64) -> Status { unsafe { run_cuMemPoolExportPointer(EXPORTED, shared, address) } }
+
+unsafe fn run_cuMemExportToShareableHandle(route: usize, shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status {
+    let hook = &HOOKS[54];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |shared: Opaque, physical: Handle, kind: u32, flags: u64| { let status = unsafe { driver(shared, physical, kind, flags) }; outcome.set(Some(status)); status };
+    let forward = || real(shared, physical, kind, flags);
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::export(call, forward, physical) })
+}
+unsafe extern "C" fn found_cuMemExportToShareableHandle<const ROUTE: usize>(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { run_cuMemExportToShareableHandle(ROUTE, shared, physical, kind, flags) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemExportToShareableHandle(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { run_cuMemExportToShareableHandle(EXPORTED, shared, physical, kind, flags) } }
+
+unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+    let hook = &HOOKS[55];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64| { let status = unsafe { driver(target, source, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpy<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpy(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
@@ -1279,13 +1318,13 @@ pub unsafe extern "C" fn cuMemcpy(target: u64, source: u64, bytes: u64) -> Statu
 pub unsafe extern "C" fn cuMemcpy_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpy(EXPORTED | PER_THREAD, target, source, bytes) } }
 
 unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[53];
+    let hook = &HOOKS[56];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64, stream: Handle| { let status = unsafe { driver(target, source, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyAsync<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyAsync(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1294,13 +1333,13 @@ pub unsafe extern "C" fn cuMemcpyAsync(target: u64, source: u64, bytes: u64, str
 pub unsafe extern "C" fn cuMemcpyAsync_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyAsync(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
 unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[54];
+    let hook = &HOOKS[57];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64| { let status = unsafe { driver(target, source, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyHtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyHtoD_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
@@ -1309,13 +1348,13 @@ pub unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: u64, bytes: u64) -
 pub unsafe extern "C" fn cuMemcpyHtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyHtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
 unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[55];
+    let hook = &HOOKS[58];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64, stream: Handle| { let status = unsafe { driver(target, source, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyHtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyHtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1324,13 +1363,13 @@ pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: u64, bytes: u
 pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyHtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
 unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[56];
+    let hook = &HOOKS[59];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64| { let status = unsafe { driver(target, source, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyDtoH_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoH_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
@@ -1339,13 +1378,13 @@ pub unsafe extern "C" fn cuMemcpyDtoH_v2(target: u64, source: u64, bytes: u64) -
 pub unsafe extern "C" fn cuMemcpyDtoH_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoH_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
 unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[57];
+    let hook = &HOOKS[60];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64, stream: Handle| { let status = unsafe { driver(target, source, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyDtoHAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoHAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1354,13 +1393,13 @@ pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: u64, source: u64, bytes: u
 pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoHAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
 unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[58];
+    let hook = &HOOKS[61];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64| { let status = unsafe { driver(target, source, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyDtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoD_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
@@ -1369,13 +1408,13 @@ pub unsafe extern "C" fn cuMemcpyDtoD_v2(target: u64, source: u64, bytes: u64) -
 pub unsafe extern "C" fn cuMemcpyDtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
 unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[59];
+    let hook = &HOOKS[62];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, source: u64, bytes: u64, stream: Handle| { let status = unsafe { driver(target, source, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, source, bytes, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyDtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1384,13 +1423,13 @@ pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2(target: u64, source: u64, bytes: u
 pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
 unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
-    let hook = &HOOKS[60];
+    let hook = &HOOKS[63];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64| { let status = unsafe { driver(target, target_context, source, source_context, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(target, target_context, source, source_context, bytes);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyPeer<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { run_cuMemcpyPeer(ROUTE, target, target_context, source, source_context, bytes) } }
 #[unsafe(no_mangle)]
@@ -1399,13 +1438,13 @@ pub unsafe extern "C" fn cuMemcpyPeer(target: u64, target_context: Handle, sourc
 pub unsafe extern "C" fn cuMemcpyPeer_ptds(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { run_cuMemcpyPeer(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes) } }
 
 unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[61];
+    let hook = &HOOKS[64];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle| { let status = unsafe { driver(target, target_context, source, source_context, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, target_context, source, source_context, bytes, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || [Transfer::linear(source, target, bytes)]) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
 unsafe extern "C" fn found_cuMemcpyPeerAsync<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyPeerAsync(ROUTE, target, target_context, source, source_context, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1414,13 +1453,13 @@ pub unsafe extern "C" fn cuMemcpyPeerAsync(target: u64, target_context: Handle, 
 pub unsafe extern "C" fn cuMemcpyPeerAsync_ptsz(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyPeerAsync(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes, stream) } }
 
 unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
-    let hook = &HOOKS[62];
+    let hook = &HOOKS[65];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy2d| { let status = unsafe { driver(copy) }; outcome.set(Some(status)); status };
     let forward = || real(copy);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy2D_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2D_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
@@ -1429,13 +1468,13 @@ pub unsafe extern "C" fn cuMemcpy2D_v2(copy: *const Copy2d) -> Status { unsafe {
 pub unsafe extern "C" fn cuMemcpy2D_v2_ptds(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2D_v2(EXPORTED | PER_THREAD, copy) } }
 
 unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
-    let hook = &HOOKS[63];
+    let hook = &HOOKS[66];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy2d| { let status = unsafe { driver(copy) }; outcome.set(Some(status)); status };
     let forward = || real(copy);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy2DUnaligned_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2DUnaligned_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
@@ -1444,13 +1483,13 @@ pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2(copy: *const Copy2d) -> Status {
 pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2_ptds(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2DUnaligned_v2(EXPORTED | PER_THREAD, copy) } }
 
 unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
-    let hook = &HOOKS[64];
+    let hook = &HOOKS[67];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy2d, stream: Handle| { let status = unsafe { driver(copy, stream) }; outcome.set(Some(status)); status };
     let forward = || real(copy, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy2DAsync_v2<const ROUTE: usize>(copy: *const Copy2d, stream: Handle) -> Status { unsafe { run_cuMemcpy2DAsync_v2(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
@@ -1459,13 +1498,13 @@ pub unsafe extern "C" fn cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle)
 pub unsafe extern "C" fn cuMemcpy2DAsync_v2_ptsz(copy: *const Copy2d, stream: Handle) -> Status { unsafe { run_cuMemcpy2DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
 unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
-    let hook = &HOOKS[65];
+    let hook = &HOOKS[68];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy3d| { let status = unsafe { driver(copy) }; outcome.set(Some(status)); status };
     let forward = || real(copy);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3D_v2<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3D_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
@@ -1474,13 +1513,13 @@ pub unsafe extern "C" fn cuMemcpy3D_v2(copy: *const Copy3d) -> Status { unsafe {
 pub unsafe extern "C" fn cuMemcpy3D_v2_ptds(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3D_v2(EXPORTED | PER_THREAD, copy) } }
 
 unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    let hook = &HOOKS[66];
+    let hook = &HOOKS[69];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy3d, stream: Handle| { let status = unsafe { driver(copy, stream) }; outcome.set(Some(status)); status };
     let forward = || real(copy, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3DAsync_v2<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DAsync_v2(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
@@ -1489,13 +1528,13 @@ pub unsafe extern "C" fn cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle)
 pub unsafe extern "C" fn cuMemcpy3DAsync_v2_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
 unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
-    let hook = &HOOKS[67];
+    let hook = &HOOKS[70];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy3d| { let status = unsafe { driver(copy) }; outcome.set(Some(status)); status };
     let forward = || real(copy);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, None, || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3DPeer<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3DPeer(ROUTE, copy) } }
 #[unsafe(no_mangle)]
@@ -1504,13 +1543,13 @@ pub unsafe extern "C" fn cuMemcpy3DPeer(copy: *const Copy3d) -> Status { unsafe 
 pub unsafe extern "C" fn cuMemcpy3DPeer_ptds(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3DPeer(EXPORTED | PER_THREAD, copy) } }
 
 unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    let hook = &HOOKS[68];
+    let hook = &HOOKS[71];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |copy: *const Copy3d, stream: Handle| { let status = unsafe { driver(copy, stream) }; outcome.set(Some(status)); status };
     let forward = || real(copy, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || copy.as_ref().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3DPeerAsync<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DPeerAsync(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
@@ -1519,13 +1558,13 @@ pub unsafe extern "C" fn cuMemcpy3DPeerAsync(copy: *const Copy3d, stream: Handle
 pub unsafe extern "C" fn cuMemcpy3DPeerAsync_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DPeerAsync(EXPORTED | PER_THREAD, copy, stream) } }
 
 unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
-    let hook = &HOOKS[69];
+    let hook = &HOOKS[72];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle| { let status = unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) }; outcome.set(Some(status)); status };
     let forward = || real(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
 }
 unsafe extern "C" fn found_cuMemcpyBatchAsync<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 #[unsafe(no_mangle)]
@@ -1534,13 +1573,13 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync(targets: *const u64, sources: *const
 pub unsafe extern "C" fn cuMemcpyBatchAsync_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 
 unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[70];
+    let hook = &HOOKS[73];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle| { let status = unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(targets, sources, sizes, count, attributes, indexes, attribute_count, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
 }
 unsafe extern "C" fn found_cuMemcpyBatchAsync_v2<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync_v2(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 #[unsafe(no_mangle)]
@@ -1549,13 +1588,13 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync_v2(targets: *const u64, sources: *co
 pub unsafe extern "C" fn cuMemcpyBatchAsync_v2_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync_v2(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 
 unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[71];
+    let hook = &HOOKS[74];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle| { let status = unsafe { driver(count, copies, failed, flags, stream) }; outcome.set(Some(status)); status };
     let forward = || real(count, copies, failed, flags, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || items(copies, count).iter().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || items(copies, count).iter().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3DBatchAsync<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync(ROUTE, count, copies, failed, flags, stream) } }
 #[unsafe(no_mangle)]
@@ -1564,13 +1603,13 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync(count: usize, copies: *const Batch
 pub unsafe extern "C" fn cuMemcpy3DBatchAsync_ptsz(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync(EXPORTED | PER_THREAD, count, copies, failed, flags, stream) } }
 
 unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[72];
+    let hook = &HOOKS[75];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle| { let status = unsafe { driver(count, copies, flags, stream) }; outcome.set(Some(status)); status };
     let forward = || real(count, copies, flags, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, forward, Some(stream), || items(copies, count).iter().map(Transfer::from)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || items(copies, count).iter().map(Transfer::from)) })
 }
 unsafe extern "C" fn found_cuMemcpy3DBatchAsync_v2<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync_v2(ROUTE, count, copies, flags, stream) } }
 #[unsafe(no_mangle)]
@@ -1579,13 +1618,13 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2(count: usize, copies: *const Ba
 pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync_v2(EXPORTED | PER_THREAD, count, copies, flags, stream) } }
 
 unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
-    let hook = &HOOKS[73];
+    let hook = &HOOKS[76];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u8, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD8_v2<const ROUTE: usize>(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1594,13 +1633,13 @@ pub unsafe extern "C" fn cuMemsetD8_v2(target: u64, value: u8, count: u64) -> St
 pub unsafe extern "C" fn cuMemsetD8_v2_ptds(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
 unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[74];
+    let hook = &HOOKS[77];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u8, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD8Async<const ROUTE: usize>(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1609,13 +1648,13 @@ pub unsafe extern "C" fn cuMemsetD8Async(target: u64, value: u8, count: u64, str
 pub unsafe extern "C" fn cuMemsetD8Async_ptsz(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
 unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
-    let hook = &HOOKS[75];
+    let hook = &HOOKS[78];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u16, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD16_v2<const ROUTE: usize>(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1624,13 +1663,13 @@ pub unsafe extern "C" fn cuMemsetD16_v2(target: u64, value: u16, count: u64) -> 
 pub unsafe extern "C" fn cuMemsetD16_v2_ptds(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
 unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[76];
+    let hook = &HOOKS[79];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u16, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD16Async<const ROUTE: usize>(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1639,13 +1678,13 @@ pub unsafe extern "C" fn cuMemsetD16Async(target: u64, value: u16, count: u64, s
 pub unsafe extern "C" fn cuMemsetD16Async_ptsz(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
 unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
-    let hook = &HOOKS[77];
+    let hook = &HOOKS[80];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u32, count: u64| { let status = unsafe { driver(target, value, count) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD32_v2<const ROUTE: usize>(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
@@ -1654,13 +1693,13 @@ pub unsafe extern "C" fn cuMemsetD32_v2(target: u64, value: u32, count: u64) -> 
 pub unsafe extern "C" fn cuMemsetD32_v2_ptds(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
 unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[78];
+    let hook = &HOOKS[81];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, value: u32, count: u64, stream: Handle| { let status = unsafe { driver(target, value, count, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, value, count, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (1, 0)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
 unsafe extern "C" fn found_cuMemsetD32Async<const ROUTE: usize>(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
@@ -1669,13 +1708,13 @@ pub unsafe extern "C" fn cuMemsetD32Async(target: u64, value: u32, count: u64, s
 pub unsafe extern "C" fn cuMemsetD32Async_ptsz(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
 unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[79];
+    let hook = &HOOKS[82];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u8, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D8_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1684,13 +1723,13 @@ pub unsafe extern "C" fn cuMemsetD2D8_v2(target: u64, pitch: u64, value: u8, cou
 pub unsafe extern "C" fn cuMemsetD2D8_v2_ptds(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
 unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[80];
+    let hook = &HOOKS[83];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D8Async<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -1699,13 +1738,13 @@ pub unsafe extern "C" fn cuMemsetD2D8Async(target: u64, pitch: u64, value: u8, c
 pub unsafe extern "C" fn cuMemsetD2D8Async_ptsz(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
 unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[81];
+    let hook = &HOOKS[84];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u16, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D16_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1714,13 +1753,13 @@ pub unsafe extern "C" fn cuMemsetD2D16_v2(target: u64, pitch: u64, value: u16, c
 pub unsafe extern "C" fn cuMemsetD2D16_v2_ptds(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
 unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[82];
+    let hook = &HOOKS[85];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D16Async<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -1729,13 +1768,13 @@ pub unsafe extern "C" fn cuMemsetD2D16Async(target: u64, pitch: u64, value: u16,
 pub unsafe extern "C" fn cuMemsetD2D16Async_ptsz(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
 unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[83];
+    let hook = &HOOKS[86];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u32, count: u64, rows: u64| { let status = unsafe { driver(target, pitch, value, count, rows) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, None, target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D32_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
@@ -1744,13 +1783,13 @@ pub unsafe extern "C" fn cuMemsetD2D32_v2(target: u64, pitch: u64, value: u32, c
 pub unsafe extern "C" fn cuMemsetD2D32_v2_ptds(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
 unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[84];
+    let hook = &HOOKS[87];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle| { let status = unsafe { driver(target, pitch, value, count, rows, stream) }; outcome.set(Some(status)); status };
     let forward = || real(target, pitch, value, count, rows, stream);
-    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, forward, Some(stream), target, value, count, (rows, pitch)) })
+    Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
 unsafe extern "C" fn found_cuMemsetD2D32Async<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
@@ -1759,13 +1798,13 @@ pub unsafe extern "C" fn cuMemsetD2D32Async(target: u64, pitch: u64, value: u32,
 pub unsafe extern "C" fn cuMemsetD2D32Async_ptsz(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
 unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
-    let hook = &HOOKS[85];
+    let hook = &HOOKS[88];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers| { let status = unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }; outcome.set(Some(status)); status };
     let forward = || real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra);
-    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, forward, stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra, attributes: &[] }) })
+    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, || timing::work(call, forward, stream), stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra, attributes: &[] }) })
 }
 unsafe extern "C" fn found_cuLaunchKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 #[unsafe(no_mangle)]
@@ -1774,13 +1813,13 @@ pub unsafe extern "C" fn cuLaunchKernel(kernel: Handle, gx: u32, gy: u32, gz: u3
 pub unsafe extern "C" fn cuLaunchKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 
 unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
-    let hook = &HOOKS[86];
+    let hook = &HOOKS[89];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers| { let status = unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values) }; outcome.set(Some(status)); status };
     let forward = || real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values);
-    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, forward, stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra: null(), attributes: &[LaunchAttribute::COOPERATIVE] }) })
+    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, || timing::work(call, forward, stream), stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra: null(), attributes: &[LaunchAttribute::COOPERATIVE] }) })
 }
 unsafe extern "C" fn found_cuLaunchCooperativeKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { run_cuLaunchCooperativeKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 #[unsafe(no_mangle)]
@@ -1789,13 +1828,13 @@ pub unsafe extern "C" fn cuLaunchCooperativeKernel(kernel: Handle, gx: u32, gy: 
 pub unsafe extern "C" fn cuLaunchCooperativeKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { run_cuLaunchCooperativeKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 
 unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
-    let hook = &HOOKS[87];
+    let hook = &HOOKS[90];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers| { let status = unsafe { driver(config, kernel, values, extra) }; outcome.set(Some(status)); status };
     let forward = || real(config, kernel, values, extra);
-    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch_configured(call, forward, config, kernel, values, extra) })
+    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch_configured(call, || timing::work(call, forward, config.as_ref().map_or(0, |it| it.stream)), config, kernel, values, extra) })
 }
 unsafe extern "C" fn found_cuLaunchKernelEx<const ROUTE: usize>(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernelEx(ROUTE, config, kernel, values, extra) } }
 #[unsafe(no_mangle)]
@@ -1804,7 +1843,7 @@ pub unsafe extern "C" fn cuLaunchKernelEx(config: *const LaunchConfig, kernel: H
 pub unsafe extern "C" fn cuLaunchKernelEx_ptsz(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernelEx(EXPORTED | PER_THREAD, config, kernel, values, extra) } }
 
 unsafe fn run_cuLaunchHostFunc(route: usize, stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status {
-    let hook = &HOOKS[88];
+    let hook = &HOOKS[91];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1819,7 +1858,7 @@ pub unsafe extern "C" fn cuLaunchHostFunc(stream: Handle, function: Option<HostF
 pub unsafe extern "C" fn cuLaunchHostFunc_ptsz(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { run_cuLaunchHostFunc(EXPORTED | PER_THREAD, stream, function, data) } }
 
 unsafe fn run_cuStreamAddCallback(route: usize, stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status {
-    let hook = &HOOKS[89];
+    let hook = &HOOKS[92];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1834,7 +1873,7 @@ pub unsafe extern "C" fn cuStreamAddCallback(stream: Handle, function: Option<St
 pub unsafe extern "C" fn cuStreamAddCallback_ptsz(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { run_cuStreamAddCallback(EXPORTED | PER_THREAD, stream, function, data, flags) } }
 
 unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[90];
+    let hook = &HOOKS[93];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1849,7 +1888,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32(stream: Handle, address: u64, value
 pub unsafe extern "C" fn cuStreamWaitValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[91];
+    let hook = &HOOKS[94];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1864,7 +1903,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32_v2(stream: Handle, address: u64, va
 pub unsafe extern "C" fn cuStreamWaitValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[92];
+    let hook = &HOOKS[95];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1879,7 +1918,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64(stream: Handle, address: u64, value
 pub unsafe extern "C" fn cuStreamWaitValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[93];
+    let hook = &HOOKS[96];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1894,7 +1933,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64_v2(stream: Handle, address: u64, va
 pub unsafe extern "C" fn cuStreamWaitValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[94];
+    let hook = &HOOKS[97];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1909,7 +1948,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32(stream: Handle, address: u64, valu
 pub unsafe extern "C" fn cuStreamWriteValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[95];
+    let hook = &HOOKS[98];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1924,7 +1963,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32_v2(stream: Handle, address: u64, v
 pub unsafe extern "C" fn cuStreamWriteValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[96];
+    let hook = &HOOKS[99];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1939,7 +1978,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64(stream: Handle, address: u64, valu
 pub unsafe extern "C" fn cuStreamWriteValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[97];
+    let hook = &HOOKS[100];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1954,7 +1993,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64_v2(stream: Handle, address: u64, v
 pub unsafe extern "C" fn cuStreamWriteValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
 unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    let hook = &HOOKS[98];
+    let hook = &HOOKS[101];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1969,7 +2008,7 @@ pub unsafe extern "C" fn cuStreamBatchMemOp(stream: Handle, count: u32, operatio
 pub unsafe extern "C" fn cuStreamBatchMemOp_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
 
 unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    let hook = &HOOKS[99];
+    let hook = &HOOKS[102];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1984,7 +2023,7 @@ pub unsafe extern "C" fn cuStreamBatchMemOp_v2(stream: Handle, count: u32, opera
 pub unsafe extern "C" fn cuStreamBatchMemOp_v2_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp_v2(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
 
 unsafe fn run_cuStreamCreate(route: usize, stream: *mut Handle, flags: u32) -> Status {
-    let hook = &HOOKS[100];
+    let hook = &HOOKS[103];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: *mut Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1997,7 +2036,7 @@ unsafe extern "C" fn found_cuStreamCreate<const ROUTE: usize>(stream: *mut Handl
 pub unsafe extern "C" fn cuStreamCreate(stream: *mut Handle, flags: u32) -> Status { unsafe { run_cuStreamCreate(EXPORTED, stream, flags) } }
 
 unsafe fn run_cuStreamCreateWithPriority(route: usize, stream: *mut Handle, flags: u32, priority: i32) -> Status {
-    let hook = &HOOKS[101];
+    let hook = &HOOKS[104];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: *mut Handle, flags: u32, priority: i32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2010,7 +2049,7 @@ unsafe extern "C" fn found_cuStreamCreateWithPriority<const ROUTE: usize>(stream
 pub unsafe extern "C" fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32) -> Status { unsafe { run_cuStreamCreateWithPriority(EXPORTED, stream, flags, priority) } }
 
 unsafe fn run_cuStreamDestroy(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[102];
+    let hook = &HOOKS[105];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2023,7 +2062,7 @@ unsafe extern "C" fn found_cuStreamDestroy<const ROUTE: usize>(stream: Handle) -
 pub unsafe extern "C" fn cuStreamDestroy(stream: Handle) -> Status { unsafe { run_cuStreamDestroy(EXPORTED, stream) } }
 
 unsafe fn run_cuStreamDestroy_v2(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[103];
+    let hook = &HOOKS[106];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2036,7 +2075,7 @@ unsafe extern "C" fn found_cuStreamDestroy_v2<const ROUTE: usize>(stream: Handle
 pub unsafe extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status { unsafe { run_cuStreamDestroy_v2(EXPORTED, stream) } }
 
 unsafe fn run_cuEventCreate(route: usize, marker: *mut Handle, flags: u32) -> Status {
-    let hook = &HOOKS[104];
+    let hook = &HOOKS[107];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: *mut Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2049,7 +2088,7 @@ unsafe extern "C" fn found_cuEventCreate<const ROUTE: usize>(marker: *mut Handle
 pub unsafe extern "C" fn cuEventCreate(marker: *mut Handle, flags: u32) -> Status { unsafe { run_cuEventCreate(EXPORTED, marker, flags) } }
 
 unsafe fn run_cuIpcOpenEventHandle(route: usize, marker: *mut Handle, shared: IpcHandle) -> Status {
-    let hook = &HOOKS[105];
+    let hook = &HOOKS[108];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: *mut Handle, shared: IpcHandle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2062,7 +2101,7 @@ unsafe extern "C" fn found_cuIpcOpenEventHandle<const ROUTE: usize>(marker: *mut
 pub unsafe extern "C" fn cuIpcOpenEventHandle(marker: *mut Handle, shared: IpcHandle) -> Status { unsafe { run_cuIpcOpenEventHandle(EXPORTED, marker, shared) } }
 
 unsafe fn run_cuEventDestroy(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[106];
+    let hook = &HOOKS[109];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2075,7 +2114,7 @@ unsafe extern "C" fn found_cuEventDestroy<const ROUTE: usize>(marker: Handle) ->
 pub unsafe extern "C" fn cuEventDestroy(marker: Handle) -> Status { unsafe { run_cuEventDestroy(EXPORTED, marker) } }
 
 unsafe fn run_cuEventDestroy_v2(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[107];
+    let hook = &HOOKS[110];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2088,7 +2127,7 @@ unsafe extern "C" fn found_cuEventDestroy_v2<const ROUTE: usize>(marker: Handle)
 pub unsafe extern "C" fn cuEventDestroy_v2(marker: Handle) -> Status { unsafe { run_cuEventDestroy_v2(EXPORTED, marker) } }
 
 unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
-    let hook = &HOOKS[108];
+    let hook = &HOOKS[111];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2103,7 +2142,7 @@ pub unsafe extern "C" fn cuEventRecord(marker: Handle, stream: Handle) -> Status
 pub unsafe extern "C" fn cuEventRecord_ptsz(marker: Handle, stream: Handle) -> Status { unsafe { run_cuEventRecord(EXPORTED | PER_THREAD, marker, stream) } }
 
 unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
-    let hook = &HOOKS[109];
+    let hook = &HOOKS[112];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle, stream: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2118,7 +2157,7 @@ pub unsafe extern "C" fn cuEventRecordWithFlags(marker: Handle, stream: Handle, 
 pub unsafe extern "C" fn cuEventRecordWithFlags_ptsz(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { run_cuEventRecordWithFlags(EXPORTED | PER_THREAD, marker, stream, flags) } }
 
 unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
-    let hook = &HOOKS[110];
+    let hook = &HOOKS[113];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, marker: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2133,7 +2172,7 @@ pub unsafe extern "C" fn cuStreamWaitEvent(stream: Handle, marker: Handle, flags
 pub unsafe extern "C" fn cuStreamWaitEvent_ptsz(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { run_cuStreamWaitEvent(EXPORTED | PER_THREAD, stream, marker, flags) } }
 
 unsafe fn run_cuStreamSynchronize(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[111];
+    let hook = &HOOKS[114];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2148,7 +2187,7 @@ pub unsafe extern "C" fn cuStreamSynchronize(stream: Handle) -> Status { unsafe 
 pub unsafe extern "C" fn cuStreamSynchronize_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamSynchronize(EXPORTED | PER_THREAD, stream) } }
 
 unsafe fn run_cuStreamQuery(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[112];
+    let hook = &HOOKS[115];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2163,7 +2202,7 @@ pub unsafe extern "C" fn cuStreamQuery(stream: Handle) -> Status { unsafe { run_
 pub unsafe extern "C" fn cuStreamQuery_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamQuery(EXPORTED | PER_THREAD, stream) } }
 
 unsafe fn run_cuEventSynchronize(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[113];
+    let hook = &HOOKS[116];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2176,7 +2215,7 @@ unsafe extern "C" fn found_cuEventSynchronize<const ROUTE: usize>(marker: Handle
 pub unsafe extern "C" fn cuEventSynchronize(marker: Handle) -> Status { unsafe { run_cuEventSynchronize(EXPORTED, marker) } }
 
 unsafe fn run_cuEventQuery(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[114];
+    let hook = &HOOKS[117];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2189,7 +2228,7 @@ unsafe extern "C" fn found_cuEventQuery<const ROUTE: usize>(marker: Handle) -> S
 pub unsafe extern "C" fn cuEventQuery(marker: Handle) -> Status { unsafe { run_cuEventQuery(EXPORTED, marker) } }
 
 unsafe fn run_cuEventElapsedTime(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
-    let hook = &HOOKS[115];
+    let hook = &HOOKS[118];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2202,7 +2241,7 @@ unsafe extern "C" fn found_cuEventElapsedTime<const ROUTE: usize>(milliseconds: 
 pub unsafe extern "C" fn cuEventElapsedTime(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime(EXPORTED, milliseconds, start, end) } }
 
 unsafe fn run_cuEventElapsedTime_v2(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
-    let hook = &HOOKS[116];
+    let hook = &HOOKS[119];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2215,7 +2254,7 @@ unsafe extern "C" fn found_cuEventElapsedTime_v2<const ROUTE: usize>(millisecond
 pub unsafe extern "C" fn cuEventElapsedTime_v2(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime_v2(EXPORTED, milliseconds, start, end) } }
 
 unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[117];
+    let hook = &HOOKS[120];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2230,7 +2269,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture(stream: Handle) -> Status { unsafe
 pub unsafe extern "C" fn cuStreamBeginCapture_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(EXPORTED | PER_THREAD, stream) } }
 
 unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -> Status {
-    let hook = &HOOKS[118];
+    let hook = &HOOKS[121];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2245,7 +2284,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> S
 pub unsafe extern "C" fn cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(EXPORTED | PER_THREAD, stream, mode) } }
 
 unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status {
-    let hook = &HOOKS[119];
+    let hook = &HOOKS[122];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2260,7 +2299,7 @@ pub unsafe extern "C" fn cuStreamBeginCaptureToGraph(stream: Handle, graph: Hand
 pub unsafe extern "C" fn cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(EXPORTED | PER_THREAD, stream, graph, after, edges, count, mode) } }
 
 unsafe fn run_cuStreamEndCapture(route: usize, stream: Handle, graph: *mut Handle) -> Status {
-    let hook = &HOOKS[120];
+    let hook = &HOOKS[123];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: *mut Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2275,7 +2314,7 @@ pub unsafe extern "C" fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) 
 pub unsafe extern "C" fn cuStreamEndCapture_ptsz(stream: Handle, graph: *mut Handle) -> Status { unsafe { run_cuStreamEndCapture(EXPORTED | PER_THREAD, stream, graph) } }
 
 unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[121];
+    let hook = &HOOKS[124];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2288,7 +2327,7 @@ unsafe extern "C" fn found_cuGraphAddKernelNode<const ROUTE: usize>(node: *mut H
 pub unsafe extern "C" fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[122];
+    let hook = &HOOKS[125];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2301,7 +2340,7 @@ unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mu
 pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[123];
+    let hook = &HOOKS[126];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2314,7 +2353,7 @@ unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle,
 pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[124];
+    let hook = &HOOKS[127];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2327,7 +2366,7 @@ unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Hand
 pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
 
 unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status {
-    let hook = &HOOKS[125];
+    let hook = &HOOKS[128];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2340,7 +2379,7 @@ unsafe extern "C" fn found_cuGraphAddHostNode<const ROUTE: usize>(node: *mut Han
 pub unsafe extern "C" fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { run_cuGraphAddHostNode(EXPORTED, node, graph, after, count, work) } }
 
 unsafe fn run_cuGraphHostNodeSetParams(route: usize, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[126];
+    let hook = &HOOKS[129];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2353,52 +2392,52 @@ unsafe extern "C" fn found_cuGraphHostNodeSetParams<const ROUTE: usize>(node: Ha
 pub unsafe extern "C" fn cuGraphHostNodeSetParams(node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphHostNodeSetParams(EXPORTED, node, work) } }
 
 unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[127];
+    let hook = &HOOKS[130];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize| { let status = unsafe { driver(executable, graph, failed, log, log_bytes) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, log, log_bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiate<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphInstantiate(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
 unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[128];
+    let hook = &HOOKS[131];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize| { let status = unsafe { driver(executable, graph, failed, log, log_bytes) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, log, log_bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiate_v2<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphInstantiate_v2(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
 unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle, graph: Handle, flags: u64) -> Status {
-    let hook = &HOOKS[129];
+    let hook = &HOOKS[132];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, flags: u64| { let status = unsafe { driver(executable, graph, flags) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiateWithFlags<const ROUTE: usize>(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(ROUTE, executable, graph, flags) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(EXPORTED, executable, graph, flags) } }
 
 unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle, graph: Handle, options: Opaque) -> Status {
-    let hook = &HOOKS[130];
+    let hook = &HOOKS[133];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, options: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, options: Opaque| { let status = unsafe { driver(executable, graph, options) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, options);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiateWithParams<const ROUTE: usize>(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(ROUTE, executable, graph, options) } }
 #[unsafe(no_mangle)]
@@ -2407,169 +2446,169 @@ pub unsafe extern "C" fn cuGraphInstantiateWithParams(executable: *mut Handle, g
 pub unsafe extern "C" fn cuGraphInstantiateWithParams_ptsz(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(EXPORTED | PER_THREAD, executable, graph, options) } }
 
 unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status {
-    let hook = &HOOKS[131];
+    let hook = &HOOKS[134];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, graph: Handle, failed: Opaque, result: Opaque| { let status = unsafe { driver(executable, graph, failed, result) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, result);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphExecUpdate<const ROUTE: usize>(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(ROUTE, executable, graph, failed, result) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecUpdate(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(EXPORTED, executable, graph, failed, result) } }
 
 unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Handle, result: Opaque) -> Status {
-    let hook = &HOOKS[132];
+    let hook = &HOOKS[135];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, graph: Handle, result: Opaque| { let status = unsafe { driver(executable, graph, result) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, result);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, forward, executable, graph) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphExecUpdate_v2<const ROUTE: usize>(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(ROUTE, executable, graph, result) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(EXPORTED, executable, graph, result) } }
 
 unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status {
-    let hook = &HOOKS[133];
+    let hook = &HOOKS[136];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const KernelNodeV1| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Kernel(KernelNode::from(*work))) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(KernelNode::from(*work))) })
 }
 unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle, node: Handle, work: *const KernelNode) -> Status {
-    let hook = &HOOKS[134];
+    let hook = &HOOKS[137];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const KernelNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Kernel(*work)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams_v2<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status {
-    let hook = &HOOKS[135];
+    let hook = &HOOKS[138];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const Copy3d, context: Handle| { let status = unsafe { driver(executable, node, work, context) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work, context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Copy(Transfer::from(&*work))) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Copy(Transfer::from(&*work))) })
 }
 unsafe extern "C" fn found_cuGraphExecMemcpyNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(EXPORTED, executable, node, work, context) } }
 
 unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status {
-    let hook = &HOOKS[136];
+    let hook = &HOOKS[139];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const FillNode, context: Handle| { let status = unsafe { driver(executable, node, work, context) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work, context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Fill(*work)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Fill(*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecMemsetNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(EXPORTED, executable, node, work, context) } }
 
 unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[137];
+    let hook = &HOOKS[140];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const HostNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| graphs::update_node(call, || real(executable, node, work), executable, node, || Work::Host(*work)), work) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Host(*work)), work) })
 }
 unsafe extern "C" fn found_cuGraphExecHostNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handle, node: Handle, graph: Handle) -> Status {
-    let hook = &HOOKS[138];
+    let hook = &HOOKS[141];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, graph: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, graph: Handle| { let status = unsafe { driver(executable, node, graph) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, graph);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Child(graph)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, graph), executable, node), executable, node, || Work::Child(graph)) })
 }
 unsafe extern "C" fn found_cuGraphExecChildGraphNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(ROUTE, executable, node, graph) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(EXPORTED, executable, node, graph) } }
 
 unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[139];
+    let hook = &HOOKS[142];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, marker: Handle| { let status = unsafe { driver(executable, node, marker) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, marker);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Record(marker)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Record(marker)) })
 }
 unsafe extern "C" fn found_cuGraphExecEventRecordNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(EXPORTED, executable, node, marker) } }
 
 unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[140];
+    let hook = &HOOKS[143];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, marker: Handle| { let status = unsafe { driver(executable, node, marker) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, marker);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::Wait(marker)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Wait(marker)) })
 }
 unsafe extern "C" fn found_cuGraphExecEventWaitNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(EXPORTED, executable, node, marker) } }
 
 unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[141];
+    let hook = &HOOKS[144];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const AnyNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || real(executable, node, work), executable, node, || Work::from(&*work)), work) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::from(&*work)), work) })
 }
 unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(EXPORTED, executable, node, work) } }
 
 unsafe fn run_cuGraphNodeSetEnabled(route: usize, executable: Handle, node: Handle, enabled: u32) -> Status {
-    let hook = &HOOKS[142];
+    let hook = &HOOKS[145];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, enabled: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, enabled: u32| { let status = unsafe { driver(executable, node, enabled) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, enabled);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::enable_node(call, forward, executable, node, enabled) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::enable_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, enabled), executable, node), executable, node, enabled) })
 }
 unsafe extern "C" fn found_cuGraphNodeSetEnabled<const ROUTE: usize>(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { run_cuGraphNodeSetEnabled(ROUTE, executable, node, enabled) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphNodeSetEnabled(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { run_cuGraphNodeSetEnabled(EXPORTED, executable, node, enabled) } }
 
 unsafe fn run_cuGraphLaunch(route: usize, executable: Handle, stream: Handle) -> Status {
-    let hook = &HOOKS[143];
+    let hook = &HOOKS[146];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, stream: Handle| { let status = unsafe { driver(executable, stream) }; outcome.set(Some(status)); status };
     let forward = || real(executable, stream);
-    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::launch(call, forward, executable, stream) })
+    Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::launch(call, || timing::graphs::launch(call, |executable| real(executable, stream), executable, stream), executable, stream) })
 }
 unsafe extern "C" fn found_cuGraphLaunch<const ROUTE: usize>(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(ROUTE, executable, stream) } }
 #[unsafe(no_mangle)]
@@ -2578,20 +2617,20 @@ pub unsafe extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> St
 pub unsafe extern "C" fn cuGraphLaunch_ptsz(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(EXPORTED | PER_THREAD, executable, stream) } }
 
 unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
-    let hook = &HOOKS[144];
+    let hook = &HOOKS[147];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle| { let status = unsafe { driver(executable) }; outcome.set(Some(status)); status };
     let forward = || real(executable);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::destroy(call, forward, executable) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::destroy(call, || timing::graphs::destroy(call, forward, executable), executable) })
 }
 unsafe extern "C" fn found_cuGraphExecDestroy<const ROUTE: usize>(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(ROUTE, executable) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(EXPORTED, executable) } }
 
 unsafe fn run_cuGraphNodeSetParams(route: usize, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[145];
+    let hook = &HOOKS[148];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2604,7 +2643,7 @@ unsafe extern "C" fn found_cuGraphNodeSetParams<const ROUTE: usize>(node: Handle
 pub unsafe extern "C" fn cuGraphNodeSetParams(node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphNodeSetParams(EXPORTED, node, work) } }
 
 unsafe fn run_cuGraphHostNodeGetParams(route: usize, node: Handle, work: *mut HostNode) -> Status {
-    let hook = &HOOKS[146];
+    let hook = &HOOKS[149];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *mut HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2617,20 +2656,33 @@ unsafe extern "C" fn found_cuGraphHostNodeGetParams<const ROUTE: usize>(node: Ha
 pub unsafe extern "C" fn cuGraphHostNodeGetParams(node: Handle, work: *mut HostNode) -> Status { unsafe { run_cuGraphHostNodeGetParams(EXPORTED, node, work) } }
 
 unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const ValuesNode) -> Status {
-    let hook = &HOOKS[147];
+    let hook = &HOOKS[150];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const ValuesNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const ValuesNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, forward, executable, node, || Work::of_values(&*work)) })
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::of_values(&*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecBatchMemOpNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(EXPORTED, executable, node, work) } }
 
+unsafe fn run_cuGraphDestroy(route: usize, graph: Handle) -> Status {
+    let hook = &HOOKS[151];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(graph: Handle) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |graph: Handle| { let status = unsafe { driver(graph) }; outcome.set(Some(status)); status };
+    let forward = || real(graph);
+    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { collectives::destroy_graph(forward, graph) })
+}
+unsafe extern "C" fn found_cuGraphDestroy<const ROUTE: usize>(graph: Handle) -> Status { unsafe { run_cuGraphDestroy(ROUTE, graph) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuGraphDestroy(graph: Handle) -> Status { unsafe { run_cuGraphDestroy(EXPORTED, graph) } }
+
 unsafe fn run_cuProfilerStart(route: usize, ) -> Status {
-    let hook = &HOOKS[148];
+    let hook = &HOOKS[152];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn() -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2643,7 +2695,7 @@ unsafe extern "C" fn found_cuProfilerStart<const ROUTE: usize>() -> Status { uns
 pub unsafe extern "C" fn cuProfilerStart() -> Status { unsafe { run_cuProfilerStart(EXPORTED, ) } }
 
 unsafe fn run_cuProfilerStop(route: usize, ) -> Status {
-    let hook = &HOOKS[149];
+    let hook = &HOOKS[153];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn() -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
