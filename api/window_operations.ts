@@ -1,4 +1,32 @@
 /** The operations that open windows and take snapshots. Their ids run from 120 to 139. */
 import type { Operation } from "./operations.ts";
 
-export const WINDOW_OPERATIONS = {} as const satisfies Record<string, Operation>;
+export const WINDOW_OPERATIONS = {
+  openWindow: {
+    id: 120,
+    doc: "Ends a prologue and its snapshot. The process had made `launches` launches before it.",
+    fields: { launches: "size" },
+  },
+  closeWindow: {
+    id: 121,
+    doc: "Ends a chunk's events, while the process goes on.",
+    fields: {},
+  },
+  restoreGlobal: {
+    id: 122,
+    doc: "What part of a module's variable held at a snapshot. Addresses that the loader put " +
+      "there stay as replay's loader made them.",
+    fields: { stream: "handle", address: "address", content: "content" },
+  },
+  snapshotReady: {
+    id: 123,
+    doc: "Never stored. The device is idle, and capture awaits the recorder's next order. It has " +
+      "the `fingerprints` that the last one asked for, 16 bytes each.",
+    fields: { fingerprints: "bytes" },
+  },
+  snapshotPiece: {
+    id: 124,
+    doc: "Never stored. Device memory that the recorder asked for.",
+    fields: { address: "address", content: "content" },
+  },
+} as const satisfies Record<string, Operation>;

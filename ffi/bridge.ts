@@ -6,6 +6,14 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 let isLoaded = false;
 
+/** A write would have taken a recording past its limit, and was not made. */
+export class NoRoom extends Error {
+  /** `isRetryable` says that the data has not been lost. */
+  constructor(readonly isRetryable = false) {
+    super("the trace has reached --max-disk");
+  }
+}
+
 function native(): typeof generated {
   if (!isLoaded) generated.load(installedFile("bridge"));
   isLoaded = true;
@@ -19,8 +27,9 @@ function reply(): Uint8Array {
 }
 
 function checked(result: number): number {
-  if (result === -1) throw new Error(decoder.decode(reply()));
-  return result;
+  if (result !== -1) return result;
+  const message = decoder.decode(reply());
+  throw message === "no room" ? new NoRoom(true) : new Error(message);
 }
 
 function replyTo(result: number): Uint8Array {
@@ -54,8 +63,9 @@ export function monotonicNow(): bigint {
 export class PackWriter {
   #pointer: Deno.PointerValue;
 
-  constructor(folder: string) {
-    this.#pointer = native().store_open(encoder.encode(folder));
+  /** A new pack is begun once one holds `packBytes`. */
+  constructor(folder: string, packBytes: number) {
+    this.#pointer = native().store_open(encoder.encode(folder), packBytes);
   }
 
   get pointer(): Deno.PointerObject {
@@ -66,6 +76,26 @@ export class PackWriter {
   /** Returns the hashes of the pieces. */
   put(bytes: Uint8Array): Uint8Array {
     return replyTo(native().store_put(this.pointer, bytes));
+  }
+
+  get bytes(): number {
+    return native().store_bytes(this.pointer);
+  }
+
+  /** The most that the packs may hold from now on. */
+  limit(bytes: number): void {
+    native().store_limit(this.pointer, bytes);
+  }
+
+  /** Gives up all other pieces, and deletes the packs that hold nothing else. */
+  keepOnly(hashes: Uint8Array): void {
+    // An empty array has no address.
+    checked(native().store_keep(this.pointer, hashes.length > 0 ? hashes : new Uint8Array(1)));
+  }
+
+  /** Empties one pack of which less than this share is needed. Returns whether there was one. */
+  compact(share: number): boolean {
+    return checked(native().store_compact(this.pointer, share)) === 1;
   }
 
   close(): void {
@@ -95,6 +125,32 @@ export class Ring {
   /** A batch of whole events. Their payloads are in the packs by then. */
   drain(packs: PackWriter): Uint8Array {
     return replyTo(native().ring_drain(this.id, packs.pointer));
+  }
+
+  /** The next event, which stays in the ring. There must be one. */
+  peek(): Uint8Array {
+    return replyTo(native().ring_peek(this.id));
+  }
+
+  /** For a process that is waiting for one, in a snapshot. */
+  order(order: Uint8Array): void {
+    checked(native().ring_order(this.id, order));
+  }
+
+  /** The process grants it before it next queues work. */
+  wish(wish: "nothing" | "open" | "close"): void {
+    checked(native().ring_wish(this.id, ["nothing", "open", "close"].indexOf(wish)));
+  }
+
+  /** The process renews its window before more than this is waiting in the ring. */
+  allow(bytes: number): void {
+    checked(native().ring_allow(this.id, bytes));
+  }
+
+  /** In windows and outside them. */
+  get launches(): number {
+    const bytes = replyTo(native().ring_launches(this.id));
+    return Number(new DataView(bytes.buffer).getBigUint64(0, true));
   }
 
   close(): void {
@@ -163,4 +219,9 @@ export function sourceLocations(module: string, offset: number): SourceLocation[
 /** The variables of a code image that its kernels may write. */
 export function writableGlobals(image: Uint8Array): string[] {
   return image.length > 0 ? jsonReplyTo(native().image_globals(image)) : [];
+}
+
+/** By kernel name, the offset and size of each argument, in an AMD image's code for `target`. */
+export function amdLayouts(image: Uint8Array, target: string): Map<string, [number, number][]> {
+  return new Map(jsonReplyTo(native().amd_layouts(image, encoder.encode(target))));
 }

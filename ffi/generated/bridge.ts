@@ -10,6 +10,16 @@ export function load(path: string = "libgtrace_bridge.so") {
   const { dlopen } = Deno;
 
   const { symbols: symbols_ } = dlopen(path, {
+    amd_layouts: {
+      parameters: [
+        'buffer',
+        'usize',
+        'buffer',
+        'usize',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
     children_map_low: {
       parameters: [
         'u8',
@@ -90,6 +100,14 @@ export function load(path: string = "libgtrace_bridge.so") {
       result: 'void',
       nonblocking: false
     },
+    ring_allow: {
+      parameters: [
+        'i32',
+        'f64',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
     ring_close: {
       parameters: [
         'i32',
@@ -105,9 +123,40 @@ export function load(path: string = "libgtrace_bridge.so") {
       result: 'i32',
       nonblocking: false
     },
+    ring_launches: {
+      parameters: [
+        'i32',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
+    ring_order: {
+      parameters: [
+        'i32',
+        'buffer',
+        'usize',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
+    ring_peek: {
+      parameters: [
+        'i32',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
     ring_state: {
       parameters: [
         'i32',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
+    ring_wish: {
+      parameters: [
+        'i32',
+        'u32',
       ],
       result: 'i32',
       nonblocking: false
@@ -139,9 +188,41 @@ export function load(path: string = "libgtrace_bridge.so") {
       result: 'i32',
       nonblocking: false
     },
+    store_bytes: {
+      parameters: [
+        'pointer',
+      ],
+      result: 'f64',
+      nonblocking: false
+    },
     store_close: {
       parameters: [
         'pointer',
+      ],
+      result: 'void',
+      nonblocking: false
+    },
+    store_compact: {
+      parameters: [
+        'pointer',
+        'f64',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
+    store_keep: {
+      parameters: [
+        'pointer',
+        'buffer',
+        'usize',
+      ],
+      result: 'i32',
+      nonblocking: false
+    },
+    store_limit: {
+      parameters: [
+        'pointer',
+        'f64',
       ],
       result: 'void',
       nonblocking: false
@@ -150,6 +231,7 @@ export function load(path: string = "libgtrace_bridge.so") {
       parameters: [
         'buffer',
         'usize',
+        'f64',
       ],
       result: 'pointer',
       nonblocking: false
@@ -171,6 +253,18 @@ export function load(path: string = "libgtrace_bridge.so") {
   });
   
   symbols = symbols_;
+}
+
+export function amd_layouts(
+  arg0: Uint8Array,
+  arg1: Uint8Array,
+): number {
+  return symbols.amd_layouts(
+    arg0,
+    arg0.byteLength,
+    arg1,
+    arg1.byteLength,
+  )
 }
 
 export function children_map_low(
@@ -259,6 +353,16 @@ export function reply_take(
   )
 }
 
+export function ring_allow(
+  arg0: number,
+  arg1: number,
+): number {
+  return symbols.ring_allow(
+    arg0,
+    arg1,
+  )
+}
+
 export function ring_close(
   arg0: number,
 ): void {
@@ -277,11 +381,48 @@ export function ring_drain(
   )
 }
 
+export function ring_launches(
+  arg0: number,
+): number {
+  return symbols.ring_launches(
+    arg0,
+  )
+}
+
+export function ring_order(
+  arg0: number,
+  arg1: Uint8Array,
+): number {
+  return symbols.ring_order(
+    arg0,
+    arg1,
+    arg1.byteLength,
+  )
+}
+
+export function ring_peek(
+  arg0: number,
+): number {
+  return symbols.ring_peek(
+    arg0,
+  )
+}
+
 export function ring_state(
   arg0: number,
 ): number {
   return symbols.ring_state(
     arg0,
+  )
+}
+
+export function ring_wish(
+  arg0: number,
+  arg1: number,
+): number {
+  return symbols.ring_wish(
+    arg0,
+    arg1,
   )
 }
 
@@ -313,6 +454,14 @@ export function source_locations(
   )
 }
 
+export function store_bytes(
+  arg0: Deno.PointerObject | null,
+): number {
+  return symbols.store_bytes(
+    arg0,
+  )
+}
+
 export function store_close(
   arg0: Deno.PointerObject | null,
 ): void {
@@ -321,12 +470,45 @@ export function store_close(
   )
 }
 
+export function store_compact(
+  arg0: Deno.PointerObject | null,
+  arg1: number,
+): number {
+  return symbols.store_compact(
+    arg0,
+    arg1,
+  )
+}
+
+export function store_keep(
+  arg0: Deno.PointerObject | null,
+  arg1: Uint8Array,
+): number {
+  return symbols.store_keep(
+    arg0,
+    arg1,
+    arg1.byteLength,
+  )
+}
+
+export function store_limit(
+  arg0: Deno.PointerObject | null,
+  arg1: number,
+): void {
+  return symbols.store_limit(
+    arg0,
+    arg1,
+  )
+}
+
 export function store_open(
   arg0: Uint8Array,
+  arg1: number,
 ): Deno.PointerObject | null {
   return symbols.store_open(
     arg0,
     arg0.byteLength,
+    arg1,
   )
 }
 

@@ -5,6 +5,8 @@ const EFFECTS: Record<string, string[]> = {
   Launch: ["launch", "launchGraph"],
   Work: ["upload", "readback", "copy", "fill", "waitValue", "recordEvent", "waitEvent"],
   Wait: ["syncStream", "syncEvent", "syncContext"],
+  Growth: ["allocate", "map"],
+  Graph: ["beginCapture", "captured", "graphNode"],
 };
 
 export function effectOf({ operations }: RecordedCall): string {

@@ -10,12 +10,12 @@ import type { RegionLog } from "../regions/mod.ts";
 import type { ReplayOptions } from "../replay/mod.ts";
 import { counted } from "../support/format.ts";
 import { inform, progressBar, warn } from "../support/terminal.ts";
-import { type Chunk, Payloads, type RecordedProcess, type Trace } from "../trace/mod.ts";
+import { type Chunk, type RecordedProcess, storageProblems, type Trace } from "../trace/mod.ts";
 import { conclude } from "./conclusion.ts";
 import { emptyLedger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
 import type { Message } from "./protocol.ts";
-import { checkSelection } from "./selection.ts";
+import { checkSelection, chunksAround } from "./selection.ts";
 import { supervise } from "./supervisor.ts";
 import type { Suppression } from "./suppressions.ts";
 import { Workers } from "./workers.ts";
@@ -36,20 +36,18 @@ export async function replayTrace(request: ReplayRequest): Promise<ReplayResult>
   const start = performance.now();
   const { trace, processes, checks } = request;
   checkSelection(processes, checks);
-  const problems = [...trace.problems];
-  for (const recording of new Set(processes.map((process) => process.recording))) {
-    using payloads = new Payloads(recording);
-    problems.push(...payloads.damage.map((damage) => `the trace is damaged: ${damage}`));
-  }
+  const problems = [...trace.problems, ...storageProblems(processes, request.regions.useOwn)];
   if (processes.length === 0) {
-    problems.push("no process in the trace used the GPU, so nothing was checked");
+    problems.push(
+      "no process in the trace used the GPU, or no window opened, so nothing was checked",
+    );
   }
 
   const results: ProcessResult[] = [];
 
   for (const process of processes) {
     if (process.chunks.length === 0) problems.push(`process ${process.pid} has no events`);
-    for (const chunk of process.chunks) {
+    for (const chunk of chunksAround(process, checks.event)) {
       results.push(await replayChunk(request, process, chunk));
     }
   }
@@ -72,7 +70,7 @@ export function workersFor(
   const learned = { ledger: emptyLedger(), faults: {}, watchUntil: 0, skipped: [], handshakes: {} };
   const workers = new Workers(
     { ...given, ...learned },
-    listener(request, process.pid, survey.events),
+    listener(request, process.pid, survey.process?.number ?? 0, survey.events),
   );
   return { workers, survey, regions };
 }
@@ -104,6 +102,7 @@ async function replayChunk(
 function listener(
   { progressSeconds = Infinity }: ReplayRequest,
   pid: number,
+  first: number,
   events: number,
 ): (message: Message) => void {
   const showProgress = progressBar();
@@ -115,11 +114,11 @@ function listener(
       if (!warned.has(message.text)) warn(message.text);
       warned.add(message.text);
     } else if (message.type === "progress") {
-      showProgress(`replaying process ${pid}`, message.event, events);
+      showProgress(`replaying process ${pid}`, message.event - first, events);
       if (performance.now() - printedAt < 1000 * progressSeconds) return;
       printedAt = performance.now();
       inform(
-        `process ${pid}: event ${message.event} of ${events}, ${
+        `process ${pid}: event ${message.event} of ${first + events}, ${
           counted(message.launches, "launch")
         }`,
       );

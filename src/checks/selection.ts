@@ -2,6 +2,7 @@
 import { UserError } from "../support/errors.ts";
 import {
   type BatchReader,
+  type Chunk,
   EventReader,
   OPERATION_IDS,
   type RecordedProcess,
@@ -10,6 +11,16 @@ import { isNamed, nameFilter } from "./kernel_names.ts";
 import type { CheckOptions } from "./options.ts";
 
 const WORK = ["launch", "launchGraph", "upload", "copy", "fill", "readback"];
+
+/** A process's events are numbered on from one chunk to the next, so only one can hold `event`. */
+export function chunksAround({ chunks }: RecordedProcess, event: number | undefined): Chunk[] {
+  if (event === undefined || chunks.length === 1) return chunks;
+  const startsInTime = (chunk: Chunk): boolean => {
+    using reader = new EventReader(chunk);
+    return (reader.next()?.number ?? Infinity) <= event;
+  };
+  return chunks.filter(startsInTime).slice(-1);
+}
 
 export function checkSelection(
   processes: RecordedProcess[],

@@ -8,6 +8,7 @@ import { STATUS, UserError } from "../support/errors.ts";
 import { clearProgress, inform, print } from "../support/terminal.ts";
 import { addCheck } from "./check.ts";
 import { addCompletions } from "./completions.ts";
+import { addCtl } from "./ctl.ts";
 import { addDemo } from "./demo.ts";
 import { addDoctor } from "./doctor.ts";
 import { addDump } from "./dump.ts";
@@ -56,6 +57,7 @@ export async function main(args: string[]): Promise<void> {
       addExtract,
       addDump,
       addPack,
+      addCtl,
       addTimeline,
       addDoctor,
       addDemo,

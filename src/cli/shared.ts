@@ -1,4 +1,5 @@
 /** The flags and arguments that several commands have. */
+import { basename } from "node:path";
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import { RankList, ranksText } from "../record/mod.ts";
 import { UserError } from "../support/errors.ts";
@@ -7,6 +8,7 @@ import { EventReader, LATEST_LINK, type RecordedProcess, type Trace } from "../t
 export interface ProcessFlags {
   pid?: number;
   rank?: number;
+  window?: number;
 }
 
 export function wholeNumber(text: string): number {
@@ -46,7 +48,8 @@ export function readsTrace(command: Command): Command {
   return command
     .addArgument(traceArgument())
     .option("--pid <n>", "only the process with this pid", wholeNumber)
-    .option("--rank <n>", "only the process with this rank", wholeNumber);
+    .option("--rank <n>", "only the process with this rank", wholeNumber)
+    .option("--window <n>", "only the window with this number", wholeNumber);
 }
 
 function rankOf({ chunks: [chunk] }: RecordedProcess): number | undefined {
@@ -56,7 +59,18 @@ function rankOf({ chunks: [chunk] }: RecordedProcess): number | undefined {
   return first?.op === "process" ? first.rank : undefined;
 }
 
-export function chooseProcesses(trace: Trace, { pid, rank }: ProcessFlags): RecordedProcess[] {
+export function chooseProcesses(trace: Trace, flags: ProcessFlags): RecordedProcess[] {
+  const processes = chooseByIdentity(trace, flags);
+  if (flags.window === undefined) return processes;
+  const chosen = processes.flatMap((process) => {
+    const chunks = process.chunks.filter(({ path }) => basename(path) === `chunk-${flags.window}`);
+    return chunks.length > 0 ? [{ ...process, chunks }] : [];
+  });
+  if (chosen.length > 0) return chosen;
+  throw new UserError(`${trace.path} has no window ${flags.window}; \`gtrace info\` lists them`);
+}
+
+function chooseByIdentity(trace: Trace, { pid, rank }: ProcessFlags): RecordedProcess[] {
   const chosen = trace.processes.filter((process) =>
     (pid === undefined || process.pid === pid) && (rank === undefined || rankOf(process) === rank)
   );

@@ -7,6 +7,7 @@ export type { Kernel, Module } from "./code.ts";
 export * from "./finding.ts";
 export type { Graph, GraphNode } from "./graphs.ts";
 export { type Block, endOf, type Segment } from "./memory.ts";
+export { LiveState } from "./live_state.ts";
 export { Model } from "./model.ts";
 export {
   argumentAt,
@@ -34,3 +35,4 @@ export {
   overlap,
   type PastBlock,
 } from "./prologue.ts";
+export { Census } from "./census.ts";

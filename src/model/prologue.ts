@@ -63,7 +63,7 @@ export function* memoryPrologue(
   yield* blocks.map(blockEvent);
 }
 
-function blockEvent({ address, bytes, allocated: { stack } }: Block): NewEvent {
+export function blockEvent({ address, bytes, allocated: { stack } }: Block): NewEvent {
   return { op: "allocateBlock", address, bytes, exact: 1, stack };
 }
 
@@ -89,8 +89,13 @@ function* segmentEvents(segment: Segment, { device, stream }: Placing): Iterable
   if (kind === "exposed" || kind === "pinned" || kind === "registered") {
     yield { op: "expose", address, bytes, stack };
   }
+  yield* poolEvents(segment, stream);
+}
+
+/** An empty block makes a pool of a segment, and a graph's pool if it comes during a capture. */
+export function* poolEvents(segment: Segment, stream: bigint): Iterable<NewEvent> {
+  const { address } = segment;
   if (!segment.isPool) return;
-  // An empty block makes a pool of it, and a graph's pool if it comes during a capture.
   if (segment.isGraphPool) yield { op: "beginCapture", stream };
   yield { op: "allocateBlock", address, bytes: 0, exact: 1 };
   yield { op: "freeBlock", address };

@@ -1,20 +1,53 @@
 /** Accepts and drains the rings of all the processes of one recording. */
-import { Ring } from "../../ffi/bridge.ts";
+import { NoRoom, Ring } from "../../ffi/bridge.ts";
 import { reasonOf } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
 import type { RecordingWriter } from "../trace/mod.ts";
-import { ProcessDrain } from "./process_drain.ts";
+import { ProcessChunks } from "./process_chunks.ts";
+import { type DrainState, ProcessDrain } from "./process_drain.ts";
 import type { RankGate } from "./rank_gate.ts";
+import type { WindowPlan } from "./windows/plan.ts";
+import { Schedule } from "./windows/schedule.ts";
+
+export interface Totals {
+  /** Those that have a chunk. */
+  processes: number;
+  windows: number;
+  events: number;
+  launches: number;
+  /** The most that any process made, in windows or not. Null if none used the GPU. */
+  mostLaunches: number | null;
+}
 
 export class Collector {
   /** Why the recording is not whole. */
   readonly problems: string[] = [];
-  readonly totals = { processes: 0, events: 0, launches: 0 };
+  readonly #outputs: ProcessChunks[] = [];
+  readonly #schedule: Schedule;
+  #mostLaunches: number | null = null;
   readonly #drains = new Set<ProcessDrain>();
   /** Rings whose first event, which the gate needs, has not come yet. */
   readonly #undecided = new Set<Ring>();
 
-  constructor(private readonly recording: RecordingWriter, private readonly gate?: RankGate) {}
+  constructor(
+    private readonly recording: RecordingWriter,
+    private readonly plan: WindowPlan,
+    private readonly gate?: RankGate,
+  ) {
+    this.#schedule = new Schedule(recording, plan);
+  }
+
+  /** Of what is on disk. */
+  get totals(): Totals {
+    const censuses = this.#outputs.flatMap(({ chunks }) => chunks.map(({ census }) => census));
+    return {
+      processes: this.#outputs.filter(({ chunks }) => chunks.length > 0).length,
+      windows: censuses.length,
+      events: censuses.reduce((sum, it) => sum + it.events, 0),
+      launches: censuses.reduce((sum, it) => sum + it.count("launch") + it.count("launchGraph"), 0),
+      mostLaunches: this.#mostLaunches,
+    };
+  }
 
   get livePids(): number[] {
     return [...this.#undecided, ...[...this.#drains].map(({ ring }) => ring)].map(({ pid }) => pid);
@@ -26,7 +59,7 @@ export class Collector {
     for (const ring of this.#undecided) this.#decide(ring, this.gate!);
     for (const drain of this.#drains) {
       try {
-        const state = drain.step(this.recording.packs);
+        const state = this.#stepWithinLimit(drain);
         isBusy ||= state === "busy";
         if (state === "abandoned") throw new Error("capture gave up");
         if (state === "ended") this.#close(drain);
@@ -34,7 +67,29 @@ export class Collector {
         this.#giveUp(drain, reasonOf(error));
       }
     }
-    return isBusy;
+    try {
+      return this.#schedule.step() || isBusy;
+    } catch (error) {
+      this.leave(reasonOf(error));
+      return isBusy;
+    }
+  }
+
+  #stepWithinLimit(drain: ProcessDrain): DrainState {
+    const { budget } = this.recording;
+    const { retention } = this.#schedule;
+    // Events are written in the middle of a batch, when nothing can be dropped.
+    while (budget.limit - budget.used < budget.reserve / 2 && retention?.makeRoom());
+    const used = budget.used;
+    try {
+      const state = drain.step(budget.packs);
+      if (state === "busy") this.#schedule.noteBatch(drain.output, budget.used - used);
+      return state;
+    } catch (error) {
+      // The payloads are still in the ring.
+      if (error instanceof NoRoom && error.isRetryable && retention?.makeRoom()) return "busy";
+      throw error;
+    }
   }
 
   /** Stops recording the processes that are still running. */
@@ -60,25 +115,22 @@ export class Collector {
   }
 
   #decide(ring: Ring, gate: RankGate): void {
-    let drain: ProcessDrain | undefined;
     try {
       const { hasData, hasEnded, isAbandoned } = ring.state();
       if (!hasData && !hasEnded && !isAbandoned) return;
-      const batch = hasData ? gate.admit(ring) : undefined;
-      if (batch) (drain = this.#begin(ring)).take(batch);
+      if (hasData && gate.admits(ring)) this.#begin(ring);
       else ring.close();
     } catch (error) {
-      if (drain) this.#giveUp(drain, reasonOf(error));
-      else this.#refuse(ring, reasonOf(error));
+      this.#refuse(ring, reasonOf(error));
     }
     this.#undecided.delete(ring);
   }
 
-  #begin(ring: Ring): ProcessDrain {
-    const drain = new ProcessDrain(ring, this.recording.addProcess(ring.pid));
-    this.#drains.add(drain);
-    this.totals.processes++;
-    return drain;
+  #begin(ring: Ring): void {
+    const output = new ProcessChunks(ring, this.recording, this.plan);
+    this.#drains.add(new ProcessDrain(ring, output));
+    this.#outputs.push(output);
+    this.#schedule.add(output);
   }
 
   #refuse(ring: Ring | undefined, reason: string): void {
@@ -88,8 +140,8 @@ export class Collector {
 
   #close(drain: ProcessDrain): void {
     if (!this.#drains.delete(drain)) return;
-    this.totals.events += drain.eventCount;
-    this.totals.launches += drain.launches;
+    this.#mostLaunches = Math.max(this.#mostLaunches ?? 0, drain.ring.launches);
+    this.#schedule.remove(drain.output);
     drain.close();
   }
 

@@ -6,4 +6,6 @@
  */
 export { placeInJob } from "./job.ts";
 export { RankList, ranksText } from "./rank_list.ts";
+export { askRecorders } from "./windows/ask_recorders.ts";
+export { hasWindows, type WindowPlan } from "./windows/plan.ts";
 export { record, type RecordOptions, type RecordResult } from "./record.ts";

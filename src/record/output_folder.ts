@@ -5,10 +5,12 @@ import { LATEST_LINK, RecordingWriter } from "../trace/mod.ts";
 
 const OPEN_ATTEMPTS = 5;
 
-export function openRecording(trace: string, command: string[], origin: bigint): RecordingWriter {
+export function openRecording(
+  ...what: ConstructorParameters<typeof RecordingWriter>
+): RecordingWriter {
   for (let attempt = 1;; attempt++) {
     try {
-      return new RecordingWriter(trace, command, origin);
+      return new RecordingWriter(...what);
     } catch (error) {
       // Another recorder, whose program could not start, may have just removed the empty folder.
       const mayHaveGone = /No such file|not a folder/.test(reasonOf(error));

@@ -1,13 +1,8 @@
-/** Moves one process's events from its ring to its chunk. */
+/** Moves one process's events from its ring to its chunks. */
 import { type PackWriter, type Ring, sourceLocations } from "../../ffi/bridge.ts";
 import { warn } from "../support/terminal.ts";
-import {
-  type BatchReader,
-  type EventWriter,
-  type FrameEvent,
-  type NewEvent,
-  OPERATION_IDS,
-} from "../trace/mod.ts";
+import { type BatchReader, type FrameEvent, type NewEvent, OPERATION_IDS } from "../trace/mod.ts";
+import type { ProcessChunks } from "./process_chunks.ts";
 
 /** The most that is lost if the recorder is killed too. */
 const FLUSH_INTERVAL_MS = 250;
@@ -15,50 +10,37 @@ const FLUSH_INTERVAL_MS = 250;
 export type DrainState = "busy" | "idle" | "ended" | "abandoned";
 
 export class ProcessDrain {
-  launches = 0;
   #flushedAt = performance.now();
   readonly #warned = new Set<string>();
 
-  constructor(readonly ring: Ring, private readonly events: EventWriter) {}
-
-  get eventCount(): number {
-    return this.events.count;
-  }
+  constructor(readonly ring: Ring, readonly output: ProcessChunks) {}
 
   /** Drains one batch. After `ended` or `abandoned`, only `close` may be called. */
   step(packs: PackWriter): DrainState {
     const { hasData, hasEnded, isAbandoned } = this.ring.state();
-    if (hasData) this.take(this.ring.drain(packs));
+    if (hasData) {
+      const sources: NewEvent[] = [];
+      this.output.take(this.ring.drain(packs), (event) => this.#notice(event, sources));
+      if (sources.length > 0) this.output.append(sources);
+    }
     if (performance.now() - this.#flushedAt > FLUSH_INTERVAL_MS) {
-      this.events.flush();
+      this.output.current?.folder.events.flush();
       this.#flushedAt = performance.now();
     }
     if (hasData) return "busy";
-    if (hasEnded && !isAbandoned) this.events.finish();
+    if (hasEnded && !isAbandoned) this.output.end(true);
     return isAbandoned ? "abandoned" : hasEnded ? "ended" : "idle";
-  }
-
-  /** Writes a batch that was drained from this ring. */
-  take(batch: Uint8Array): void {
-    const sources: NewEvent[] = [];
-    this.events.appendBatch(batch, (event) => this.#notice(event, sources));
-    if (sources.length > 0) this.events.append(sources);
   }
 
   /** Lets the process run on unrecorded, and keeps what was drained. */
   close(): void {
     this.ring.close();
-    try {
-      this.events.flush();
-    } finally {
-      this.events.close();
-    }
+    this.output.end(false);
   }
 
   #notice(header: BatchReader, sources: NewEvent[]): void {
-    const { launch, launchGraph, frame, note, unsupported } = OPERATION_IDS;
+    const { frame, note, unsupported } = OPERATION_IDS;
     const { operation } = header;
-    if (operation === launch || operation === launchGraph) this.launches++;
     const mayMatter = operation === frame || operation === note || operation === unsupported ||
       operation === OPERATION_IDS.graphNode;
     if (!mayMatter) return;
@@ -85,7 +67,6 @@ function sourcesOf(frame: FrameEvent): NewEvent[] {
     frame: frame.id,
     line: found.line,
     file: found.file ?? "",
-    // Rust ends a name with a hash.
-    name: found.function.replace(/::h[0-9a-f]{16}$/, ""),
+    name: found.function,
   }));
 }

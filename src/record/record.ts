@@ -1,14 +1,17 @@
 /** Runs a program and writes its trace. */
 import * as bridge from "../../ffi/bridge.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { counted } from "../support/format.ts";
 import { callerState, installedFile } from "../support/installation.ts";
 import { inform, warn } from "../support/terminal.ts";
-import { Collector } from "./collector.ts";
+import { Collector, type Totals } from "./collector.ts";
 import { nulTerminated, programEnvironment } from "./environment.ts";
 import { placeInJob } from "./job.ts";
 import { type Request, warnBeforeStart, warnOfEmptyRecording } from "./notices.ts";
 import { linkAsLatest, makeDatedFolder, openRecording, removeIfEmpty } from "./output_folder.ts";
 import { RankGate } from "./rank_gate.ts";
+import { removeControlFiles } from "./windows/control.ts";
+import { planSetting, type WindowPlan } from "./windows/plan.ts";
 
 const IDLE_SLEEP_MS = 2;
 /** A killed process takes a moment to let go of the GPU, which is not worth a message. */
@@ -21,6 +24,9 @@ export interface RecordOptions extends Request {
   preloads?: string[];
   /** More variables for capture to read. */
   settings?: Record<string, string>;
+  /** The settings tell capture to leave out payloads. */
+  withoutData?: boolean;
+  windows?: WindowPlan;
 }
 
 export interface RecordResult {
@@ -32,7 +38,7 @@ export interface RecordResult {
   isWhole: boolean;
   /** The wanted ranks belong to the job's other recorders, so this one has left no folder. */
   isBystander: boolean;
-  totals: Collector["totals"];
+  totals: Totals;
 }
 
 export function record(options: RecordOptions): RecordResult {
@@ -40,7 +46,10 @@ export function record(options: RecordOptions): RecordResult {
   const isNew = options.output === undefined || !exists(options.output);
   const trace = options.output ?? makeDatedFolder();
   const origin = bridge.monotonicNow();
-  const recording = openRecording(trace, command, origin);
+  const { windows = {} } = options;
+  const disk = { limit: windows.maxDisk, dropsChunks: windows.keepLast !== undefined };
+  const recording = openRecording(trace, command, origin, disk);
+  if (options.withoutData) recording.markWithoutData();
   warnBeforeStart(command, options);
   try {
     start(options, recording.path, origin);
@@ -54,14 +63,15 @@ export function record(options: RecordOptions): RecordResult {
   if (options.output === undefined) linkAsLatest(trace);
 
   const gate = options.ranks && new RankGate(options.ranks, recording.path);
-  const collector = new Collector(recording, gate);
+  const collector = new Collector(recording, windows, gate);
   const { code, signal } = collect(collector);
   const { problems, totals } = collector;
   gate?.removeStraySidecars();
   const passedOver = gate?.passedOver.map(({ rank }) => rank) ?? [];
-  const isBystander = totals.processes === 0 && problems.length === 0 &&
+  const isBystander = totals.mostLaunches === null && problems.length === 0 &&
     isLeftToOthers(options, passedOver);
   try {
+    removeControlFiles(recording.path);
     if (isBystander) recording.discard();
     else recording.finish({ status: code, signal, problems });
   } catch (error) {
@@ -69,7 +79,12 @@ export function record(options: RecordOptions): RecordResult {
     warn(`the trace could not be finished: ${reasonOf(error)}`);
   }
   bridge.reclaimSignals();
-  if (totals.processes === 0 && !isBystander) warnOfEmptyRecording(command, options, passedOver);
+  if (totals.mostLaunches === null) {
+    if (!isBystander) warnOfEmptyRecording(command, options, passedOver);
+  } else if (totals.windows === 0) {
+    const launches = counted(totals.mostLaunches, "launch");
+    warn(`nothing was recorded: no window opened in a run of ${launches}`);
+  }
   const isWhole = problems.length === 0;
   return { trace, recording: recording.path, status: code, isWhole, isBystander, totals };
 }
@@ -97,6 +112,7 @@ function start(options: RecordOptions, folder: string, origin: bigint): void {
   const preloads = [installedFile("preload"), ...options.preloads ?? []];
   const settings = {
     ...options.settings,
+    ...planSetting(options.windows ?? {}),
     GTRACE_OUTPUT: folder,
     GTRACE_RECORDER: `${origin}:${socket}`,
   };

@@ -2,6 +2,7 @@
 import { callName, type CopyEvent, type Event } from "../trace/mod.ts";
 import type { HostWrites } from "./host_writes.ts";
 import type { Replayer, ReplayInput } from "./replayer.ts";
+import { restoreGlobal } from "./restored_globals.ts";
 import { isDefaultStream } from "./streams.ts";
 
 export class Performer {
@@ -16,6 +17,8 @@ export class Performer {
     switch (event.op) {
       case "upload":
         return transfers.upload(event, streams.laneOf(event));
+      case "restoreGlobal":
+        return restoreGlobal(this.replayer, this.input.payloads, event);
       case "copy":
         return this.#copy(event);
       case "fill":

@@ -7,21 +7,40 @@ import { FRAME_KINDS, KEY_BYTES } from "./frames.ts";
 /** Large enough to compress well, small enough that damage costs little. */
 const FRAME_BYTES = 1 << 20;
 
+/** Where a chunk's events go on from. */
+export interface EventStart {
+  count: number;
+  time: number;
+}
+
 export class EventWriter {
   readonly #file: Deno.FsFile;
   #pending: Uint8Array[] = [];
   #pendingBytes = 0;
   /** The count and time that the next frame starts from. */
-  #flushed = { count: 0, time: 0 };
-  #count = 0;
-  #time = 0;
+  #flushed: EventStart;
+  #count: number;
+  #time: number;
 
-  constructor(path: string) {
+  /** `beforeWrite` is told each frame's size, and may refuse it by throwing. */
+  constructor(
+    path: string,
+    start: EventStart = { count: 0, time: 0 },
+    private readonly beforeWrite?: (bytes: number) => void,
+  ) {
+    this.#flushed = start;
+    [this.#count, this.#time] = [start.count, start.time];
     this.#file = Deno.openSync(path, { write: true, createNew: true, mode: 0o600 });
   }
 
+  /** The number that the next event will have. */
   get count(): number {
     return this.#count;
+  }
+
+  /** Of the last event. */
+  get time(): number {
+    return this.#time;
   }
 
   /** Takes encoded events. `visit` sees each one's header, and may decode it. */
@@ -34,9 +53,9 @@ export class EventWriter {
     if (this.#pendingBytes >= FRAME_BYTES) this.flush();
   }
 
-  append(events: Iterable<NewEvent>): void {
+  append(events: Iterable<NewEvent>, visit?: (current: BatchReader) => void): void {
     // One at a time, so that no number of them makes a frame too large to be read.
-    for (const event of events) this.appendBatch(encodeEvents([event], this.#time));
+    for (const event of events) this.appendBatch(encodeEvents([event], this.#time), visit);
   }
 
   flush(): void {
@@ -49,9 +68,9 @@ export class EventWriter {
   }
 
   /** Marks the events as whole. Without the mark, a reader knows that some are missing. */
-  finish(): void {
+  finish(body: Uint8Array = new Uint8Array()): void {
     this.flush();
-    this.#writeFrame(FRAME_KINDS.end, new Uint8Array());
+    this.#writeFrame(FRAME_KINDS.end, body);
   }
 
   close(): void {
@@ -62,6 +81,8 @@ export class EventWriter {
     const key = new DataView(new ArrayBuffer(KEY_BYTES));
     key.setBigUint64(0, BigInt(this.#flushed.count), true);
     key.setBigUint64(8, BigInt(this.#flushed.time), true);
-    writeAll(this.#file, sealFrame(kind, new Uint8Array(key.buffer), body));
+    const frame = sealFrame(kind, new Uint8Array(key.buffer), body);
+    this.beforeWrite?.(frame.length);
+    writeAll(this.#file, frame);
   }
 }

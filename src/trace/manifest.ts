@@ -20,6 +20,8 @@ const MANIFEST = v.object({
   startedAt: v.string(),
   /** Time 0 on the host's monotonic clock, in nanoseconds. */
   origin: v.pipe(v.string(), v.regex(/^\d{1,20}$/)),
+  /** Uploads, readbacks and code were left out, so it is only for viewing. */
+  withoutData: v.optional(v.boolean()),
   /** Null until the recorder has finished. */
   end: v.nullable(v.object({
     status: v.number(),
@@ -28,6 +30,10 @@ const MANIFEST = v.object({
     problems: v.array(v.string()),
     /** Paths from the recording's folder, so that a lost one is noticed. */
     chunks: v.array(v.string()),
+    /** The same for each file, so that a whole recording is known without reading it. */
+    files: v.optional(
+      v.record(v.string(), v.object({ bytes: v.number(), checksum: v.optional(v.number()) })),
+    ),
   })),
 });
 

@@ -6,6 +6,7 @@
 export * from "./generated/operations.ts";
 export { callName, describeEvent } from "./describe_event.ts";
 export { BatchReader, encodeEvents, type NewEvent } from "./event_codec.ts";
+export type { DiskBudget } from "./disk_budget.ts";
 export { EventReader } from "./event_reader.ts";
 export { EventWriter } from "./event_writer.ts";
 export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts";
@@ -15,11 +16,12 @@ export { hasListedSizes, inventoryOf, sidecarBytes, sidecarDamage } from "./inve
 export { FORMAT_VERSION, type Manifest } from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
-export { RecordingWriter } from "./recording_writer.ts";
+export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";
 export { repairTrace } from "./repair.ts";
 export { storageProblems } from "./storage.ts";
 export {
   type Chunk,
+  isLocked,
   LATEST_LINK,
   openTrace,
   type RecordedProcess,

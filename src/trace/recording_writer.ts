@@ -1,27 +1,39 @@
 /** Makes one recording's folder inside a trace. Other recordings there are left as they are. */
 import { join, resolve } from "node:path";
-import { PackWriter } from "../../ffi/bridge.ts";
+import type { PackWriter } from "../../ffi/bridge.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { buildInfo } from "../support/installation.ts";
-import { EventWriter } from "./event_writer.ts";
+import { DiskBudget, type DiskOptions } from "./disk_budget.ts";
+import { type EventStart, EventWriter } from "./event_writer.ts";
+import { inventoryOf } from "./inventory.ts";
 import { FORMAT_VERSION, type Manifest, writeManifest } from "./manifest.ts";
-import { recordingFolders } from "./trace.ts";
+import { Payloads } from "./payloads.ts";
+import { type Chunk, openTrace, recordingFolders } from "./trace.ts";
 
 /** Traces hold weights and data. */
 const PRIVATE = { mode: 0o700, recursive: true };
 const FOLDER_NAME = /^[\w.-]+-\d+-[0-9a-f]{8}$/;
+/** Up to three folders, a file's last disk block, and their lines in the manifest. */
+const CHUNK_OVERHEAD_BYTES = 20 << 10;
+
+export interface ChunkFolder {
+  readonly chunk: Chunk;
+  readonly events: EventWriter;
+  /** The events must have been closed. */
+  remove(): void;
+}
 
 export class RecordingWriter {
   /** Absolute. */
   readonly path: string;
-  readonly packs: PackWriter;
+  readonly budget: DiskBudget;
   readonly #manifest: Manifest;
   readonly #lock: Deno.FsFile;
-  readonly #chunks: string[] = [];
+  readonly #chunks = new Set<string>();
   readonly #incarnations = new Map<number, number>();
 
   /** `origin` is time 0 on the monotonic clock. */
-  constructor(trace: string, command: string[], origin: bigint) {
+  constructor(trace: string, command: string[], origin: bigint, disk: DiskOptions = {}) {
     const host = Deno.hostname();
     // The random part keeps apart recorders in containers, which share names and pids.
     const name = `${host.replace(/[^\w.-]/g, "_")}-${Deno.pid}-${crypto.randomUUID().slice(0, 8)}`;
@@ -48,22 +60,61 @@ export class RecordingWriter {
       const reason = isFile ? "it is not a folder" : reasonOf(error);
       throw new UserError(`cannot write a trace to ${trace}: ${reason}`);
     }
-    this.packs = new PackWriter(join(this.path, "packs"));
+    this.budget = new DiskBudget(join(this.path, "packs"), disk);
   }
 
-  /** Starts the events of the next program image with this pid. */
+  markWithoutData(): void {
+    this.#manifest.withoutData = true;
+    writeManifest(this.path, this.#manifest);
+  }
+
+  get packs(): PackWriter {
+    return this.budget.packs;
+  }
+
+  /** Starts the only chunk of the next program image with this pid. */
   addProcess(pid: number): EventWriter {
+    return this.addChunk(this.nextImage(pid), 0).events;
+  }
+
+  /** Names the next program image with this pid. Its folder is made with its first chunk. */
+  nextImage(pid: number): string {
     const incarnation = this.#incarnations.get(pid) ?? 0;
     this.#incarnations.set(pid, incarnation + 1);
-    const chunk = `pid-${pid}/image-${incarnation}/chunk-0`;
-    Deno.mkdirSync(join(this.path, chunk), PRIVATE);
-    this.#chunks.push(chunk);
-    return new EventWriter(join(this.path, chunk, "events-0"));
+    return `pid-${pid}/image-${incarnation}`;
   }
 
-  finish(end: Omit<NonNullable<Manifest["end"]>, "chunks">): void {
+  addChunk(image: string, index: number, start?: EventStart): ChunkFolder {
+    const name = `${image}/chunk-${index}`;
+    const [path, file] = [join(this.path, name), join(this.path, name, "events-0")];
+    let spent = 0;
+    const spend = (bytes: number): void => {
+      this.budget.spend(bytes);
+      spent += bytes;
+    };
+    spend(CHUNK_OVERHEAD_BYTES);
+    Deno.mkdirSync(path, PRIVATE);
+    this.#chunks.add(name);
+    return {
+      chunk: { path, index, eventFiles: [file] },
+      events: new EventWriter(file, start, spend),
+      remove: () => {
+        this.#chunks.delete(name);
+        Deno.removeSync(path, { recursive: true });
+        spend(-spent);
+      },
+    };
+  }
+
+  /** The packs as they are now. */
+  openPayloads(): Payloads {
+    return new Payloads(openTrace(this.path).recordings[0]);
+  }
+
+  finish(end: Omit<NonNullable<Manifest["end"]>, "chunks" | "files">): void {
     try {
-      writeManifest(this.path, { ...this.#manifest, end: { ...end, chunks: this.#chunks } });
+      const listed = { chunks: [...this.#chunks], files: inventoryOf(this.path) };
+      writeManifest(this.path, { ...this.#manifest, end: { ...end, ...listed } });
     } finally {
       this.#close();
     }

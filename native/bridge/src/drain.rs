@@ -15,7 +15,7 @@ const EVENT_BATCH_BYTES: usize = 1 << 20;
 pub struct Drain {
     pub ring: Ring,
     /// Of pieces whose event has not been read yet.
-    hashes: VecDeque<Hash>,
+    pub hashes: VecDeque<Hash>,
 }
 
 fn overwritten() -> Error {
@@ -34,6 +34,12 @@ impl Drain {
 
     pub fn is_empty(&self) -> bool {
         self.ring.events.unread().is_empty() && self.ring.bulk.unread().is_empty()
+    }
+
+    /// The next event, which stays in the ring.
+    pub fn peek(&self) -> Result<&[u8]> {
+        let events = self.ring.events.unread();
+        events.get(..u32_at(events, 0)?).ok_or_else(overwritten)
     }
 
     /// A batch of whole events, as the trace stores them.

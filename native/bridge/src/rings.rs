@@ -1,6 +1,7 @@
 //! The recorder's side of the rings: who has connected, and who is still there.
 
 use crate::drain::Drain;
+use crate::frame::Hash;
 use crate::reply::{attempt, reply};
 use crate::store::Store;
 use deno_bindgen::deno_bindgen;
@@ -10,6 +11,7 @@ use std::collections::HashMap;
 use std::io::{Error, ErrorKind, Result};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 const HAS_DATA: i32 = 1;
@@ -41,6 +43,13 @@ fn with_connection(id: i32, call: impl FnOnce(&mut Connection) -> Result<i32>) -
         attempt(|| {
             call(rings.connections.get_mut(&id).ok_or_else(|| Error::other("no such ring"))?)
         })
+    })
+}
+
+/// The pieces that have been stored for events that are yet to be drained.
+pub fn pending_hashes() -> Vec<Hash> {
+    RINGS.with_borrow(|rings| {
+        rings.connections.values().flat_map(|it| &it.drain.hashes).copied().collect()
     })
 }
 
@@ -133,6 +142,43 @@ fn ring_drain(id: i32, store: *const ()) -> i32 {
     // SAFETY: ffi/bridge.ts passes only an open store.
     let store = unsafe { Store::borrow(store) };
     with_connection(id, |connection| Ok(reply(connection.drain.next_batch(store)?)))
+}
+
+#[deno_bindgen]
+fn ring_peek(id: i32) -> i32 {
+    with_connection(id, |connection| Ok(reply(connection.drain.peek()?)))
+}
+
+#[deno_bindgen]
+fn ring_order(id: i32, order: &[u8]) -> i32 {
+    with_connection(id, |connection| {
+        // SAFETY: the recorder has one thread.
+        let has_room = unsafe { connection.drain.ring.orders.try_write(&[order]) };
+        has_room.then_some(0).ok_or_else(|| Error::other("the program does not read its orders"))
+    })
+}
+
+#[deno_bindgen]
+fn ring_wish(id: i32, wish: u32) -> i32 {
+    with_connection(id, |connection| {
+        connection.drain.ring.signals().wish.store(wish, Ordering::Release);
+        Ok(0)
+    })
+}
+
+#[deno_bindgen]
+fn ring_allow(id: i32, bytes: f64) -> i32 {
+    with_connection(id, |connection| {
+        connection.drain.ring.signals().allowance.store(bytes as u64, Ordering::Relaxed);
+        Ok(0)
+    })
+}
+
+#[deno_bindgen]
+fn ring_launches(id: i32) -> i32 {
+    with_connection(id, |connection| {
+        Ok(reply(connection.drain.ring.signals().launches.load(Ordering::Relaxed).to_le_bytes()))
+    })
 }
 
 /// The process, if it is still running, goes on unrecorded.

@@ -2,29 +2,54 @@
 
 use crate::frame::{self, Hash, PIECE_FRAME};
 use crate::reply::{attempt, reply};
+use crate::rings::pending_hashes;
 use deno_bindgen::deno_bindgen;
 use gtrace_ring::PIECE_BYTES;
 use rayon::prelude::*;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{DirBuilder, File};
-use std::io::{Result, Write};
+use std::io::{Error, ErrorKind, Result, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::PathBuf;
-
-const PACK_BYTES: u64 = 1 << 30;
 
 pub struct Piece<'a> {
     pub bytes: &'a [u8],
     pub keep: bool,
 }
 
+/// Where a piece's frame is.
+#[derive(Clone, Copy)]
+struct Place {
+    pack: u32,
+    offset: u64,
+    bytes: u64,
+}
+
+#[derive(Default)]
+struct Pack {
+    bytes: u64,
+    /// How many of them are pieces that something still needs.
+    live: u64,
+}
+
+#[derive(Default)]
 pub struct Store {
     folder: PathBuf,
-    stored: HashSet<Hash>,
-    pack: Option<(File, u64)>,
-    packs: u32,
+    pack_bytes: u64,
+    /// The most that all packs together may hold.
+    limit: u64,
+    stored: HashMap<Hash, Place>,
+    packs: BTreeMap<u32, Pack>,
+    /// The pack that is being filled.
+    open: Option<(u32, File)>,
+    next_pack: u32,
+}
+
+/// ffi/bridge.ts knows this message.
+fn no_room() -> Error {
+    Error::new(ErrorKind::QuotaExceeded, "no room")
 }
 
 impl Store {
@@ -33,53 +58,135 @@ impl Store {
         let hashes: Vec<Hash> = pieces.par_iter().map(|piece| frame::hash(piece.bytes)).collect();
         let mut seen = HashSet::new();
         let is_new = |(piece, hash): &(&Piece, &Hash)| {
-            piece.keep && !self.stored.contains(*hash) && seen.insert(**hash)
+            piece.keep && !self.stored.contains_key(*hash) && seen.insert(**hash)
         };
         let new: Vec<_> = pieces.iter().zip(&hashes).filter(is_new).collect();
         let seal = |(piece, hash): &(&Piece, &Hash)| frame::seal(PIECE_FRAME, hash, piece.bytes);
         let frames: Vec<_> = new.par_iter().map(seal).collect();
+        // All or none, so that the caller can make room and try again.
+        if !self.has_room(frames.iter().map(|frame| frame.len() as u64).sum()) {
+            return Err(no_room());
+        }
         for (frame, (_, hash)) in frames.iter().zip(new) {
-            self.append(frame)?;
-            // Only now: after a failed write, another process's copy of the piece is still needed.
-            self.stored.insert(*hash);
+            self.append(*hash, frame)?;
         }
         Ok(hashes)
     }
 
-    fn append(&mut self, frame: &[u8]) -> Result<()> {
-        let (mut file, bytes) = match self.pack.take() {
-            Some(pack) if pack.1 < PACK_BYTES => pack,
+    fn bytes(&self) -> u64 {
+        self.packs.values().map(|pack| pack.bytes).sum()
+    }
+
+    fn has_room(&self, bytes: u64) -> bool {
+        bytes == 0 || self.bytes() + bytes <= self.limit
+    }
+
+    fn path(&self, pack: u32) -> PathBuf {
+        self.folder.join(format!("{pack:06}.pack"))
+    }
+
+    fn append(&mut self, hash: Hash, frame: &[u8]) -> Result<()> {
+        let (number, mut file) = match self.open.take() {
+            Some(open) if self.packs[&open.0].bytes < self.pack_bytes => open,
             _ => {
                 DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-                let path = self.folder.join(format!("{:06}.pack", self.packs));
-                self.packs += 1;
-                (File::options().write(true).create_new(true).mode(0o600).open(path)?, 0)
+                let (number, mut options) = (self.next_pack, File::options());
+                self.next_pack += 1;
+                (number, options.write(true).create_new(true).mode(0o600).open(self.path(number))?)
             }
         };
+        let pack = self.packs.entry(number).or_default();
+        let place = Place { pack: number, offset: pack.bytes, bytes: frame.len() as u64 };
+        pack.bytes += place.bytes;
         file.write_all(frame)?;
-        self.pack = Some((file, bytes + frame.len() as u64));
+        // Only now: after a failed write, another process's copy of the piece is still needed.
+        pack.live += place.bytes;
+        self.stored.insert(hash, place);
+        self.open = Some((number, file));
         Ok(())
     }
 
+    /// Forgets all other pieces, and deletes the packs that hold nothing else.
+    fn keep(&mut self, wanted: &HashSet<Hash>) -> Result<()> {
+        for (_, place) in self.stored.extract_if(|hash, _| !wanted.contains(hash)) {
+            self.packs.entry(place.pack).or_default().live -= place.bytes;
+        }
+        // What comes next will die at another time.
+        self.open = None;
+        let dead: Vec<u32> =
+            self.packs.iter().filter(|(_, pack)| pack.live == 0).map(|it| *it.0).collect();
+        dead.into_iter().try_for_each(|pack| self.delete(pack))
+    }
+
+    /// Moves the pieces out of one pack of which less than this share is live, if there is one.
+    fn compact(&mut self, share: f64) -> Result<bool> {
+        let is_due = |(_, pack): &(&u32, &Pack)| {
+            (pack.live as f64) < share * pack.bytes as f64 && self.has_room(pack.live)
+        };
+        let emptiest = self.packs.iter().filter(is_due).min_by_key(|(_, pack)| pack.live);
+        let Some((&number, _)) = emptiest else { return Ok(false) };
+        self.open.take_if(|open| open.0 == number);
+        let file = File::open(self.path(number))?;
+        let inside = self.stored.iter().filter(|(_, place)| place.pack == number);
+        let mut pieces: Vec<(Hash, Place)> = inside.map(|(hash, place)| (*hash, *place)).collect();
+        pieces.sort_unstable_by_key(|(_, place)| place.offset);
+        let mut frame = Vec::new();
+        for (hash, place) in pieces {
+            frame.resize(place.bytes as usize, 0);
+            file.read_exact_at(&mut frame, place.offset)?;
+            self.append(hash, &frame)?;
+            self.packs.entry(number).or_default().live -= place.bytes;
+        }
+        self.delete(number).map(|()| true)
+    }
+
+    fn delete(&mut self, pack: u32) -> Result<()> {
+        self.packs.remove(&pack);
+        std::fs::remove_file(self.path(pack))
+    }
+
     /// # Safety
-    /// The pointer must be from `store_open`, and not yet closed.
+    /// The pointer must be from `store_open`, and not yet closed. ffi/bridge.ts passes no other.
     pub unsafe fn borrow<'a>(store: *const ()) -> &'a mut Store {
         unsafe { &mut *store.cast::<Store>().cast_mut() }
     }
 }
 
 #[deno_bindgen]
-fn store_open(folder: &[u8]) -> *const () {
-    let folder = OsStr::from_bytes(folder).into();
-    Box::into_raw(Box::new(Store { folder, stored: HashSet::new(), pack: None, packs: 0 })).cast()
+fn store_open(folder: &[u8], pack_bytes: f64) -> *const () {
+    let (folder, pack_bytes) = (OsStr::from_bytes(folder).into(), pack_bytes as u64);
+    Box::into_raw(Box::new(Store { folder, pack_bytes, limit: u64::MAX, ..Store::default() }))
+        .cast()
 }
 
 #[deno_bindgen]
 fn store_put(store: *const (), bytes: &[u8]) -> i32 {
     let pieces: Vec<_> =
         bytes.chunks(PIECE_BYTES).map(|bytes| Piece { bytes, keep: true }).collect();
-    // SAFETY: ffi/bridge.ts passes only an open store.
+    // SAFETY: see `borrow`, here and below.
     attempt(|| Ok(reply(unsafe { Store::borrow(store) }.put(&pieces)?.into_flattened())))
+}
+
+#[deno_bindgen]
+fn store_bytes(store: *const ()) -> f64 {
+    unsafe { Store::borrow(store) }.bytes() as f64
+}
+
+#[deno_bindgen]
+fn store_limit(store: *const (), bytes: f64) {
+    unsafe { Store::borrow(store) }.limit = bytes as u64;
+}
+
+/// Also keeps the pieces whose events are still in the rings.
+#[deno_bindgen]
+fn store_keep(store: *const (), hashes: &[u8]) -> i32 {
+    let wanted = hashes.as_chunks().0.iter().copied().chain(pending_hashes()).collect();
+    attempt(|| unsafe { Store::borrow(store) }.keep(&wanted).map(|()| 0))
+}
+
+#[deno_bindgen]
+fn store_compact(store: *const (), share: f64) -> i32 {
+    attempt(|| unsafe { Store::borrow(store) }.compact(share).map(i32::from))
 }
 
 #[deno_bindgen]

@@ -7,7 +7,7 @@ use crate::cuda::contexts;
 use crate::encoding::Operation;
 use crate::generated::operations::{Frame, Note};
 use crate::session::{Session, now, warn};
-use crate::window::Effect;
+use crate::window::{self, Effect};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -27,6 +27,7 @@ pub fn thread_id() -> u32 {
 
 pub fn forget_thread() {
     THREAD.set(0);
+    window::forget_thread();
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl Call {
     #[inline]
     pub fn intercept(
         id: u16,
-        _effect: Effect,
+        effect: Effect,
         per_thread: bool,
         outcome: &Cell<Option<Status>>,
         forward: impl FnOnce() -> Status,
@@ -53,12 +54,23 @@ impl Call {
             return forward();
         }
         let handled = Call::observe(id, |mut call| {
+            let _steady = window::admit(call, effect)?;
             call.per_thread = per_thread;
-            call.stamp.started = now();
-            handler(call)
+            if window::is_open(call) {
+                call.stamp.started = now();
+            }
+            Some(handler(call))
         });
         INSIDE.set(false);
-        handled.or(outcome.get()).unwrap_or_else(forward)
+        handled.flatten().or(outcome.get()).unwrap_or_else(forward)
+    }
+
+    /// Runs gtrace's own work, so that what other tools do because of it is not recorded.
+    pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
+        let was_inside = INSIDE.replace(true);
+        let result = work();
+        INSIDE.set(was_inside);
+        result
     }
 
     /// Runs `handler` if the process is being recorded. No panic gets past it.

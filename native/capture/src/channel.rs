@@ -4,7 +4,7 @@
 use crate::encoding::{Content, Field, Operation};
 use crate::session::{coarse_now, lock, now, warn};
 use crate::spin::SpinLock;
-use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, socket};
+use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, Signals, socket};
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, IntoRawFd, RawFd};
 use std::sync::Mutex;
@@ -74,6 +74,27 @@ impl Channel {
         }
     }
 
+    pub fn signals(&self) -> &Signals {
+        self.ring.signals()
+    }
+
+    pub fn unread_bytes(&self) -> u64 {
+        (self.ring.events.unread().len() + self.ring.bulk.unread().len()) as u64
+    }
+
+    /// Waits for the recorder's next order. None if it has gone. One thread at a time may ask.
+    pub fn next_order(&self) -> Option<Vec<u8>> {
+        let mut order = Vec::new();
+        let has_come = self.wait_until(|| {
+            // The recorder sends one, and then waits for the answer.
+            order.extend_from_slice(self.ring.orders.unread());
+            !order.is_empty()
+        });
+        // SAFETY: the bytes have been copied.
+        unsafe { self.ring.orders.release(order.len()) };
+        has_come.then_some(order)
+    }
+
     pub fn write(&self, stamp: &Stamp, operation: &dyn Operation) {
         match operation.content().filter(|content| content.is_bulk()) {
             None => self.write_event(stamp, operation, 0),
@@ -133,9 +154,14 @@ impl Channel {
     }
 
     fn append(&self, lane: &Lane, parts: &[&[u8]]) -> bool {
+        // SAFETY: each lane is written only under its lock.
+        self.wait_until(|| unsafe { lane.try_write(parts) })
+    }
+
+    /// Returns false if the recording ended first.
+    fn wait_until(&self, mut is_done: impl FnMut() -> bool) -> bool {
         while self.is_open() {
-            // SAFETY: each lane is written only under its lock.
-            if unsafe { lane.try_write(parts) } {
+            if is_done() {
                 return true;
             }
             // A recorder that lets go on purpose says so first.

@@ -6,9 +6,9 @@
 //! The hook's methods are builtins: they add no frame to a stack, no signal handler can interrupt
 //! them, and they keep the GIL, so a free is written before its block can be handed out again.
 
+use crate::blocks;
 use crate::call::Call;
-use crate::encoding::Operation;
-use crate::generated::operations::{AllocateBlock, FreeBlock};
+use crate::generated::operations::AllocateBlock;
 use crate::hook::Code;
 use crate::python::{Builtin, Object, Python, Raw};
 use crate::session::Session;
@@ -130,7 +130,7 @@ unsafe extern "C-unwind" fn allocated(_: Raw, _: Raw, keywords: Raw) -> Raw {
     let record = |keywords: Object| {
         let (address, bytes) = (keywords.item(c"mem_ptr")?.number()?, keywords.item(c"size")?);
         let block = AllocateBlock { address, bytes: bytes.number()?, exact: 1 };
-        emit(ALLOCATE_CALL, address, &block);
+        report(ALLOCATE_CALL, address, |call| blocks::allocated(call, block));
         Some(())
     };
     // SAFETY: Python passes a dictionary or null.
@@ -140,7 +140,7 @@ unsafe extern "C-unwind" fn allocated(_: Raw, _: Raw, keywords: Raw) -> Raw {
 unsafe extern "C-unwind" fn freeing(_: Raw, _: Raw, keywords: Raw) -> Raw {
     let record = |keywords: Object| {
         let address = keywords.item(c"mem_ptr")?.number()?;
-        emit(FREE_CALL, address, &FreeBlock { address });
+        report(FREE_CALL, address, |call| blocks::freed(call, address));
         Some(())
     };
     // SAFETY: Python passes a dictionary or null.
@@ -156,11 +156,11 @@ unsafe fn answer(keywords: Raw, record: impl FnOnce(Object) -> Option<()>) -> Ra
     python.none().map_or(std::ptr::null_mut(), |none| none.share())
 }
 
-fn emit(id: u16, address: u64, operation: &dyn Operation) {
+fn report(id: u16, address: u64, record: impl FnOnce(Call)) {
     Call::observe(id, |call| {
         // An empty array and a failed allocation both have address 0.
         if address != 0 && call.session.open_channel().is_some() {
-            call.located().emit_without_context(operation);
+            record(call);
         }
     });
 }

@@ -65,16 +65,20 @@ impl<'a> Content<'a> {
     pub const NONE: Content<'static> = Content { bytes: &[], keep: false };
 
     pub fn stored(bytes: &'a [u8]) -> Self {
-        Content { bytes, keep: true }
+        Content { bytes: unless_left_out(bytes), keep: true }
     }
 
     pub fn hashed(bytes: &'a [u8]) -> Self {
-        Content { bytes, keep: false }
+        Content { bytes: unless_left_out(bytes), keep: false }
     }
 
     pub fn is_bulk(&self) -> bool {
         self.bytes.len() > INLINE_BYTES
     }
+}
+
+fn unless_left_out(bytes: &[u8]) -> &[u8] {
+    if crate::timing::settings::get().without_data { &[] } else { bytes }
 }
 
 impl Field for Content<'_> {

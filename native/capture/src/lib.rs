@@ -6,12 +6,14 @@
 //! driver would follow them too.
 
 mod annotations;
+mod blocks;
 mod call;
 mod channel;
 mod collectives;
 mod cuda;
 mod cupy;
 mod encoding;
+mod hip;
 mod hook;
 mod identity;
 mod lookup;

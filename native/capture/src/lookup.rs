@@ -73,6 +73,9 @@ unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> D
     if let Some(find) = crate::collectives::choose_dlsym(handle, name) {
         return find;
     }
+    if let Some(dlsym) = crate::timing::claims::dlsym_for(handle, name) {
+        return dlsym;
+    }
     let is_driver_name = matches!(name.to_bytes(), [b'c', b'u', b'A'..=b'Z', ..]);
     if !is_driver_name {
         return symbols::real_dlsym();

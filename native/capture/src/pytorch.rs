@@ -2,8 +2,9 @@
 //! with a rounded size; the size that was asked for comes from the allocator's `allocate`. Both are
 //! private ABI, so everything is checked before it is patched.
 
+use crate::blocks;
 use crate::call::Call;
-use crate::generated::operations::{AllocateBlock, FreeBlock};
+use crate::generated::operations::AllocateBlock;
 use crate::hook::Code;
 use crate::symbols;
 use std::cell::Cell;
@@ -57,8 +58,7 @@ fn record_block(call: Call, address: u64, change: i64) {
         return;
     }
     if change <= 0 {
-        crate::collectives::free_block(call, address);
-        return call.located().emit_without_context(&FreeBlock { address });
+        return blocks::freed(call, address);
     }
     let (requested, rounded) = (REQUESTED.take(), change as u64);
     let exact = (1..=rounded).contains(&requested);
@@ -69,8 +69,7 @@ fn record_block(call: Call, address: u64, change: i64) {
         );
     }
     let bytes = if exact { requested } else { rounded };
-    crate::collectives::allocate_block(call, address, bytes);
-    call.located().emit_without_context(&AllocateBlock { address, bytes, exact: exact.into() });
+    blocks::allocated(call, AllocateBlock { address, bytes, exact: exact.into() });
 }
 
 unsafe extern "C-unwind" fn allocate(

@@ -2,7 +2,7 @@
 //! waits for a lock that one of its parent's threads held.
 
 use crate::channel::{Channel, Stamp};
-use crate::{collectives, cuda, identity, timing, window};
+use crate::{blocks, collectives, cuda, identity, timing, window};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -28,6 +28,7 @@ struct Recorder {
 #[derive(Default)]
 pub struct Session {
     channel: OnceLock<Option<Channel>>,
+    pub blocks: blocks::Blocks,
     pub cuda: cuda::State,
     pub collectives: collectives::State,
     pub timing: timing::State,
@@ -96,6 +97,7 @@ fn recorder() -> Option<&'static Recorder> {
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         recorder();
+        window::read_plan();
     }
     at_load
 };

@@ -96,8 +96,17 @@ impl Lane {
     }
 
     /// Gives the first `bytes` of `unread` back to the writer.
-    pub fn consume(&mut self, bytes: usize) {
+    ///
+    /// # Safety
+    /// No slice of those bytes may be used again.
+    pub unsafe fn release(&self, bytes: usize) {
         self.cursors.read.0.fetch_add(bytes as u64, Ordering::Release);
+    }
+
+    /// `release`, for a reader that has the lane to itself.
+    pub fn consume(&mut self, bytes: usize) {
+        // SAFETY: the exclusive borrow has ended every slice.
+        unsafe { self.release(bytes) }
     }
 
     fn position(&self, total: u64) -> *mut u8 {

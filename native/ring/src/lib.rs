@@ -1,8 +1,8 @@
 //! The shared memory between a recorded process and its recorder.
 //!
 //! The process makes a `Ring` and passes its descriptor over a socket. A ring is a control page and
-//! two lanes: one for events, one for bulk payloads. A writer publishes whole records only, so
-//! whatever a reader sees is complete, however the process ends.
+//! three lanes: for events, for bulk payloads, and for the recorder's orders. A writer publishes
+//! whole records only, so whatever a reader sees is complete, however the process ends.
 
 mod lane;
 pub mod socket;
@@ -12,7 +12,7 @@ pub use lane::Lane;
 use lane::Cursors;
 use std::io::{Error, ErrorKind, Result};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// Payloads are cut into pieces of this size, each stored once under its hash.
 pub const PIECE_BYTES: usize = 1 << 20;
@@ -30,20 +30,35 @@ pub const MAPPING_NAME: &str = "gtrace-ring";
 const CONTROL_BYTES: usize = 1 << 16;
 const EVENT_LANE_BYTES: usize = 8 << 20;
 const BULK_LANE_BYTES: usize = 64 << 20;
-const TOTAL_BYTES: usize = CONTROL_BYTES + EVENT_LANE_BYTES + BULK_LANE_BYTES;
+const ORDER_LANE_BYTES: usize = 1 << 20;
+const TOTAL_BYTES: usize = CONTROL_BYTES + EVENT_LANE_BYTES + BULK_LANE_BYTES + ORDER_LANE_BYTES;
 
 #[repr(C)]
 struct Control {
     events: Cursors,
     bulk: Cursors,
+    orders: Cursors,
+    signals: Signals,
     /// Set by either side: nothing more will be read, or the events stop short.
     abandoned: AtomicU32,
+}
+
+/// What the two sides tell each other about windows.
+#[repr(C)]
+pub struct Signals {
+    /// From the recorder: 0, or 1 to open a window, or 2 to close one. The process takes it.
+    pub wish: AtomicU32,
+    /// From the recorder, or 0: a window is renewed when more than this many bytes are unread.
+    pub allowance: AtomicU64,
+    /// From the process: how many launches it has made.
+    pub launches: AtomicU64,
 }
 
 pub struct Ring {
     control: &'static Control,
     pub events: Lane,
     pub bulk: Lane,
+    pub orders: Lane,
 }
 
 impl Ring {
@@ -75,7 +90,13 @@ impl Ring {
         let events = Lane::map(&control.events, file, CONTROL_BYTES, EVENT_LANE_BYTES)?;
         let bulk_offset = CONTROL_BYTES + EVENT_LANE_BYTES;
         let bulk = Lane::map(&control.bulk, file, bulk_offset, BULK_LANE_BYTES)?;
-        Ok(Ring { control, events, bulk })
+        let orders =
+            Lane::map(&control.orders, file, bulk_offset + BULK_LANE_BYTES, ORDER_LANE_BYTES)?;
+        Ok(Ring { control, events, bulk, orders })
+    }
+
+    pub fn signals(&self) -> &Signals {
+        &self.control.signals
     }
 
     pub fn abandon(&self) {

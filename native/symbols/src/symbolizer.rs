@@ -65,7 +65,7 @@ impl Module {
         }
         let mut locations = self.by_dwarf(offset).unwrap_or_default();
         // DWARF has only the bare name of a function with internal linkage; its symbol has it all.
-        if let Some(function) = self.symbols.function_at(offset).map(demangle) {
+        if let Some(function) = self.symbols.function_at(offset).map(function_name) {
             match locations.last_mut() {
                 Some(outermost) if outermost.function.contains('(') => {}
                 Some(outermost) => outermost.function = function,
@@ -87,11 +87,21 @@ impl Module {
             let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
             let source = frame.location.as_ref();
             locations.push(Location {
-                function: name.map_or_else(String::new, |name| demangle(&name)),
+                function: name.map_or_else(String::new, |name| function_name(&name)),
                 file: source.and_then(|source| source.file).map(str::to_owned),
                 line: source.and_then(|source| source.line).unwrap_or(0),
             });
         }
         Some(locations)
+    }
+}
+
+/// Rust's names read as C++, and end in a hash that tells a person nothing.
+fn function_name(symbol: &str) -> String {
+    let name = demangle(symbol);
+    let is_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|it| it.is_ascii_hexdigit());
+    match name.rsplit_once("::h") {
+        Some((path, hash)) if is_hash(hash) => path.to_owned(),
+        _ => name,
     }
 }

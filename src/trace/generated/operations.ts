@@ -540,6 +540,38 @@ export interface DeliveryEvent extends Header {
   content: Content;
 }
 
+/** Ends a prologue and its snapshot. The process had made `launches` launches before it. */
+export interface OpenWindowEvent extends Header {
+  op: "openWindow";
+  launches: number;
+}
+
+/** Ends a chunk's events, while the process goes on. */
+export interface CloseWindowEvent extends Header {
+  op: "closeWindow";
+}
+
+/** What part of a module's variable held at a snapshot. Addresses that the loader put there stay as replay's loader made them. */
+export interface RestoreGlobalEvent extends Header {
+  op: "restoreGlobal";
+  stream: bigint;
+  address: number;
+  content: Content;
+}
+
+/** Never stored. The device is idle, and capture awaits the recorder's next order. It has the `fingerprints` that the last one asked for, 16 bytes each. */
+export interface SnapshotReadyEvent extends Header {
+  op: "snapshotReady";
+  fingerprints: Uint8Array;
+}
+
+/** Never stored. Device memory that the recorder asked for. */
+export interface SnapshotPieceEvent extends Header {
+  op: "snapshotPiece";
+  address: number;
+  content: Content;
+}
+
 export type Event =
   | ProcessEvent
   | ExitEvent
@@ -606,7 +638,12 @@ export type Event =
   | SubstituteEvent
   | CollectiveEvent
   | ReceiveEvent
-  | DeliveryEvent;
+  | DeliveryEvent
+  | OpenWindowEvent
+  | CloseWindowEvent
+  | RestoreGlobalEvent
+  | SnapshotReadyEvent
+  | SnapshotPieceEvent;
 
 export const OPERATION_IDS = {
   process: 1,
@@ -675,6 +712,11 @@ export const OPERATION_IDS = {
   collective: 101,
   receive: 102,
   delivery: 103,
+  openWindow: 120,
+  closeWindow: 121,
+  restoreGlobal: 122,
+  snapshotReady: 123,
+  snapshotPiece: 124,
 } as const;
 
 export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
@@ -744,6 +786,11 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   collective: {"stream":"handle","source":"address","sourceBytes":"size","target":"address","targetBytes":"size","ticket":"u32","name":"string"},
   receive: {"stream":"handle","target":"address","ticket":"u32","parameters":"bytes"},
   delivery: {"ticket":"u32","run":"u32","offset":"size","total":"size","content":"content"},
+  openWindow: {"launches":"size"},
+  closeWindow: {},
+  restoreGlobal: {"stream":"handle","address":"address","content":"content"},
+  snapshotReady: {"fingerprints":"bytes"},
+  snapshotPiece: {"address":"address","content":"content"},
 };
 
 export function decodeFields(id: number, from: FieldReader, header: Header): Event {
@@ -814,6 +861,11 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 101: return { op: "collective", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), source: from.address(), sourceBytes: from.size(), target: from.address(), targetBytes: from.size(), ticket: from.u32(), name: from.string() };
     case 102: return { op: "receive", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), target: from.address(), ticket: from.u32(), parameters: from.bytes() };
     case 103: return { op: "delivery", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.u32(), run: from.u32(), offset: from.size(), total: from.size(), content: from.content() };
+    case 120: return { op: "openWindow", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, launches: from.size() };
+    case 121: return { op: "closeWindow", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context };
+    case 122: return { op: "restoreGlobal", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), address: from.address(), content: from.content() };
+    case 123: return { op: "snapshotReady", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, fingerprints: from.bytes() };
+    case 124: return { op: "snapshotPiece", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, address: from.address(), content: from.content() };
     default: throw new MalformedEvent(`operation ${id} is unknown`);
   }
 }
@@ -886,5 +938,10 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "collective": to.handle(event.stream); to.address(event.source); to.size(event.sourceBytes); to.address(event.target); to.size(event.targetBytes); to.u32(event.ticket); to.string(event.name); return;
     case "receive": to.handle(event.stream); to.address(event.target); to.u32(event.ticket); to.bytes(event.parameters); return;
     case "delivery": to.u32(event.ticket); to.u32(event.run); to.size(event.offset); to.size(event.total); to.content(event.content); return;
+    case "openWindow": to.size(event.launches); return;
+    case "closeWindow": return;
+    case "restoreGlobal": to.handle(event.stream); to.address(event.address); to.content(event.content); return;
+    case "snapshotReady": to.bytes(event.fingerprints); return;
+    case "snapshotPiece": to.address(event.address); to.content(event.content); return;
   }
 }

@@ -5,6 +5,7 @@ use super::shared;
 use crate::call::Call;
 use crate::encoding::Operation;
 use crate::generated::operations::{EndRange, PopRange, PushRange, StartRange};
+use crate::window;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -32,6 +33,7 @@ thread_local! {
 
 /// Returns the new range's level.
 pub fn push(domain: usize, name: Vec<u8>) -> i32 {
+    Call::observe(PUSH_CALL, |call| window::enter_range(call, &name));
     with_stack(|stack| {
         let outer = stack.iter().rfind(|range| range.domain == domain);
         let level = outer.map_or(0, |outer| outer.level.saturating_add(1));
@@ -65,6 +67,7 @@ pub fn start(name: Vec<u8>) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let range = NEXT.fetch_add(1, Ordering::Relaxed);
     Call::observe(START_CALL, |call| {
+        window::enter_range(call, &name);
         if call.session.open_channel().is_none() {
             return shared::change(|shared| _ = shared.early_ranges.insert(range, name));
         }

@@ -2,7 +2,6 @@
 //! copies out what the work left in memory, in stream order and with no wait on the host.
 
 mod binding;
-mod blocks;
 mod graph_taps;
 mod groups;
 mod kernels;
@@ -12,7 +11,6 @@ mod staging;
 mod taps;
 
 pub use binding::choose_dlsym;
-pub use blocks::{allocate_block, free_block};
 pub use graph_taps::{GraphTaps, describe_copy_node, destroy_graph};
 pub use groups::{is_called_by_library, is_launching, is_library_work};
 pub use kernels::{Substitution, describe_library_node, describe_shared_node, meet_kernel};
@@ -24,7 +22,6 @@ use std::sync::Mutex;
 
 #[derive(Default)]
 pub struct State {
-    blocks: blocks::Blocks,
     captured: graph_taps::Captured,
     kernels: kernels::CapturedKernels,
     unlaunched: groups::Unlaunched,
@@ -42,6 +39,3 @@ fn warn_once(call: Call, what: impl FnOnce() -> String, problem: &'static str) {
         call.note(&format!("{} {problem}", what()));
     }
 }
-
-/// Host functions have written all results by the time that the device is idle.
-pub fn flush(_call: Call) {}

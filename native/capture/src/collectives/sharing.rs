@@ -1,9 +1,9 @@
 //! Memory that another process can write to: what this one has imported or exported. Nothing tells a
 //! kernel that waits on it from one that only reads it, and replay could reproduce neither.
 
-use super::blocks::{self, Owner};
 use super::taps::{self, Purpose, Tap};
 use super::{groups, staging, warn_once};
+use crate::blocks::{self, Owner};
 use crate::call::Call;
 use crate::cuda::abi::Handle;
 use crate::cuda::addresses::{Entry, Place, Span};

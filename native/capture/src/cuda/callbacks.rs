@@ -5,7 +5,7 @@ use super::abi::*;
 use super::{capturing, driver, in_flight, streams};
 use crate::call::Call;
 use crate::generated::operations::{HostCall, Nothing};
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[derive(Default)]
 pub struct Callbacks {
@@ -22,7 +22,6 @@ struct Wrapped {
     function: Function,
     data: Opaque,
     ticket: u32,
-    runs: AtomicU32,
     /// A graph may run it any number of times, so it is never freed.
     in_graph: bool,
 }
@@ -33,7 +32,6 @@ impl Wrapped {
             function,
             data,
             ticket: in_flight::next_ticket(call),
-            runs: AtomicU32::new(0),
             in_graph,
         }))
     }
@@ -178,8 +176,13 @@ unsafe extern "C" fn run_plain(wrapped: Opaque) {
 unsafe extern "C" fn run(stream: Handle, status: Status, pointer: Opaque) {
     // SAFETY: the driver passes back what `Wrapped::leak` returned.
     let wrapped = unsafe { &*pointer.cast::<Wrapped>() };
-    let author = (wrapped.ticket, wrapped.runs.fetch_add(1, Ordering::Relaxed));
-    Call::observe(0, |call| in_flight::enter_host_function(call, author, status == SUCCESS));
+    let mut author = (wrapped.ticket, 0);
+    Call::observe(0, |call| {
+        if wrapped.in_graph {
+            author = in_flight::start_host_node(call, wrapped.ticket);
+        }
+        in_flight::enter_host_function(call, author, status == SUCCESS);
+    });
     // SAFETY: the program's own function, with its own argument.
     match wrapped.function {
         Function::Plain(function) => unsafe { function(wrapped.data) },

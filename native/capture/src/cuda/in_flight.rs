@@ -34,6 +34,8 @@ struct Table {
     exposures: Exposures,
     /// How often each host node has been launched, by ticket.
     node_runs: FxHashMap<u32, u32>,
+    /// How often each has begun to run.
+    node_starts: FxHashMap<u32, u32>,
     spare_events: Vec<(u16, Handle)>,
 }
 
@@ -257,6 +259,15 @@ pub fn forget_context(call: Call, context: u16) {
     }
 }
 
+/// With the device idle, before a window: it must not lean on anything that an earlier one saw.
+pub fn start_afresh(call: Call) {
+    if let Some(mut table) = table_if_used(call) {
+        let Table { work, mut spare_events, .. } = std::mem::take(&mut *table);
+        spare_events.extend(work.iter().map(|work| (work.context, work.event)));
+        table.spare_events = spare_events;
+    }
+}
+
 pub fn on_record(call: Call, stream: Handle, event: Handle) {
     for work in table_if_used(call).iter_mut().flat_map(|table| &mut table.work) {
         work.followers.retain(|follower| *follower != event);
@@ -286,6 +297,11 @@ pub fn queue_host_function(call: Call, stream: Handle, author: Author) {
 pub fn queue_host_node(call: Call, stream: Handle, ticket: u32) {
     let run = *table(call).node_runs.entry(ticket).and_modify(|run| *run += 1).or_default();
     queue_host_function(call, stream, (ticket, run));
+}
+
+/// Which run of a host node this is.
+pub fn start_host_node(call: Call, ticket: u32) -> Author {
+    (ticket, *table(call).node_starts.entry(ticket).and_modify(|run| *run += 1).or_default())
 }
 
 /// Records the readbacks that came before it, if the stream `is_sound`, and changes to memory in use.

@@ -1016,3 +1016,64 @@ impl Operation for Delivery<'_> {
     }
     fn content(&self) -> Option<&Content<'_>> { Some(&self.content) }
 }
+
+/// Ends a prologue and its snapshot. The process had made `launches` launches before it.
+pub struct OpenWindow {
+    pub launches: u64,
+}
+impl Operation for OpenWindow {
+    fn id(&self) -> u16 { 120 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.launches.put(out);
+    }
+}
+
+/// Ends a chunk's events, while the process goes on.
+pub struct CloseWindow {
+}
+impl Operation for CloseWindow {
+    fn id(&self) -> u16 { 121 }
+    fn encode(&self, _: &mut Vec<u8>) {
+    }
+}
+
+/// What part of a module's variable held at a snapshot. Addresses that the loader put there stay as replay's loader made them.
+pub struct RestoreGlobal<'a> {
+    pub stream: u64,
+    pub address: u64,
+    pub content: Content<'a>,
+}
+impl Operation for RestoreGlobal<'_> {
+    fn id(&self) -> u16 { 122 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.stream.put(out);
+        self.address.put(out);
+        self.content.put(out);
+    }
+    fn content(&self) -> Option<&Content<'_>> { Some(&self.content) }
+}
+
+/// Never stored. The device is idle, and capture awaits the recorder's next order. It has the `fingerprints` that the last one asked for, 16 bytes each.
+pub struct SnapshotReady<'a> {
+    pub fingerprints: &'a [u8],
+}
+impl Operation for SnapshotReady<'_> {
+    fn id(&self) -> u16 { 123 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.fingerprints.put(out);
+    }
+}
+
+/// Never stored. Device memory that the recorder asked for.
+pub struct SnapshotPiece<'a> {
+    pub address: u64,
+    pub content: Content<'a>,
+}
+impl Operation for SnapshotPiece<'_> {
+    fn id(&self) -> u16 { 124 }
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.address.put(out);
+        self.content.put(out);
+    }
+    fn content(&self) -> Option<&Content<'_>> { Some(&self.content) }
+}

@@ -952,7 +952,7 @@ unsafe fn run_cuMemAlloc_v2(route: usize, address: *mut u64, bytes: u64) -> Stat
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64| { let status = unsafe { driver(address, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Device, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Device, None) })
 }
 unsafe extern "C" fn found_cuMemAlloc_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAlloc_v2(ROUTE, address, bytes) } }
 #[unsafe(no_mangle)]
@@ -965,7 +965,7 @@ unsafe fn run_cuMemAllocPitch_v2(route: usize, address: *mut u64, pitch: *mut u6
     let outcome = Cell::new(None);
     let real = |address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32| { let status = unsafe { driver(address, pitch, width, rows, element) }; outcome.set(Some(status)); status };
     let forward = || real(address, pitch, width, rows, element);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate_pitched(call, forward, address, pitch, rows) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate_pitched(call, forward, address, pitch, rows) })
 }
 unsafe extern "C" fn found_cuMemAllocPitch_v2<const ROUTE: usize>(address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status { unsafe { run_cuMemAllocPitch_v2(ROUTE, address, pitch, width, rows, element) } }
 #[unsafe(no_mangle)]
@@ -978,7 +978,7 @@ unsafe fn run_cuMemAllocManaged(route: usize, address: *mut u64, bytes: u64, fla
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, flags: u32| { let status = unsafe { driver(address, bytes, flags) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Managed, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Managed, None) })
 }
 unsafe extern "C" fn found_cuMemAllocManaged<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemAllocManaged(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
@@ -991,7 +991,7 @@ unsafe fn run_cuMemAllocHost_v2(route: usize, address: *mut u64, bytes: u64) -> 
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64| { let status = unsafe { driver(address, bytes) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
 }
 unsafe extern "C" fn found_cuMemAllocHost_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAllocHost_v2(ROUTE, address, bytes) } }
 #[unsafe(no_mangle)]
@@ -1004,7 +1004,7 @@ unsafe fn run_cuMemHostAlloc(route: usize, address: *mut u64, bytes: u64, flags:
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, flags: u32| { let status = unsafe { driver(address, bytes, flags) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
 }
 unsafe extern "C" fn found_cuMemHostAlloc<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostAlloc(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
@@ -1017,7 +1017,7 @@ unsafe fn run_cuMemHostRegister_v2(route: usize, address: u64, bytes: u64, flags
     let outcome = Cell::new(None);
     let real = |address: u64, bytes: u64, flags: u32| { let status = unsafe { driver(address, bytes, flags) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
 }
 unsafe extern "C" fn found_cuMemHostRegister_v2<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister_v2(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
@@ -1030,7 +1030,7 @@ unsafe fn run_cuMemHostRegister(route: usize, address: u64, bytes: u64, flags: u
     let outcome = Cell::new(None);
     let real = |address: u64, bytes: u64, flags: u32| { let status = unsafe { driver(address, bytes, flags) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
 }
 unsafe extern "C" fn found_cuMemHostRegister<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
@@ -1043,7 +1043,7 @@ unsafe fn run_cuMemAllocAsync(route: usize, address: *mut u64, bytes: u64, strea
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, stream: Handle| { let status = unsafe { driver(address, bytes, stream) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, stream);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
 }
 unsafe extern "C" fn found_cuMemAllocAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemAllocAsync(ROUTE, address, bytes, stream) } }
 #[unsafe(no_mangle)]
@@ -1058,7 +1058,7 @@ unsafe fn run_cuMemAllocFromPoolAsync(route: usize, address: *mut u64, bytes: u6
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, pool: Handle, stream: Handle| { let status = unsafe { driver(address, bytes, pool, stream) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, pool, stream);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
 }
 unsafe extern "C" fn found_cuMemAllocFromPoolAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { run_cuMemAllocFromPoolAsync(ROUTE, address, bytes, pool, stream) } }
 #[unsafe(no_mangle)]
@@ -1231,7 +1231,7 @@ unsafe fn run_cuMemMap(route: usize, address: u64, bytes: u64, offset: u64, phys
     let outcome = Cell::new(None);
     let real = |address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64| { let status = unsafe { driver(address, bytes, offset, physical, flags) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, offset, physical, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::map(call, forward, address, bytes, physical) })
+    Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::map(call, forward, address, bytes, physical) })
 }
 unsafe extern "C" fn found_cuMemMap<const ROUTE: usize>(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status { unsafe { run_cuMemMap(ROUTE, address, bytes, offset, physical, flags) } }
 #[unsafe(no_mangle)]
@@ -2260,7 +2260,7 @@ unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
     let outcome = Cell::new(None);
     let real = |stream: Handle| { let status = unsafe { driver(stream) }; outcome.set(Some(status)); status };
     let forward = || real(stream);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
 unsafe extern "C" fn found_cuStreamBeginCapture<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(ROUTE, stream) } }
 #[unsafe(no_mangle)]
@@ -2275,7 +2275,7 @@ unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -
     let outcome = Cell::new(None);
     let real = |stream: Handle, mode: u32| { let status = unsafe { driver(stream, mode) }; outcome.set(Some(status)); status };
     let forward = || real(stream, mode);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
 unsafe extern "C" fn found_cuStreamBeginCapture_v2<const ROUTE: usize>(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(ROUTE, stream, mode) } }
 #[unsafe(no_mangle)]
@@ -2290,7 +2290,7 @@ unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: H
     let outcome = Cell::new(None);
     let real = |stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32| { let status = unsafe { driver(stream, graph, after, edges, count, mode) }; outcome.set(Some(status)); status };
     let forward = || real(stream, graph, after, edges, count, mode);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
 unsafe extern "C" fn found_cuStreamBeginCaptureToGraph<const ROUTE: usize>(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(ROUTE, stream, graph, after, edges, count, mode) } }
 #[unsafe(no_mangle)]
@@ -2320,7 +2320,7 @@ unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handl
     let outcome = Cell::new(None);
     let real = |node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque| { let status = unsafe { driver(node, graph, after, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, count, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
 }
 unsafe extern "C" fn found_cuGraphAddKernelNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
@@ -2333,7 +2333,7 @@ unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Ha
     let outcome = Cell::new(None);
     let real = |node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque| { let status = unsafe { driver(node, graph, after, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, count, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
 }
 unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
@@ -2346,7 +2346,7 @@ unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, aft
     let outcome = Cell::new(None);
     let real = |node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode| { let status = unsafe { driver(node, graph, after, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, count, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, count, work), node), work) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, count, work), node), work) })
 }
 unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
@@ -2359,7 +2359,7 @@ unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, 
     let outcome = Cell::new(None);
     let real = |node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode| { let status = unsafe { driver(node, graph, after, edges, count, work) }; outcome.set(Some(status)); status };
     let forward = || real(node, graph, after, edges, count, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, edges, count, work), node), work) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, edges, count, work), node), work) })
 }
 unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(ROUTE, node, graph, after, edges, count, work) } }
 #[unsafe(no_mangle)]
@@ -2398,7 +2398,7 @@ unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: H
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize| { let status = unsafe { driver(executable, graph, failed, log, log_bytes) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, log, log_bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiate<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
@@ -2411,7 +2411,7 @@ unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize| { let status = unsafe { driver(executable, graph, failed, log, log_bytes) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, log, log_bytes);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiate_v2<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
@@ -2424,7 +2424,7 @@ unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle,
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, flags: u64| { let status = unsafe { driver(executable, graph, flags) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, flags);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiateWithFlags<const ROUTE: usize>(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(ROUTE, executable, graph, flags) } }
 #[unsafe(no_mangle)]
@@ -2437,7 +2437,7 @@ unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle
     let outcome = Cell::new(None);
     let real = |executable: *mut Handle, graph: Handle, options: Opaque| { let status = unsafe { driver(executable, graph, options) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, options);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphInstantiateWithParams<const ROUTE: usize>(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(ROUTE, executable, graph, options) } }
 #[unsafe(no_mangle)]
@@ -2452,7 +2452,7 @@ unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle,
     let outcome = Cell::new(None);
     let real = |executable: Handle, graph: Handle, failed: Opaque, result: Opaque| { let status = unsafe { driver(executable, graph, failed, result) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, failed, result);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphExecUpdate<const ROUTE: usize>(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(ROUTE, executable, graph, failed, result) } }
 #[unsafe(no_mangle)]
@@ -2465,7 +2465,7 @@ unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Hand
     let outcome = Cell::new(None);
     let real = |executable: Handle, graph: Handle, result: Opaque| { let status = unsafe { driver(executable, graph, result) }; outcome.set(Some(status)); status };
     let forward = || real(executable, graph, result);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
 unsafe extern "C" fn found_cuGraphExecUpdate_v2<const ROUTE: usize>(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(ROUTE, executable, graph, result) } }
 #[unsafe(no_mangle)]
@@ -2478,7 +2478,7 @@ unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, n
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const KernelNodeV1| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(KernelNode::from(*work))) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(KernelNode::from(*work))) })
 }
 unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
@@ -2491,7 +2491,7 @@ unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const KernelNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(*work)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams_v2<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
@@ -2504,7 +2504,7 @@ unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, n
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const Copy3d, context: Handle| { let status = unsafe { driver(executable, node, work, context) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work, context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Copy(Transfer::from(&*work))) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Copy(Transfer::from(&*work))) })
 }
 unsafe extern "C" fn found_cuGraphExecMemcpyNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
@@ -2517,7 +2517,7 @@ unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, n
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const FillNode, context: Handle| { let status = unsafe { driver(executable, node, work, context) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work, context);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Fill(*work)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Fill(*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecMemsetNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
@@ -2530,7 +2530,7 @@ unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, nod
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const HostNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Host(*work)), work) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Host(*work)), work) })
 }
 unsafe extern "C" fn found_cuGraphExecHostNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
@@ -2543,7 +2543,7 @@ unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handl
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, graph: Handle| { let status = unsafe { driver(executable, node, graph) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, graph);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, graph), executable, node), executable, node, || Work::Child(graph)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, graph), executable, node), executable, node, || Work::Child(graph)) })
 }
 unsafe extern "C" fn found_cuGraphExecChildGraphNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(ROUTE, executable, node, graph) } }
 #[unsafe(no_mangle)]
@@ -2556,7 +2556,7 @@ unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handl
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, marker: Handle| { let status = unsafe { driver(executable, node, marker) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, marker);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Record(marker)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Record(marker)) })
 }
 unsafe extern "C" fn found_cuGraphExecEventRecordNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
@@ -2569,7 +2569,7 @@ unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle,
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, marker: Handle| { let status = unsafe { driver(executable, node, marker) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, marker);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Wait(marker)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Wait(marker)) })
 }
 unsafe extern "C" fn found_cuGraphExecEventWaitNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
@@ -2582,7 +2582,7 @@ unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: H
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const AnyNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::from(&*work)), work) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::from(&*work)), work) })
 }
 unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
@@ -2662,7 +2662,7 @@ unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handl
     let outcome = Cell::new(None);
     let real = |executable: Handle, node: Handle, work: *const ValuesNode| { let status = unsafe { driver(executable, node, work) }; outcome.set(Some(status)); status };
     let forward = || real(executable, node, work);
-    Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::of_values(&*work)) })
+    Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::of_values(&*work)) })
 }
 unsafe extern "C" fn found_cuGraphExecBatchMemOpNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]

@@ -1,7 +1,25 @@
 //! Windows: the stretches of a run whose work is recorded. Outside them only state is.
+//!
+//! A window opens or ends just before a call that queues work, on the thread that makes it, with
+//! the other threads held at the gate and the device idle.
+
+mod gate;
+mod plan;
+mod quiet;
+mod snapshot;
+
+pub use gate::{Steady, forget_thread};
+pub use plan::read as read_plan;
 
 use crate::call::Call;
+use crate::channel::Channel;
 use crate::cuda::abi::Status;
+use crate::cuda::{capturing, in_flight};
+use crate::generated::operations::{CloseWindow, OpenWindow, SnapshotReady};
+use crate::{blocks, timing};
+use plan::plan;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 /// What a call does, as far as windows care.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,26 +30,209 @@ pub enum Effect {
     Work,
     /// Waits for work. Outside a window its handler is skipped.
     Wait,
-    /// Changes what a later window needs to know.
+    /// Gets memory from the driver.
+    Growth,
+    /// Binds a graph's nodes to the blocks that are live.
+    Graph,
+    /// Changes anything else that a later window needs to know.
     State,
 }
 
-#[derive(Default)]
-pub struct State {}
+/// Wishes, numbered as in the ring's signals.
+const NONE: u32 = 0;
+const OPEN: u32 = 1;
+const CLOSE: u32 = 2;
 
-/// Whether work is being recorded. It cannot change during an intercepted call.
-pub fn is_open(_call: Call) -> bool {
-    true
+pub struct State {
+    is_open: AtomicBool,
+    wish: AtomicU32,
+    launches: AtomicU64,
+    /// An index into the plan's first launches.
+    next_start: AtomicUsize,
+    /// The count of launches at which the open window ends.
+    closes_at: AtomicU64,
+    /// For each of the plan's ranges, how often it has been entered.
+    entries: Vec<AtomicU64>,
+    gate: gate::Gate,
+    /// Held by the thread that is opening or closing a window.
+    changer: Mutex<(quiet::Attempts, snapshot::Kernels)>,
 }
 
-/// While this lives, no window opens or ends. It is for work that takes several calls.
-pub struct Steady(());
-
-/// A window that is due opens or ends first, as before a launch.
-pub fn steady(_call: Call) -> Steady {
-    Steady(())
+impl Default for State {
+    fn default() -> State {
+        let plan = plan();
+        State {
+            is_open: AtomicBool::new(!plan.starts_closed),
+            wish: AtomicU32::new(NONE),
+            launches: AtomicU64::new(0),
+            next_start: AtomicUsize::new(0),
+            closes_at: AtomicU64::new(if plan.starts_closed { u64::MAX } else { plan.length }),
+            entries: plan.ranges.iter().map(|_| AtomicU64::new(0)).collect(),
+            gate: gate::Gate::default(),
+            changer: Mutex::default(),
+        }
+    }
 }
 
-pub fn profiler_api(_call: Call, forward: impl FnOnce() -> Status, _starts: bool) -> Status {
+/// Whether work is being recorded. It cannot change during an intercepted call, but for a wait.
+#[inline]
+pub fn is_open(call: Call) -> bool {
+    call.session.window.is_open.load(Ordering::Acquire)
+}
+
+/// Holds windows as they are, for work that takes several calls. One that is due opens or ends
+/// first, as before a launch.
+pub fn steady(call: Call) -> Steady {
+    grant_wish(call);
+    call.session.window.gate.enter()
+}
+
+/// Comes before each handler. None if the handler is to be skipped.
+#[inline]
+pub fn admit(call: Call, effect: Effect) -> Option<Steady> {
+    let state = &call.session.window;
+    let steady = match effect {
+        // It may last for ever, so nobody can be made to wait for it.
+        Effect::Wait => Steady::NONE,
+        Effect::Launch => {
+            let is_queued = !capturing::any(call);
+            if is_queued {
+                consult_plan(state);
+            }
+            let steady = steady(call);
+            if is_queued {
+                count_launch(call);
+            }
+            steady
+        }
+        Effect::Work => steady(call),
+        _ => state.gate.enter(),
+    };
+    if !is_open(call) {
+        match effect {
+            // An upload may be of pointers to shared memory, which later kernels follow.
+            Effect::Work if call.session.cuda.addresses.any_shared() => {}
+            Effect::Work | Effect::Wait if !capturing::any(call) => return None,
+            Effect::Growth | Effect::Graph => blocks::catch_up(call),
+            _ => {}
+        }
+    }
+    Some(steady)
+}
+
+#[inline]
+fn consult_plan(state: &State) {
+    let (earlier, next) =
+        (state.launches.load(Ordering::Relaxed), state.next_start.load(Ordering::Relaxed));
+    if plan().first_launches.get(next).is_some_and(|first| earlier >= *first) {
+        state.next_start.store(next + 1, Ordering::Relaxed);
+        state.wish.store(OPEN, Ordering::Release);
+    } else if earlier >= state.closes_at.load(Ordering::Relaxed) {
+        state.closes_at.store(u64::MAX, Ordering::Relaxed);
+        _ = state.wish.compare_exchange(NONE, CLOSE, Ordering::AcqRel, Ordering::Relaxed);
+    }
+}
+
+#[inline]
+fn count_launch(call: Call) {
+    let earlier = call.session.window.launches.fetch_add(1, Ordering::Relaxed);
+    if let Some(channel) = call.session.open_channel() {
+        channel.signals().launches.store(earlier + 1, Ordering::Relaxed);
+    }
+}
+
+pub fn enter_range(call: Call, name: &[u8]) {
+    let state = &call.session.window;
+    for ((wanted, entry), entries) in plan().ranges.iter().zip(&state.entries) {
+        if wanted == name && entries.fetch_add(1, Ordering::Relaxed) + 1 == *entry {
+            state.wish.store(OPEN, Ordering::Release);
+        }
+    }
+}
+
+pub fn profiler_api(call: Call, forward: impl FnOnce() -> Status, starts: bool) -> Status {
+    let wish = &call.session.window.wish;
+    let goes_on = starts && is_open(call) && wish.load(Ordering::Acquire) != CLOSE;
+    if plan().follows_profiler && !goes_on {
+        wish.store(if starts { OPEN } else { CLOSE }, Ordering::Release);
+    }
     forward()
+}
+
+#[inline]
+fn grant_wish(call: Call) {
+    let state = &call.session.window;
+    let is_due = |channel: &Channel| {
+        channel.signals().wish.load(Ordering::Relaxed) != NONE || is_overfull(call, channel)
+    };
+    if state.wish.load(Ordering::Acquire) != NONE || call.session.open_channel().is_some_and(is_due)
+    {
+        Call::unobserved(|| change(call.aside()));
+    }
+}
+
+#[inline]
+fn is_overfull(call: Call, channel: &Channel) -> bool {
+    let allowance = channel.signals().allowance.load(Ordering::Relaxed);
+    allowance != 0 && is_open(call) && channel.unread_bytes() >= allowance
+}
+
+/// A wish that cannot be granted now stays, for a later call to try again.
+#[cold]
+fn change(call: Call) {
+    let state = &call.session.window;
+    if gate::is_inside() || quiet::is_mid_work(call) || call.session.is_idle_fork() {
+        return;
+    }
+    let (Ok(mut changer), Some(channel)) = (state.changer.try_lock(), call.session.channel())
+    else {
+        return;
+    };
+    let (attempts, kernels) = &mut *changer;
+    let (wish, is_renewal) = match channel.signals().wish.swap(NONE, Ordering::AcqRel) {
+        NONE => match state.wish.swap(NONE, Ordering::AcqRel) {
+            NONE if is_overfull(call, channel) => (OPEN, true),
+            own => (own, false),
+        },
+        recorders => (recorders, is_open(call)),
+    };
+    if wish == NONE || wish == CLOSE && !is_open(call) {
+        return;
+    }
+    let quiet = attempts.make_quiet(call, &state.gate);
+    if quiet.is_none() && wish == OPEN {
+        _ = state.wish.compare_exchange(NONE, OPEN, Ordering::AcqRel, Ordering::Relaxed);
+        return;
+    }
+    if is_open(call) {
+        close(call, quiet.is_some());
+    }
+    if wish == OPEN {
+        open(call, channel, kernels, is_renewal);
+    }
+}
+
+/// With work still running, its results go unseen, as they do when a program is killed.
+fn close(call: Call, is_idle: bool) {
+    if is_idle {
+        in_flight::settle(call);
+        timing::flush(call);
+    }
+    call.session.window.is_open.store(false, Ordering::Release);
+    call.emit_without_context(&CloseWindow {});
+}
+
+fn open(call: Call, channel: &Channel, kernels: &mut snapshot::Kernels, is_renewal: bool) {
+    let state = &call.session.window;
+    in_flight::start_afresh(call);
+    blocks::stop_deferring(call, || {
+        call.emit_without_context(&SnapshotReady { fingerprints: &[] });
+        state.is_open.store(true, Ordering::Release);
+    });
+    snapshot::serve(call, channel, kernels);
+    let launches = state.launches.load(Ordering::Relaxed);
+    if !is_renewal {
+        state.closes_at.store(launches.saturating_add(plan().length), Ordering::Relaxed);
+    }
+    call.emit_without_context(&OpenWindow { launches });
 }

@@ -1,6 +1,6 @@
 //! PTX is not interpreted: each `.entry` whose name is known here gets a host function instead.
 
-use super::{Code, Entry, Invocation, Parameter, jobs};
+use super::{Code, Entry, Invocation, Parameter, fingerprint, jobs};
 use std::ffi::CString;
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ pub fn load(ptx: &str) -> Code {
 fn entry(name: &str) -> Option<Entry> {
     let (run, layout): (extern "C" fn(&Invocation), &[(u32, u32)]) = match name {
         "fill" => (fill, &[(0, 8), (8, 4)]),
+        "gtrace_fingerprint" => (fingerprint::run, &[(0, 8)]),
         "gtrace_jobs" => (jobs::run, &[(0, size_of::<jobs::Batch>() as u32)]),
         _ => return None,
     };

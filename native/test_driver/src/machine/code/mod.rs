@@ -2,6 +2,7 @@
 
 mod builtin;
 mod elf;
+mod fingerprint;
 pub mod image;
 mod jobs;
 pub mod launch;

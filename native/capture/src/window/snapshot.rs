@@ -1,0 +1,190 @@
+//! Carries out the recorder's orders while the device is idle. The recorder knows what is live and
+//! what it has already; src/record/windows/orders.ts writes the orders.
+
+use crate::call::Call;
+use crate::channel::Channel;
+use crate::cuda::abi::{Handle, NOT_FOUND, SUCCESS, Status};
+use crate::cuda::{code, contexts, driver};
+use crate::encoding::Content;
+use crate::generated::operations::{Global, SnapshotPiece, SnapshotReady};
+use gtrace_ring::PIECE_BYTES;
+use rustc_hash::FxHashMap;
+use std::ffi::{CStr, c_char};
+
+const FINGERPRINT: u32 = 1;
+const READ: u32 = 2;
+const FIND_GLOBALS: u32 = 3;
+
+const STAGING_BYTES: usize = 16 * PIECE_BYTES;
+const THREADS: u32 = 512;
+const PTX: &str = concat!(include_str!("fingerprint.ptx"), "\0");
+
+driver::functions! {
+    cuCtxSetCurrent as (set_context)(context: Handle);
+    cuMemHostAlloc as (allocate_pinned)(out: &mut *mut u8, bytes: usize, flags: u32);
+    cuMemFreeHost as unsafe (free_pinned)(address: *mut u8);
+    cuPointerGetAttribute as (pointer_attribute)(out: &mut u64, attribute: u32, address: u64);
+    cuModuleLoadData as unsafe (load_module)(out: &mut Handle, image: *const u8);
+    cuModuleGetFunction as unsafe (find_kernel)(out: &mut Handle, module: Handle, name: *const c_char);
+    cuModuleGetGlobal_v2 as unsafe (module_global)(
+        address: &mut u64, bytes: &mut u64, module: Handle, name: *const c_char);
+    cuLibraryGetGlobal as unsafe (library_global)(
+        address: &mut u64, bytes: &mut u64, library: Handle, name: *const c_char);
+    cuLaunchKernel as unsafe (launch)(
+        kernel: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
+        block_z: u32, shared: u32, stream: Handle, values: *const *const *mut u8, extra: usize);
+}
+
+/// An address and a size of at most a piece.
+type Piece = [u64; 2];
+
+/// The fingerprinting kernel of each context, or 0 where it would not load.
+#[derive(Default)]
+pub struct Kernels(FxHashMap<u16, Handle>);
+
+impl Kernels {
+    fn of(&mut self, context: u16) -> Handle {
+        *self.0.entry(context).or_insert_with(|| {
+            let (mut module, mut kernel) = (0, 0);
+            // SAFETY: both strings are terminated.
+            unsafe {
+                if load_module(&mut module, PTX.as_ptr()) == SUCCESS {
+                    find_kernel(&mut kernel, module, c"gtrace_fingerprint".as_ptr());
+                }
+            }
+            kernel
+        })
+    }
+}
+
+/// Host memory that the device can reach, where that can be had. It takes none of the device's.
+struct Staging {
+    start: *mut u8,
+    pageable: Option<Box<[u8]>>,
+}
+
+impl Staging {
+    fn new() -> Staging {
+        const FOR_EVERY_CONTEXT_AND_MAPPED: u32 = 3;
+        let mut start = std::ptr::null_mut();
+        if allocate_pinned(&mut start, STAGING_BYTES, FOR_EVERY_CONTEXT_AND_MAPPED) == SUCCESS {
+            return Staging { start, pageable: None };
+        }
+        let mut pageable = vec![0; STAGING_BYTES].into_boxed_slice();
+        Staging { start: pageable.as_mut_ptr(), pageable: Some(pageable) }
+    }
+
+    /// The device must not be writing to it.
+    fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: it owns this many bytes.
+        unsafe { std::slice::from_raw_parts_mut(self.start, STAGING_BYTES) }
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        if self.pageable.is_none() {
+            // SAFETY: `new` allocated it.
+            unsafe { free_pinned(self.start) };
+        }
+    }
+}
+
+/// Returns when the recorder has all that it wants, or has gone.
+pub fn serve(call: Call, channel: &Channel, kernels: &mut Kernels) {
+    let mut own_context = 0;
+    driver::current_context(&mut own_context);
+    let (contexts, mut staging) = (contexts::all(call), None);
+    while let Some(order) = channel.next_order() {
+        // An order that is too short for a header ends the snapshot.
+        let Some((header, body)) = order.split_first_chunk::<12>() else { break };
+        let [kind, context, module] =
+            [0, 1, 2].map(|at| u32::from_le_bytes(header.as_chunks().0[at]));
+        let mut fingerprints = Vec::new();
+        if contexts.iter().any(|(id, it)| u32::from(*id) == context && set_context(*it) == SUCCESS)
+        {
+            let staging = staging.get_or_insert_with(Staging::new);
+            match kind {
+                FINGERPRINT => {
+                    fingerprints =
+                        fingerprint(kernels.of(context as u16), &pieces_in(body), staging)
+                }
+                READ => read(call, &pieces_in(body), staging),
+                FIND_GLOBALS => find_globals(call, module, body),
+                _ => {}
+            }
+        }
+        call.emit_without_context(&SnapshotReady { fingerprints: &fingerprints });
+    }
+    drop(staging);
+    set_context(own_context);
+}
+
+fn pieces_in(body: &[u8]) -> Vec<Piece> {
+    let words: Vec<u64> = body.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+    words.as_chunks().0.to_vec()
+}
+
+/// A kernel that read anything else would end the program's context.
+fn is_readable(address: u64) -> bool {
+    const ACCESS_FLAGS: u32 = 16;
+    const MAY_READ: u64 = 1;
+    let mut flags = 0;
+    pointer_attribute(&mut flags, ACCESS_FLAGS, address) == SUCCESS && flags & MAY_READ != 0
+}
+
+/// Empty if the device cannot take any. A piece that was left out gets zeros.
+fn fingerprint(kernel: Handle, pieces: &[Piece], staging: &mut Staging) -> Vec<u8> {
+    if kernel == 0 || staging.pageable.is_some() {
+        return Vec::new();
+    }
+    for (slot, &[address, bytes]) in staging.bytes().chunks_mut(size_of::<Piece>()).zip(pieces) {
+        let is_safe = is_readable(address) && is_readable(address + bytes - 1);
+        slot[..8].copy_from_slice(&address.to_le_bytes());
+        slot[8..].copy_from_slice(&if is_safe { bytes } else { 0 }.to_le_bytes());
+    }
+    let (count, values) = (pieces.len() as u32, [&raw const staging.start]);
+    // SAFETY: the kernel has one parameter, and an order is far smaller than the staging memory.
+    let status = unsafe { launch(kernel, count, 1, 1, THREADS, 1, 1, 0, 0, values.as_ptr(), 0) };
+    if status != SUCCESS || driver::sync_stream(0) != SUCCESS {
+        return Vec::new();
+    }
+    staging.bytes()[..size_of_val(pieces)].to_vec()
+}
+
+/// A piece that the driver refuses to copy is left out, and the recorder misses it.
+fn read(call: Call, mut pieces: &[Piece], staging: &mut Staging) {
+    while !pieces.is_empty() && call.session.open_channel().is_some_and(Channel::is_open) {
+        let (mut copied, mut at) = (Vec::new(), 0);
+        while at + PIECE_BYTES <= STAGING_BYTES
+            && let Some(&[address, bytes]) = pieces.split_off_first()
+        {
+            let target = &mut staging.bytes()[at..][..bytes as usize];
+            // SAFETY: the target holds `bytes`, and is not looked at until the stream is done.
+            if unsafe { driver::read(target.as_mut_ptr(), address, bytes, 0) } == SUCCESS {
+                copied.push((address, at..at + bytes as usize));
+                at += bytes.next_multiple_of(256) as usize;
+            }
+        }
+        if driver::sync_stream(0) != SUCCESS {
+            return;
+        }
+        for (address, place) in copied {
+            let content = Content::stored(&staging.bytes()[place]);
+            call.emit_without_context(&SnapshotPiece { address, content });
+        }
+    }
+}
+
+/// Each of the `names` ends in a NUL.
+fn find_globals(call: Call, module: u32, names: &[u8]) {
+    let Some((handle, is_library)) = code::module_handle(call, module) else { return };
+    let find = if is_library { library_global } else { module_global };
+    for name in names.split_inclusive(|byte| *byte == 0).flat_map(CStr::from_bytes_with_nul) {
+        let (mut address, mut bytes) = (0, 0);
+        // SAFETY: the name is terminated.
+        if unsafe { find(&mut address, &mut bytes, handle, name.as_ptr()) } == SUCCESS {
+            call.emit(&Global { module, address, bytes, name: name.to_bytes() });
+        }
+    }
+}

@@ -1,0 +1,36 @@
+import { Argument, type Command } from "commander";
+import { askRecorders } from "../record/mod.ts";
+import { STATUS } from "../support/errors.ts";
+import { printable } from "../support/format.ts";
+import { print } from "../support/terminal.ts";
+import { LATEST_LINK, openTrace } from "../trace/mod.ts";
+import { examples, positiveNumber } from "./shared.ts";
+
+export function addCtl(program: Command): void {
+  program.command("ctl")
+    .description("open or end a window of a recording that is running")
+    .addArgument(new Argument("<action>", "what to do").choices(["start", "stop"]))
+    .addArgument(new Argument("[trace]", "the trace's folder").default(LATEST_LINK))
+    .option("--wait <seconds>", "how long to wait for it to happen", positiveNumber, 120)
+    .addHelpText(
+      "after",
+      examples(
+        "gtrace record --start-paused -- python serve.py",
+        "gtrace ctl start",
+        "gtrace ctl stop run1",
+      ),
+    )
+    .action(async (action: "start" | "stop", path: string, { wait }: { wait: number }) => {
+      const replies = await askRecorders(openTrace(path), action, wait);
+      const unanswered = {
+        ended: "the recording ended first",
+        pending: "not done yet; the request stands, and is granted when the program queues work",
+      };
+      for (const { recording, outcome, text } of replies) {
+        const words = outcome === "done" ? text : unanswered[outcome];
+        print(printable(`${recording.manifest.host}: ${words}`));
+      }
+      const isDone = replies.every(({ outcome }) => outcome === "done");
+      Deno.exitCode = isDone ? STATUS.clean : STATUS.incomplete;
+    });
+}

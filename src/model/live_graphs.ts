@@ -1,0 +1,66 @@
+/** The events that made the executable graphs as they are now, for a prologue. */
+import type { CapturedEvent, EnableNodeEvent, Event, GraphNodeEvent } from "../trace/mod.ts";
+import type { Numbered } from "./kept_events.ts";
+import type { Block } from "./memory.ts";
+import type { Model } from "./model.ts";
+
+interface Node {
+  /** It has the node's dependencies, and its place among the graph's nodes. */
+  readonly first: GraphNodeEvent;
+  latest: GraphNodeEvent;
+  captured: CapturedEvent | undefined;
+  enabling?: EnableNodeEvent;
+}
+
+export class LiveGraphs {
+  readonly #graphs = new Map<bigint, Node[]>();
+  /** By origin. The program may yet instantiate their graphs, and no call says when it no longer can. */
+  readonly #captures = new Map<bigint, CapturedEvent>();
+
+  constructor(private readonly model: Model) {}
+
+  apply(event: Event): void {
+    if (event.op === "captured") this.#captures.set(event.origin, event);
+    else if (event.op === "destroyGraph") this.#graphs.delete(event.graph);
+    else if (event.op === "enableNode") {
+      const node = this.#graphs.get(event.graph)?.[event.index];
+      if (node) node.enabling = event;
+    } else if (event.op === "graphNode") {
+      const nodes = this.#graphs.get(event.graph) ?? [];
+      this.#graphs.set(event.graph, nodes);
+      const now = { latest: event, captured: this.#captures.get(event.origin) };
+      if (event.index < nodes.length) Object.assign(nodes[event.index], now);
+      else nodes.push({ first: event, ...now });
+    }
+  }
+
+  /** The blocks that nodes were captured with, live or not. */
+  *boundBlocks(): Iterable<Block> {
+    for (const { nodes } of this.model.graphs.executables.values()) {
+      for (const { bounds } of nodes) yield* bounds.values();
+    }
+  }
+
+  events(): Numbered[] {
+    const events = new Set<Numbered>();
+    for (const nodes of this.#graphs.values()) {
+      for (const { first, latest, captured, enabling } of nodes) {
+        if (first !== latest) {
+          events.add({ ...first, origin: 0n, work: { ...first, op: "nothing" } });
+        }
+        for (const event of [captured, latest, enabling]) if (event) events.add(event);
+      }
+      if (nodes.some((node) => leavesMemory(node, nodes))) {
+        const name = "memory that a graph may have allocated before the window";
+        events.add({ op: "unsupported", name, number: nodes[0].first.number });
+      }
+    }
+    return [...events];
+  }
+}
+
+/** Launches outside a window are not seen, so whether such memory is live is not known. */
+function leavesMemory({ latest: { work } }: Node, nodes: Node[]): boolean {
+  return work.op === "allocate" &&
+    !nodes.some(({ latest }) => latest.work.op === "free" && latest.work.address === work.address);
+}

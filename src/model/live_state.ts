@@ -1,0 +1,116 @@
+/**
+ * What a window must be told of the run before it. Those events that still matter are kept, and
+ * replayed in their old order they bring an empty model to the state that this one has.
+ */
+import { type BatchReader, type Event, type NewEvent, OPERATION_IDS } from "../trace/mod.ts";
+import { detached, KeptEvents, type Numbered } from "./kept_events.ts";
+import { LiveGraphs } from "./live_graphs.ts";
+import { LiveMappings } from "./live_mappings.ts";
+import type { Block, Segment } from "./memory.ts";
+import { Model } from "./model.ts";
+import { blockEvent, blocksIn, poolEvents } from "./prologue.ts";
+
+/** The bulk of a trace, and none of it state. */
+const WORK = new Set<number>(
+  ([
+    "launch",
+    "launchGraph",
+    "upload",
+    "readback",
+    "readbackResult",
+    "copy",
+    "fill",
+    "recordEvent",
+    "waitEvent",
+    "syncStream",
+    "syncEvent",
+    "syncContext",
+    // Capture exposes memory afresh in each window.
+    "expose",
+    "hostWrite",
+  ] as const).map((op) => OPERATION_IDS[op]),
+);
+
+/** Capture writes these before the call, and again if the driver then refuses it. */
+const ENDINGS = new Set<Event["op"]>(["free", "destroyStream"]);
+const CAPTURING_STREAM = 1n;
+
+export class LiveState {
+  readonly model = new Model();
+  readonly #kept = new KeptEvents();
+  readonly #mappings = new LiveMappings();
+  readonly #graphs = new LiveGraphs(this.model);
+  /** By thread: what its last ending ended. */
+  readonly #ended = new Map<number, Event>();
+  #count = 0;
+
+  see(header: BatchReader): void {
+    if (!WORK.has(header.operation)) this.apply(header.decode());
+  }
+
+  /** The event is renumbered, and may be kept. */
+  apply(event: Event): void {
+    if (WORK.has(OPERATION_IDS[event.op])) return;
+    event.number = this.#count++;
+    if (event.op === "allocateBlock" || event.op === "freeBlock") return this.model.apply(event);
+    event = detached(event);
+    if (event.status === 0) {
+      const ended = this.#kept.apply(event);
+      if (ended && ENDINGS.has(event.op)) this.#ended.set(event.thread, ended);
+      else this.#ended.delete(event.thread);
+      this.#mappings.apply(event);
+      this.#graphs.apply(event);
+    } else if (ENDINGS.has(event.op) && this.#ended.has(event.thread)) {
+      this.apply({ ...this.#ended.get(event.thread)! });
+    }
+    this.model.apply(event);
+  }
+
+  /** The kept events of one operation. */
+  all<Op extends Event["op"]>(op: Op): Extract<Event, { op: Op }>[] {
+    return this.#kept.all().filter((event): event is Extract<Event, { op: Op }> => event.op === op);
+  }
+
+  prologue(): NewEvent[] {
+    const { memory } = this.model;
+    const kept = this.#kept.all();
+    const blocks = new Set(this.#graphs.boundBlocks());
+    const marks: Numbered[] = [];
+    for (const segment of memory.segments.values()) {
+      for (const block of blocksIn(memory, segment)) blocks.add(block);
+      blocks.delete(segment);
+      const number = segment.kind === "mapped" ? 0 : segment.allocated.event!;
+      for (const event of poolEvents(segment, CAPTURING_STREAM)) marks.push({ ...event, number });
+    }
+    // A stable sort. Mappings come first, since a segment of them has no one beginning.
+    return [
+      ...kept,
+      ...this.#mappings.events().map((event) => ({ ...event, number: 0 })),
+      ...marks,
+      ...[...blocks].flatMap(lifeOf),
+      ...this.#graphs.events(),
+    ].sort((a, b) => rankOf(a) - rankOf(b));
+  }
+}
+
+/** Everything else may name the process, its devices and contexts, and any frame. */
+function rankOf({ op, number }: Numbered): number {
+  const first = ["process", "device", "createContext", "frame", "frameSource"].indexOf(op);
+  return first < 0 ? number : first - 5;
+}
+
+/** A graph may have been captured with a block, or a whole allocation, that has been freed since. */
+function lifeOf(block: Block | Segment): Numbered[] {
+  const { address, bytes, allocated, freed } = block;
+  const [stream, number] = [0n, allocated.event!];
+  const end = freed && { address, number: freed.event!, stack: freed.stack };
+  if (!("kind" in block)) {
+    return [{ ...blockEvent(block), number }, ...end ? [{ op: "freeBlock" as const, ...end }] : []];
+  }
+  const { kind: memory, device } = block;
+  if (!end || memory === "mapped" || memory === "exposed" || memory === "declared") return [];
+  return [
+    { op: "allocate", stream, address, bytes, memory, device, number, stack: allocated.stack },
+    { op: "free", stream, ...end },
+  ];
+}

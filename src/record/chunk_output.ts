@@ -1,0 +1,41 @@
+/** One chunk, as the recorder writes it. */
+import { Census } from "../model/mod.ts";
+import type { BatchReader, ChunkFolder, NewEvent } from "../trace/mod.ts";
+import { PieceSet } from "./windows/piece_set.ts";
+
+export class ChunkOutput {
+  readonly startedAt = performance.now();
+  /** Only where chunks are dropped. */
+  readonly pieces: PieceSet | undefined;
+  readonly census = new Census();
+  readonly #see = (header: BatchReader): void => {
+    this.census.see(header);
+    this.pieces?.see(header);
+  };
+
+  constructor(readonly folder: ChunkFolder, tracksPieces: boolean) {
+    this.pieces = tracksPieces ? new PieceSet() : undefined;
+  }
+
+  appendBatch(batch: Uint8Array, visit?: (header: BatchReader) => void): void {
+    this.folder.events.appendBatch(batch, (header) => {
+      this.#see(header);
+      visit?.(header);
+    });
+  }
+
+  append(events: NewEvent[]): void {
+    this.folder.events.append(events, this.#see);
+  }
+
+  /** Without `isWhole`, readers will know that events are missing. */
+  close(isWhole: boolean): void {
+    const { events } = this.folder;
+    try {
+      if (isWhole) events.finish(this.census.encode());
+      else events.flush();
+    } finally {
+      events.close();
+    }
+  }
+}

@@ -1,0 +1,181 @@
+/** Sorts one process's events into its chunks, and takes the snapshot that each window begins with. */
+import { join } from "node:path";
+import type { Ring } from "../../ffi/bridge.ts";
+import { LiveState } from "../model/mod.ts";
+import {
+  BatchReader,
+  encodeEvents,
+  type Event,
+  EventReader,
+  type NewEvent,
+  OPERATION_IDS,
+  type RecordingWriter,
+} from "../trace/mod.ts";
+import { ChunkOutput } from "./chunk_output.ts";
+import { declaredSegments } from "./windows/declared_segments.ts";
+import { RESUME } from "./windows/orders.ts";
+import { PieceSet } from "./windows/piece_set.ts";
+import { hasWindows, startsClosed, type WindowPlan } from "./windows/plan.ts";
+import { type Answer, type Exchange, Snapshots } from "./windows/snapshot.ts";
+
+const { openWindow, closeWindow, snapshotReady, snapshotPiece, exit } = OPERATION_IDS;
+
+interface Taking {
+  readonly exchange: Exchange<NewEvent[]>;
+  readonly pieces: PieceSet;
+  contents: Answer["contents"];
+  /** Once the process has been told to go on. */
+  restoring?: NewEvent[];
+}
+
+export class ProcessChunks {
+  /** Those that are on disk, oldest first. */
+  readonly chunks: ChunkOutput[] = [];
+  /** The last of them, while a window is open. */
+  current: ChunkOutput | undefined;
+  /** Of all the chunks that there have been. */
+  count = 0;
+  exitCode: number | undefined;
+  /** Called when the process has paused for a snapshot. */
+  onSnapshot: () => void = () => {};
+  readonly #image: string;
+  /** Kept only where a window may open. */
+  #tracked: { state: LiveState; snapshots: Snapshots } | undefined;
+  #taking: Taking | undefined;
+  #nextNumber = 0;
+  #time = 0;
+
+  constructor(
+    readonly ring: Ring,
+    private readonly recording: RecordingWriter,
+    private readonly plan: WindowPlan,
+  ) {
+    this.#image = recording.nextImage(ring.pid);
+    if (hasWindows(plan)) this.track();
+    if (!startsClosed(plan)) this.#begin();
+  }
+
+  get isTakingSnapshot(): boolean {
+    return this.#taking !== undefined;
+  }
+
+  /** Must come before any wish. A recording that had no plan reads its state back from the disk. */
+  track(): void {
+    if (this.#tracked) return;
+    const state = new LiveState();
+    if (this.current) {
+      const { events, chunk } = this.current.folder;
+      events.flush();
+      this.#time = events.time;
+      using reader = new EventReader(chunk, (header) => (state.see(header), false));
+      reader.next();
+    }
+    const folder = join(this.recording.path, `pid-${this.ring.pid}`);
+    const snapshots = new Snapshots(state, {
+      openPayloads: () => this.recording.openPayloads(),
+      declaredSegments: () => declaredSegments(folder, this.ring.pid),
+    });
+    this.#tracked = { state, snapshots };
+  }
+
+  /** Takes a batch from the ring. `visit` sees each event, in a window or not. */
+  take(batch: Uint8Array, visit: (header: BatchReader) => void): void {
+    if (!this.#tracked) return this.current!.appendBatch(batch, visit);
+    const header = new BatchReader(batch, 0, this.#time);
+    const view = new DataView(batch.buffer, batch.byteOffset, batch.length);
+    // Events inside a window are passed on as they are, a run at a time.
+    let [run, at] = [0, 0];
+    for (; header.step(); at += view.getUint32(at, true)) {
+      visit(header);
+      this.#time = header.time;
+      const { operation } = header;
+      if (operation === closeWindow && this.current) {
+        this.current.appendBatch(batch.subarray(run, at));
+        this.endWindow();
+      } else if (operation === snapshotReady || operation === snapshotPiece) {
+        this.#advanceSnapshot(header.decode());
+      } else if (operation === openWindow) {
+        this.#open(header.decode());
+        run = at + view.getUint32(at, true);
+      } else {
+        if (operation === exit) this.exitCode = (header.decode() as { code: number }).code;
+        this.#tracked.state.see(header);
+      }
+    }
+    this.current?.appendBatch(batch.subarray(run));
+  }
+
+  /** Adds the recorder's own events. */
+  append(events: NewEvent[]): void {
+    this.current?.append(events);
+    if (!this.#tracked) return;
+    const header = new BatchReader(encodeEvents(events, 0), 0, 0);
+    while (header.step()) this.#tracked.state.see(header);
+  }
+
+  /** It need not wait for the process, whose work is then ignored until it has noticed. */
+  endWindow(): void {
+    this.current?.append([{ op: "closeWindow", time: this.#time }]);
+    this.#close(true);
+  }
+
+  /** The process has ended, or is no longer recorded. */
+  end(isWhole: boolean): void {
+    this.#tracked = this.#taking = undefined;
+    this.#close(isWhole);
+  }
+
+  /** What must stay in the packs. */
+  neededPieces(): PieceSet[] {
+    const state = new PieceSet();
+    for (const event of this.#tracked?.state.all("loadModule") ?? []) state.addEvent(event);
+    return [state, this.#taking?.pieces, ...this.chunks.map((it) => it.pieces)]
+      .filter((it) => it !== undefined);
+  }
+
+  #begin(): ChunkOutput {
+    const start = { count: this.#nextNumber, time: this.#time };
+    const folder = this.recording.addChunk(this.#image, this.count++, start);
+    this.current = new ChunkOutput(folder, this.plan.keepLast !== undefined);
+    this.chunks.push(this.current);
+    return this.current;
+  }
+
+  #close(isWhole: boolean): void {
+    const { current } = this;
+    if (!current) return;
+    this.current = undefined;
+    this.#nextNumber = current.folder.events.count;
+    current.close(isWhole);
+  }
+
+  #advanceSnapshot(event: Event): void {
+    if (!this.#taking) {
+      const exchange = this.#tracked!.snapshots.take();
+      this.#taking = { exchange, pieces: new PieceSet(), contents: new Map() };
+      this.onSnapshot();
+    }
+    const taking = this.#taking;
+    if (event.op === "snapshotPiece") {
+      taking.pieces.add(event.content);
+      taking.contents.set(event.address, { ...event.content, data: event.content.data.slice() });
+    } else if (event.op === "snapshotReady") {
+      const { contents } = taking;
+      taking.contents = new Map();
+      const next = taking.exchange.next({ fingerprints: event.fingerprints, contents });
+      if (next.done) taking.restoring = next.value;
+      this.ring.order(next.done ? RESUME : next.value);
+    }
+  }
+
+  /** The chunk is begun only now, so a snapshot that was cut short leaves none. */
+  #open(opening: Event): void {
+    const restoring = this.#taking?.restoring;
+    if (!restoring) throw new Error("a window opened without a snapshot");
+    const prologue = this.#tracked!.state.prologue().map((it) => ({ ...it, time: 0, duration: 0 }));
+    const chunk = this.#begin();
+    this.#taking = undefined;
+    chunk.append([...prologue, ...restoring, opening]);
+    chunk.folder.events.flush();
+  }
+}

@@ -1,0 +1,42 @@
+/** Opens or ends a window in every recorder that is writing to a trace. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { reasonOf, UserError } from "../../support/errors.ts";
+import { isLocked, type Recording, type Trace } from "../../trace/mod.ts";
+import { type ControlRequest, sendRequest, takeAnswer } from "./control.ts";
+
+const POLL_MS = 20;
+
+export interface Reply {
+  recording: Recording;
+  outcome: "done" | "pending" | "ended";
+  /** The recorder's words, once it is done. */
+  text?: string;
+}
+
+/** Throws a `UserError` if nobody is recording. */
+export function askRecorders(
+  trace: Trace,
+  verb: ControlRequest["verb"],
+  seconds: number,
+): Promise<Reply[]> {
+  // Another host's lock may not show here.
+  const isLive = ({ path, manifest }: Recording): boolean =>
+    manifest.end === null && (manifest.host !== Deno.hostname() || isLocked(path));
+  const live = trace.recordings.filter(isLive);
+  if (live.length === 0) throw new UserError(`${trace.path} is not being recorded`);
+  const request = { id: crypto.randomUUID(), verb };
+  const deadline = performance.now() + 1000 * seconds;
+  return Promise.all(live.map(async (recording): Promise<Reply> => {
+    try {
+      sendRequest(recording.path, request);
+    } catch (error) {
+      throw new UserError(`cannot reach the recorder of ${recording.path}: ${reasonOf(error)}`);
+    }
+    for (; performance.now() < deadline; await sleep(POLL_MS)) {
+      const text = takeAnswer(recording.path, request);
+      if (text !== undefined) return { recording, outcome: "done", text };
+      if (!isLive(recording)) return { recording, outcome: "ended" };
+    }
+    return { recording, outcome: "pending" };
+  }));
+}

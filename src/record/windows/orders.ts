@@ -1,0 +1,32 @@
+/** What the recorder tells a process during a snapshot. native/capture/src/window/snapshot.rs obeys. */
+import type { Range } from "../../regions/mod.ts";
+
+const KINDS = { fingerprint: 1, read: 2, findGlobals: 3 };
+const HEADER_BYTES = 12;
+
+/** With these limits, an order fits its lane. */
+export const MAX_PIECES = 16_384;
+export const MAX_NAMES = 200;
+
+export const RESUME = new Uint8Array(1);
+
+function order(kind: number, context: number, module: number, body: Uint8Array): Uint8Array {
+  const bytes = new Uint8Array(HEADER_BYTES + body.length);
+  bytes.set(new Uint8Array(Uint32Array.of(kind, context, module).buffer));
+  bytes.set(body, HEADER_BYTES);
+  return bytes;
+}
+
+export function piecesOrder(
+  kind: "fingerprint" | "read",
+  context: number,
+  pieces: Range[],
+): Uint8Array {
+  const words = BigUint64Array.from(pieces.flatMap((it) => [it.address, it.bytes]), BigInt);
+  return order(KINDS[kind], context, 0, new Uint8Array(words.buffer));
+}
+
+export function globalsOrder(context: number, module: number, names: string[]): Uint8Array {
+  const body = new TextEncoder().encode(names.map((name) => `${name}\0`).join(""));
+  return order(KINDS.findGlobals, context, module, body);
+}

@@ -1,0 +1,65 @@
+/** The flight recorder's disk: which chunks go, and when. */
+import type { DiskBudget } from "../../trace/mod.ts";
+import type { ChunkOutput } from "../chunk_output.ts";
+import type { ProcessChunks } from "../process_chunks.ts";
+import { PieceSet } from "./piece_set.ts";
+
+/** A pack with less than this share in use is emptied, so packs hold at most twice what is needed. */
+const WORTH_EMPTYING = 0.5;
+
+export class Retention {
+  /** With the time at which each ended, if it has. */
+  readonly #processes = new Map<ProcessChunks, number | undefined>();
+  #mayCompact = false;
+
+  constructor(private readonly budget: DiskBudget, private readonly keptMs: number) {}
+
+  add(process: ProcessChunks): void {
+    this.#processes.set(process, undefined);
+  }
+
+  noteEnd(process: ProcessChunks): void {
+    this.#processes.set(process, performance.now());
+  }
+
+  /** As a snapshot begins. The newest chunk always stays, until the snapshot is whole and beyond. */
+  dropOld(process: ProcessChunks): void {
+    const since = performance.now() - this.keptMs;
+    const first = process.chunks.findLastIndex((chunk) => chunk.startedAt <= since);
+    if (first > 0) this.#drop(process, first);
+  }
+
+  /** Does a little of what is due. Returns whether there may be more. */
+  tidy(): boolean {
+    const since = performance.now() - this.keptMs;
+    for (const [process, endedAt] of this.#processes) {
+      // One that failed is what the flight recorder is for.
+      if (process.exitCode !== 0 || (endedAt ?? Infinity) > since) continue;
+      if (this.#processes.values().some((other) => other === undefined)) {
+        this.#drop(process, process.chunks.length);
+      }
+    }
+    return this.#mayCompact &&= this.budget.compact(WORTH_EMPTYING);
+  }
+
+  /** Frees some disk, at the price of history if it must. Returns false if nothing can go. */
+  makeRoom(): boolean {
+    if (this.budget.compact(1)) return true;
+    let oldest: [ProcessChunks, ChunkOutput] | undefined;
+    for (const [process, endedAt] of this.#processes) {
+      const [chunk, next] = process.chunks;
+      const mayGo = next || chunk && endedAt !== undefined && process.exitCode === 0;
+      if (mayGo && chunk.startedAt < (oldest?.[1].startedAt ?? Infinity)) oldest = [process, chunk];
+    }
+    if (oldest) this.#drop(oldest[0], 1);
+    return oldest !== undefined;
+  }
+
+  #drop(process: ProcessChunks, count: number): void {
+    for (const chunk of process.chunks.splice(0, count)) chunk.folder.remove();
+    if (process.chunks.length === 0) this.#processes.delete(process);
+    const needed = [...this.#processes.keys()].flatMap((it) => it.neededPieces());
+    this.budget.packs.keepOnly(PieceSet.joined(needed));
+    this.#mayCompact = true;
+  }
+}
