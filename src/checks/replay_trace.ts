@@ -8,6 +8,7 @@ import {
 } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import type { ReplayOptions } from "../replay/mod.ts";
+import { UserError } from "../support/errors.ts";
 import { counted } from "../support/format.ts";
 import { inform, progressBar, warn } from "../support/terminal.ts";
 import { type Chunk, type RecordedProcess, storageProblems, type Trace } from "../trace/mod.ts";
@@ -61,6 +62,11 @@ export function workersFor(
   chunk: Chunk,
 ): { workers: Workers; survey: Survey; regions: RegionLog } {
   const { trace, checks, options } = request;
+  if (process.recording.manifest.withoutData) {
+    throw new UserError(
+      `${trace.path} was recorded with --no-data, so it cannot be replayed: record again without it`,
+    );
+  }
   const survey = new Survey(chunk);
   const regions = regionsOf(trace, process, request.regions, warn);
   const clockWarning = regions.clockWarning(0, survey.endTime);
