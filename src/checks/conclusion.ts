@@ -1,5 +1,6 @@
 /** Turns what the supervisor saw into a process's result, with all that stands against a clean one. */
 import type { ProcessIdentity, ProcessResult, Survey } from "../model/mod.ts";
+import type { Unfinished } from "../replay/mod.ts";
 import { counted, grouped } from "../support/format.ts";
 import type { Chunk } from "../trace/mod.ts";
 import { OUT_OF_MEMORY, REPORTED } from "./guard/guard.ts";
@@ -42,6 +43,8 @@ export function conclude(supervised: Supervised, circumstances: Circumstances): 
   if (circumstances.checks.guard !== "none" && accounted < total) {
     unguarded["cut short by a fault or an error"] = total - accounted;
   }
+  const substituted = seen?.substituted ?? 0;
+  if (circumstances.checks.guard !== "none" && substituted > 0) unguarded.substituted = substituted;
   const problems = problemsOf(supervised, circumstances);
   if (!supervised.reachedEnd && suppressed.some(({ finding }) => finding.kind === "device-fault")) {
     problems.push("the replay ended at a suppressed fault; --continue-on-error goes past it");
@@ -51,7 +54,7 @@ export function conclude(supervised: Supervised, circumstances: Circumstances): 
     findings: findings.filter((_, index) => !rules[index]),
     suppressed,
     timings: supervised.timings,
-    launches: { ...ledger.launches, total, unguarded },
+    launches: { ...ledger.launches, total: total + substituted, substituted, unguarded },
     readbacks: seen?.readbacks ?? { equal: 0, nondeterministic: 0, diverged: 0, unobserved: 0 },
     unsupported,
     nondeterministic: supervised.nondeterministic.map((launch) => resolveLaunch(launch, stacks)),
@@ -80,6 +83,15 @@ function problemsOf(
   problems.push(...seen.failures.slice(0, SHOWN_FAILURES));
   if (seen.failures.length > SHOWN_FAILURES) {
     problems.push(`${grouped(seen.failures.length - SHOWN_FAILURES)} more events failed`);
+  }
+  const { unfinished } = seen;
+  if (unfinished?.isGuessed) {
+    problems.push(
+      `${neverFinished(unfinished)}, and the rest of its graph ran without its results`,
+    );
+  } else if (unfinished?.skipped) {
+    const skipped = counted(unfinished.skipped, "operation");
+    problems.push(`${neverFinished(unfinished)}, so replay left out ${skipped} queued behind it`);
   }
   const { diverged, nondeterministic } = seen.readbacks;
   if (diverged > 0) {
@@ -118,6 +130,10 @@ function problemsOf(
   return problems;
 }
 
+function neverFinished({ call, event }: Unfinished): string {
+  return `${call ?? "work on shared memory"} (event ${event}) never finished in the recording`;
+}
+
 function notesOf(
   { seen }: Supervised,
   circumstances: Circumstances,
@@ -137,6 +153,9 @@ function notesOf(
     );
   }
   if (!seen) return notes;
+  if (seen.unfinished?.skipped === 0 && !seen.unfinished.isGuessed) {
+    notes.push(neverFinished(seen.unfinished));
+  }
   if (checks.poison && seen.readbacks.nondeterministic > 0) {
     notes.push(
       `--poison cannot see through the ${

@@ -8,7 +8,7 @@ import type {
   RegionOptions,
 } from "../model/mod.ts";
 import type { Range } from "../regions/mod.ts";
-import type { Difference, ReplayOptions } from "../replay/mod.ts";
+import type { Difference, ReplayOptions, Unfinished } from "../replay/mod.ts";
 import type { Ledger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
 
@@ -150,6 +150,8 @@ export interface Observations {
   failures: string[];
   untranslated: string[];
   forcedWaits: number;
+  substituted: number;
+  unfinished: Unfinished | undefined;
   isTranslated: boolean;
   startupSeconds: number;
 }

@@ -5,6 +5,7 @@
 import {
   argumentAt,
   type Block,
+  buffersOf,
   callFacts,
   endOf,
   type Finding,
@@ -81,9 +82,12 @@ class ReuseFinder {
         });
       }
     } else if (
-      event.op === "upload" || event.op === "copy" || event.op === "fill" || event.op === "readback"
+      event.op === "upload" || event.op === "copy" || event.op === "fill" ||
+      event.op === "readback" || event.op === "collective"
     ) {
-      const spans = event.op === "readback"
+      const spans = event.op === "collective"
+        ? buffersOf(event).map(({ span }) => span)
+        : event.op === "readback"
         ? [spanOf(sourceOf(event), event)]
         : Object.values(spansOf(event));
       for (const span of spans) {

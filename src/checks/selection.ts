@@ -10,7 +10,7 @@ import {
 import { isNamed, nameFilter } from "./kernel_names.ts";
 import type { CheckOptions } from "./options.ts";
 
-const WORK = ["launch", "launchGraph", "upload", "copy", "fill", "readback"];
+const WORK = ["launch", "launchGraph", "upload", "copy", "fill", "readback", "collective"];
 
 /** A process's events are numbered on from one chunk to the next, so only one can hold `event`. */
 export function chunksAround({ chunks }: RecordedProcess, event: number | undefined): Chunk[] {

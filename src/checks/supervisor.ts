@@ -36,7 +36,10 @@ export async function supervise(
   const explained = reachedEnd
     ? await explanation.explain(seen!)
     : { seen, nondeterministic: [], excused: new Set<number>() };
-  if (needsTrials(task.checks) && survey.count("allocateBlock") + survey.count("launchGraph") > 0) {
+  if (
+    needsTrials(task.checks) &&
+    survey.count("allocateBlock") + survey.count("launchGraph") + survey.count("collective") > 0
+  ) {
     for (const finding of misplacedTransfers(chunk, task.checks, regions)) {
       if (isSelected(task.checks, finding)) addFinding(task.ledger, finding);
     }

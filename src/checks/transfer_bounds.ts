@@ -4,17 +4,17 @@
  */
 import { blockFacts, callFacts, currentForm, endOf, type Finding, Model } from "../model/mod.ts";
 import type { Range, RegionLog } from "../regions/mod.ts";
-import { sourceOf, spanOf, spansOf } from "../replay/mod.ts";
+import { nodeEvent, sourceOf, spanOf, spansOf } from "../replay/mod.ts";
 import {
   type BatchReader,
   type Chunk,
+  type Event,
   EventReader,
   type LaunchGraphEvent,
   OPERATION_IDS,
 } from "../trace/mod.ts";
+import { misplacedBuffers, type Verdict } from "./collective_bounds.ts";
 import type { CheckOptions } from "./options.ts";
-
-type Verdict = Pick<Finding<number>, "kind" | "block" | "side" | "distance" | "neighbour">;
 
 function judge({ memory }: Model, span: Range, checks: CheckOptions): Verdict | undefined {
   const segment = memory.segmentAt(span.address);
@@ -67,6 +67,23 @@ function* staleNodes(
   }
 }
 
+function* misplacedCollectives(
+  model: Model,
+  event: Event,
+  checks: CheckOptions,
+): Iterable<Finding<number>> {
+  if (event.op === "collective") yield* misplacedBuffers(model, event, checks);
+  if (event.op !== "launchGraph") return;
+  const nodes = model.graphs.executables.get(event.graph)?.nodes ?? [];
+  if (!nodes.some(({ work }) => work.op === "collective")) return;
+  for (const [index, { work, bounds }] of nodes.entries()) {
+    const node = nodeEvent(work, event);
+    // A buffer may be the graph's own allocation.
+    model.applyWork(node);
+    if (node.op === "collective") yield* misplacedBuffers(model, node, checks, { index, bounds });
+  }
+}
+
 export function* misplacedTransfers(
   chunk: Chunk,
   checks: CheckOptions,
@@ -82,6 +99,7 @@ export function* misplacedTransfers(
     if (event.op === "launchGraph" && event.status === 0 && checks.strict) {
       yield* staleNodes(model, event);
     }
+    if (event.status === 0) yield* misplacedCollectives(model, event, checks);
     const isTransfer = event.op === "upload" || event.op === "copy" || event.op === "fill" ||
       event.op === "readback";
     // gtrace's own transfers, which make up an extract, cross blocks on purpose.

@@ -162,6 +162,8 @@ function perform(task: Task): Outcome {
     failures: replayer.failures,
     untranslated: [...replayer.launcher.untranslated.values()],
     forcedWaits: replayer.forcedWaits,
+    substituted: replayer.substitutes.launches,
+    unfinished: replayer.unfinished,
     isTranslated: replayer.addresses.isTranslated,
     startupSeconds: replayer.startupSeconds,
   };

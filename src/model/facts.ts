@@ -46,7 +46,8 @@ export function callFacts(
   return {
     event: number,
     node,
-    call: callName(event),
+    // A graph's node has the call that launched the graph.
+    call: event.op === "collective" ? event.name : callName(event),
     symbol: null,
     stream: hex(stream),
     grid: [],

@@ -64,6 +64,8 @@ export interface Finding<Stack = SourceFrame[]> extends LaunchFacts<Stack>, Part
 
 export interface LaunchCounts {
   total: number;
+  /** Those that were not run, because they depend on other processes. Only a result has it. */
+  substituted?: number;
   guarded: number;
   partlyGuarded: number;
   /** By reason. */

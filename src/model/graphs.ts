@@ -54,7 +54,7 @@ export class Graphs {
     // The blocks that are live in a graph's pool now are not those that the node was captured with.
     const isOutsidePool = ([address]: [number, Block]): boolean =>
       !this.memory.segmentAt(address)?.isGraphPool;
-    const bounds = isSame && work.op === "launch"
+    const bounds = isSame && (work.op === "launch" || work.op === "collective")
       ? then.bounds
       : new Map([...now.bounds].filter(isOutsidePool));
     work.stack = isSame ? then.stack : stack;
@@ -77,7 +77,7 @@ export class Graphs {
     const bounds = new Map<number, Block>();
     const addresses = work.op === "launch"
       ? candidateWords(work.parameters).map((word) => word.value)
-      : work.op === "copy"
+      : work.op === "copy" || work.op === "collective"
       ? [work.source, work.target]
       : work.op === "fill"
       ? [work.target]
@@ -86,7 +86,11 @@ export class Graphs {
       const block = this.memory.ownerAt(value);
       if (block && !this.#isRenewed(block)) bounds.set(value, block);
     }
-    const kernel = work.op === "launch" ? this.code.kernels.get(work.kernel)?.name : undefined;
+    const kernel = work.op === "launch"
+      ? this.code.kernels.get(work.kernel)?.name
+      : work.op === "collective"
+      ? `${work.name} ${addresses}`
+      : undefined;
     return { stack, kernel, bounds };
   }
 

@@ -4,6 +4,7 @@
  * @module
  */
 export type { Kernel, Module } from "./code.ts";
+export { buffersOf, type Deliveries, type Delivery } from "./deliveries.ts";
 export * from "./finding.ts";
 export type { Graph, GraphNode } from "./graphs.ts";
 export { type Block, endOf, type Segment } from "./memory.ts";
@@ -36,3 +37,5 @@ export {
   type PastBlock,
 } from "./prologue.ts";
 export { Census } from "./census.ts";
+export { ReplayTimes, workKey } from "./replay_times.ts";
+export { type Surroundings, surroundingsOf } from "./surroundings.ts";

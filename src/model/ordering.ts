@@ -49,6 +49,7 @@ export class Ordering {
       case "launch":
       case "copy":
       case "fill":
+      case "collective":
         return this.#advance(event);
       case "upload":
       case "readback":

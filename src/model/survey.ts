@@ -8,6 +8,7 @@ import {
   OPERATION_IDS,
 } from "../trace/mod.ts";
 import { Census } from "./census.ts";
+import { Deliveries } from "./deliveries.ts";
 import { Stacks } from "./stacks.ts";
 
 /** The bulk of a trace. Their headers are enough. */
@@ -24,6 +25,7 @@ const COUNTED_ONLY = new Set<number>([
 
 export class Survey extends Census {
   readonly stacks = new Stacks();
+  readonly deliveries = new Deliveries();
   readonly kernelNames = new Map<number, string>();
   /** Every range that replay has to give an address. They may overlap. */
   readonly ranges = new RangeMap<Range>();
@@ -76,6 +78,8 @@ export class Survey extends Census {
       case "expose":
         widen(this.exposed, event);
         return widen(this.ranges, event);
+      case "delivery":
+        return this.deliveries.add(event);
       case "sourceChanged":
         return void this.changedSources.add(event.ticket);
       case "hostWrite":

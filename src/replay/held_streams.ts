@@ -20,7 +20,7 @@ interface Held {
 }
 
 /** What capture adds after a wait. The writes that ended the wait may be among them. */
-const REMARKS = new Set(["hostWrite", "readbackResult", "sourceChanged", "frame"]);
+const REMARKS = new Set(["hostWrite", "readbackResult", "sourceChanged", "delivery", "frame"]);
 
 export function isMet(event: WaitValueEvent, word: bigint): boolean {
   const bits = 8 * event.bytes;

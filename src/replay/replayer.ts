@@ -1,7 +1,7 @@
 /** The event loop. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import { CudaDevice } from "../../ffi/cuda/mod.ts";
 import { type Device, DeviceError, linear, oneRow } from "../../ffi/device.ts";
+import { openDevice } from "../../ffi/open.ts";
 import { type Graph, type GraphNode, Model, type Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import { hex } from "../support/format.ts";
@@ -32,6 +32,8 @@ import { Readbacks } from "./readbacks.ts";
 import { refusedCalls } from "./refused_calls.ts";
 import { serialOrder } from "./serial_order.ts";
 import { type Lane, Streams } from "./streams.ts";
+import { StrandedStreams, type Unfinished } from "./stranded_streams.ts";
+import { type Receiver, Substitutes } from "./substitutes.ts";
 import { Transfers } from "./transfers.ts";
 import { nodeEvent, WholeGraphs } from "./whole_graphs.ts";
 import { Workbench } from "./workbench.ts";
@@ -72,6 +74,7 @@ export class Replayer {
   readonly transfers: Transfers;
   readonly readbacks: Readbacks;
   readonly launcher: Launcher;
+  readonly substitutes: Substitutes;
   readonly watchdogMs: number;
   /** The events that were passed over with `continueOnError`, and why. */
   readonly failures: string[] = [];
@@ -80,6 +83,7 @@ export class Replayer {
   readonly #performer: Performer;
   readonly #wholeGraphs: WholeGraphs;
   readonly #held: HeldStreams;
+  readonly #stranded: StrandedStreams;
   readonly #lastLanes = new WeakMap<Graph, Lane>();
   readonly #workbenches = new Map<number, Workbench>();
   readonly #startedIn: number;
@@ -90,7 +94,7 @@ export class Replayer {
   constructor(private readonly input: ReplayInput) {
     const { survey, payloads, regions, options } = input;
     const start = performance.now();
-    const device = this.device = new CudaDevice(options.driver);
+    const device = this.device = openDevice(survey.process?.vendor, options.driver);
     const gpus = this.gpus = new Gpus(device, survey, options, input.warn);
     const declared = [...regions.records()].filter((it) =>
       it.kind === "segment" && it.op === "add"
@@ -136,6 +140,8 @@ export class Replayer {
     this.#performer = new Performer(this, hostWrites, input);
     this.#wholeGraphs = new WholeGraphs(this, hostWrites, payloads);
     this.#held = new HeldStreams(model, (event) => this.#isSatisfied(event));
+    this.substitutes = new Substitutes(survey.deliveries, model, payloads);
+    this.#stranded = new StrandedStreams(model);
     streams.onPatience = () => input.progress(this.#reached);
     backing.onPressure = () => this.#workbenches.forEach((workbench) => workbench.releaseMemory());
     this.#startedIn = (performance.now() - start) / 1000;
@@ -149,6 +155,11 @@ export class Replayer {
   /** Waits for a word in memory that nothing in the trace satisfied. */
   get forcedWaits(): number {
     return this.#held.forced;
+  }
+
+  /** The first work whose results the recording never got. */
+  get unfinished(): Unfinished | undefined {
+    return this.#stranded.unfinished;
   }
 
   /** For trials of a kernel run. The replay must be serial. */
@@ -209,10 +220,27 @@ export class Replayer {
 
   /** Arguments are resolved now, against the blocks that are live, even if the work must be held. */
   #submit(event: Event, node?: { index: number; bounds: GraphNode["bounds"] }): void {
-    if (event.op === "launchGraph") return this.#launchGraph(event);
+    if (this.#stranded.unfinished && this.#stranded.swallows(event)) return;
+    switch (event.op) {
+      case "launchGraph":
+        return this.#launchGraph(event);
+      case "substitute":
+        return void this.substitutes.launches++;
+      case "collective":
+      case "receive":
+        return this.#receive(event, node !== undefined);
+      case "delivery":
+        return;
+    }
     const run = event.op === "launch" ? this.#prepare(event, node) : undefined;
     if (event.op !== "waitValue" && !this.#held.isActive) return this.#perform(event, run);
     this.#held.submit(event, () => this.#guarded(event, () => this.#perform(event, run)));
+  }
+
+  #receive(event: Receiver, isNode: boolean): void {
+    const uploads = this.substitutes.uploadsFor(event);
+    if (uploads) uploads.forEach((upload) => this.#submit(upload));
+    else this.#stranded.strand(event, isNode && this.input.survey.deviceError !== undefined);
   }
 
   #perform(event: Event, run: KernelRun | undefined): void {

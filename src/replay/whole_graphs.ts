@@ -11,8 +11,12 @@ import { sourceOf, targetOf, type Transfers, volumeOf } from "./transfers.ts";
 /** The operations that need something done around each launch of their graph. */
 const ATTENDED = new Set(["allocate", "free", "hostCall", "waitValue", "recordEvent", "waitEvent"]);
 
+/** These stand for work that depends on other processes, whose results differ in each run. */
+const SUBSTITUTED = new Set(["substitute", "collective", "receive"]);
+
 interface Plan {
   readonly version: number;
+  readonly hasSubstitutes: boolean;
   readonly attended: Event[];
   /** With the events that its nodes use, which the program may since have replaced. */
   built?: { handle: bigint; kernels: number; markers: (Marker | undefined)[] };
@@ -38,9 +42,12 @@ export class WholeGraphs {
 
   /** Not if the replay itself has to act between two of its nodes. */
   canRun(graph: Graph): boolean {
-    return this.#plan(graph).attended.every((work) =>
-      work.op !== "waitValue" && !(work.op === "hostCall" && this.hostWrites.willWrite(work.ticket))
-    );
+    const { hasSubstitutes, attended } = this.#plan(graph);
+    return !hasSubstitutes &&
+      attended.every((work) =>
+        work.op !== "waitValue" &&
+        !(work.op === "hostCall" && this.hostWrites.willWrite(work.ticket))
+      );
   }
 
   run(graph: Graph, launch: LaunchGraphEvent, lane: Lane): void {
@@ -76,7 +83,11 @@ export class WholeGraphs {
     if (this.#plans.get(graph)?.version !== graph.version) {
       this.destroy(graph);
       const attended = graph.nodes.filter((node) => node.isEnabled && ATTENDED.has(node.work.op));
-      this.#plans.set(graph, { version: graph.version, attended: attended.map((it) => it.work) });
+      this.#plans.set(graph, {
+        version: graph.version,
+        hasSubstitutes: graph.nodes.some(({ work }) => SUBSTITUTED.has(work.op)),
+        attended: attended.map((it) => it.work),
+      });
     }
     return this.#plans.get(graph)!;
   }

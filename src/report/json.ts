@@ -101,6 +101,7 @@ export function reportJson(result: ReplayResult): Json {
     ),
     launches: {
       total: launches.total,
+      substituted: launches.substituted,
       guarded: launches.guarded,
       partly_guarded: launches.partlyGuarded,
       unguarded: launches.unguarded,

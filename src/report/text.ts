@@ -22,12 +22,15 @@ const NOT_FOR_EXTRACT = ["--guard-blocks", "--regions-strict", "--races", "--poi
 
 /** The command that cuts a finding's launch out of the trace, or why none can. */
 function extractText(
-  { kind, symbol, event, node }: Finding,
+  { kind, symbol, call, event, node }: Finding,
   replay: string[],
   selection: string[],
 ): string {
   if (kind === "stream-race" || kind === "host-overwrite" || kind === "uninitialized-read") {
     return "not possible: this takes more than one launch to show";
+  }
+  if (symbol === null && call.startsWith("nccl")) {
+    return "not possible: a collective needs its peers";
   }
   if (symbol === null) return "not possible: this is a copy or a fill, and no kernel";
   if (replay.includes("--replace-kernel")) return "not possible: the trace lacks the replacement";
@@ -125,10 +128,12 @@ function summary(
     ? paint("green", "No findings.")
     : paint("yellow", "No findings, but the check is incomplete.");
   const all = Object.values(readbacks).reduce((a, b) => a + b);
+  const { substituted = 0 } = launches;
   const parts = [
     isGuarded
       ? `${grouped(launches.guarded)} of ${counted(launches.total, "launch")} guarded`
-      : `${counted(launches.total, "launch")} replayed with no guard`,
+      : `${counted(launches.total - substituted, "launch")} replayed with no guard`,
+    ...substituted > 0 && !isGuarded ? [`${grouped(substituted)} substituted`] : [],
     `${grouped(readbacks.equal)} of ${counted(all, "readback")} equal`,
     ...readbacks.nondeterministic
       ? [`${grouped(readbacks.nondeterministic)} unverified (nondeterministic)`]

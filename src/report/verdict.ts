@@ -47,6 +47,7 @@ export function totalsOf({ processes, problems }: ReplayResult): Totals {
   return {
     launches: sum(launches, {
       total: 0,
+      substituted: 0,
       guarded: 0,
       partlyGuarded: 0,
       unguarded,
