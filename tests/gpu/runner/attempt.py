@@ -83,8 +83,8 @@ class Harness:
         attempt.steps += program.builds
         if attempt.failed_steps:
             return
-        command = [str(self.gtrace), "record", "-o", str(trace), "--", *program.command]
-        step = Step("record", command)
+        command = [str(self.gtrace), "record", "-o", str(trace), *case.record_flags]
+        step = Step("record", [*command, "--", *program.command])
         attempt.steps.append(step)
         run_step(step, folder, program.env, self.limits)
         if step.status is not None:

@@ -22,6 +22,8 @@ class Case:
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     launcher: list[str] | None = None
+    torchrun: bool = False
+    record_flags: list[str] = field(default_factory=list)
     kit: bool = False
     kernels: Path | None = None
     preload: Path | None = None
@@ -37,6 +39,9 @@ class Case:
     kernel: str | None = None
     side: str | None = None
     block_bytes: int | None = None
+    rank: int | None = None
+    call: str | None = None
+    substitutes: bool = False
     nondeterministic: bool = False
     min_guarded: float = 0.95
     status: int | None = None

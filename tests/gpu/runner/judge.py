@@ -49,6 +49,8 @@ def judge_findings(case: Case, findings: list[Json], scope: Scope) -> Iterator[s
         ("kind", first["kind"], case.kind),
         ("side", first.get("side"), case.side),
         ("block bytes", (first.get("block") or {}).get("bytes"), case.block_bytes),
+        ("rank", first.get("rank"), case.rank),
+        ("call", first.get("call"), case.call),
     ]:
         if expected is not None and found != expected:
             yield f"{name} {found}, not {expected}"
@@ -81,6 +83,8 @@ def judge_clean_bill(case: Case, replay: Replay, report: Json) -> Iterator[str]:
     # An empty recording would keep every other rule.
     if not (launches["total"] or readbacks["equal"]):
         yield "nothing was replayed"
+    if case.substitutes and not launches["substituted"]:
+        yield "nothing was substituted"
     guarded = launches["guarded"] / launches["total"] if launches["total"] else 1
     if "--guard-blocks" in replay.flags and guarded < case.min_guarded:
         yield f"under {case.min_guarded:.0%} guarded"
