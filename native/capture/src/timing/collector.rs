@@ -1,21 +1,33 @@
 //! A thread that collects times while the program runs, so that a crash loses only the last few,
-//! and once more when the process ends.
+//! and once more when the process ends. It knows no vendor.
 
-use super::PATIENCE;
 use crate::call::Call;
-use crate::cuda::driver;
 use crate::hook::Code;
+use crate::session::lock;
 use crate::symbols;
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 const PERIOD: Duration = Duration::from_millis(50);
+/// How long queued work may hold up the end of a process or a context, or another profiler.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Where times come from. Any thread may call these.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// Writes the times of finished work, and a `clockSample` with them, since a window may have
+    /// just begun. Returns whether none is still owed.
+    pub collect: fn(Call) -> bool,
+    /// The process is ending, and `collect` has had its last turn.
+    pub finish: fn(Call),
+}
 
 #[derive(Default)]
 pub struct Collector {
+    sources: Mutex<Vec<Source>>,
     thread: OnceLock<Thread>,
     is_ending: AtomicBool,
     has_ended: AtomicBool,
@@ -25,7 +37,35 @@ pub struct Collector {
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static RUNNING: AtomicPtr<Collector> = AtomicPtr::new(std::ptr::null_mut());
 
-pub fn start(call: Call) {
+pub fn add(call: Call, source: Source) {
+    let mut sources = lock(&call.session.timing.collector.sources);
+    sources.push(source);
+    if sources.len() == 1 {
+        start(call);
+    }
+}
+
+fn sources(call: Call) -> Vec<Source> {
+    lock(&call.session.timing.collector.sources).clone()
+}
+
+fn collect(call: Call) -> bool {
+    sources(call).iter().filter(|source| !(source.collect)(call)).count() == 0
+}
+
+/// Waits for the times that are still owed.
+pub fn drain(call: Call, patience: Duration) {
+    repeat_until(patience, || collect(call));
+}
+
+pub fn repeat_until(patience: Duration, mut is_done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + patience;
+    while !is_done() && Instant::now() < deadline {
+        thread::sleep(Duration::from_micros(500));
+    }
+}
+
+fn start(call: Call) {
     let collector = &call.session.timing.collector;
     let builder = thread::Builder::new().name("gtrace-timing".into());
     let Ok(handle) = with_signals_blocked(|| builder.spawn(|| run(collector))) else {
@@ -58,14 +98,15 @@ fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
 }
 
 fn run(collector: &Collector) {
-    // This thread's queries must not invalidate a capture of the program's.
-    const RELAXED: u32 = 2;
-    driver::exchange_capture_mode(&mut { RELAXED });
-    while !collector.is_ending.load(Ordering::Acquire) && Call::observe(0, super::collect).is_some()
-    {
-        thread::park_timeout(PERIOD);
-    }
-    Call::observe(0, super::finish);
+    Call::unobserved(|| {
+        while !collector.is_ending.load(Ordering::Acquire) && Call::observe(0, collect).is_some() {
+            thread::park_timeout(PERIOD);
+        }
+        Call::observe(0, |call| {
+            drain(call, PATIENCE);
+            sources(call).iter().for_each(|source| (source.finish)(call));
+        });
+    });
     collector.has_ended.store(true, Ordering::Release);
 }
 
@@ -78,8 +119,7 @@ extern "C" fn end() {
     let collector = unsafe { &*RUNNING.load(Ordering::Acquire) };
     collector.is_ending.store(true, Ordering::Release);
     collector.thread.get().inspect(|thread| thread.unpark());
-    let deadline = Instant::now() + PATIENCE + Duration::from_secs(1);
-    super::collect_until(deadline, || collector.has_ended.load(Ordering::Acquire));
+    repeat_until(PATIENCE + Duration::from_secs(1), || collector.has_ended.load(Ordering::Acquire));
 }
 
 static NEXT_EXIT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());

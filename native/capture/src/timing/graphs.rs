@@ -3,6 +3,7 @@
 use super::events::twin::Twin;
 use super::{CUPTI, EVENTS, OFF, cupti, events};
 use crate::call::{Call, returned};
+use crate::collectives::{GraphTaps, describe_copy_node};
 use crate::cuda::abi::*;
 use crate::cuda::graph_work::Work;
 use crate::cuda::graphs::sorted_nodes;
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-const WHOLE: &str = "a graph takes no event nodes, so without CUPTI it is timed as a whole";
+const WHOLE: &str = "a graph cannot be given event nodes, so without CUPTI it is timed as a whole";
 
 #[derive(Default)]
 pub struct State {
@@ -66,11 +67,18 @@ pub unsafe fn instantiate(
     if status == SUCCESS {
         let (handle, mut context) = (unsafe { returned(status, out) }, 0);
         driver::current_context(&mut context);
-        let twin = Mutex::new(Twin::of(graph, handle, &indexes));
+        let can_copy = !indexes.keys().any(|node| is_tap(call, *node));
+        let twin = Mutex::new(can_copy.then(|| Twin::of(graph, handle, &indexes)).flatten());
         let executable = Executable { context: (context, call.context()), cupti_ids, twin };
         lock(&call.session.timing.graphs.executables).insert(handle, Arc::new(executable));
     }
     status
+}
+
+/// Capture redirects such a node before each launch, and a twin's would not follow.
+fn is_tap(call: Call, node: Handle) -> bool {
+    GraphTaps::any(call)
+        && matches!(Work::of_node(node), Work::Copy(copy) if describe_copy_node(call, &copy, &mut |_| {}))
 }
 
 /// Keeps the twin in step, or else gives it up.

@@ -3,24 +3,21 @@
 //! is a later event that names the ticket.
 
 pub mod claims;
-mod collector;
+pub mod collector;
 mod cupti;
 mod events;
 pub mod graphs;
 pub mod settings;
 
 use crate::call::Call;
-use crate::cuda::abi::{Handle, Status};
-use crate::cuda::{capturing, streams};
+use crate::cuda::abi::{Handle, SUCCESS, Status};
+use crate::cuda::{capturing, driver, streams};
 use crate::session::lock;
 use crate::window;
+use collector::{PATIENCE, Source};
 use settings::Wanted;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::time::{Duration, Instant};
-
-/// How long queued work may hold up the end of a process or a context, or another profiler.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct State {
@@ -73,7 +70,7 @@ fn choose(call: Call) -> u8 {
     };
     state.method.store(method, Ordering::Release);
     if method != OFF {
-        collector::start(call);
+        collector::add(call, Source { collect, finish });
     }
     method
 }
@@ -105,27 +102,24 @@ pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Sta
     }
 }
 
-/// Writes the times of finished work. Returns whether none is still owed.
 fn collect(call: Call) -> bool {
-    cupti::collect(call) & events::collect(call)
-}
-
-fn collect_until(deadline: Instant, mut collect: impl FnMut() -> bool) {
-    while !collect() && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_micros(500));
+    if chosen(call) == OFF {
+        return true;
     }
-}
-
-fn collect_all(call: Call, patience: Duration) {
-    if matches!(chosen(call), CUPTI | EVENTS) {
-        let _relaxed = capturing::relax(call);
-        collect_until(Instant::now() + patience, || collect(call));
+    // These queries must not invalidate a capture, even one that another thread begins meanwhile.
+    const RELAXED: u32 = 2;
+    let mut mode = RELAXED;
+    let is_relaxed = driver::exchange_capture_mode(&mut mode) == SUCCESS;
+    let is_done = cupti::collect(call) & events::collect(call);
+    if is_relaxed {
+        driver::exchange_capture_mode(&mut mode);
     }
+    is_done
 }
 
 /// Writes what is still owed about finished work. The device is idle, and a window is about to end.
 pub fn flush(call: Call) {
-    collect_all(call, PATIENCE / 5);
+    collector::drain(call, PATIENCE / 5);
 }
 
 /// Makes a call that may end a context, and its events with it.
@@ -133,7 +127,7 @@ pub fn end_context(call: Call, forward: impl FnOnce() -> Status) -> Status {
     if !matches!(chosen(call), CUPTI | EVENTS) {
         return forward();
     }
-    collect_all(call, PATIENCE);
+    collector::drain(call, PATIENCE);
     events::end_context(call, || {
         let status = forward();
         graphs::forget_ended_contexts(call);
@@ -143,7 +137,6 @@ pub fn end_context(call: Call, forward: impl FnOnce() -> Status) -> Status {
 
 /// The process is ending. Nothing may call into the driver while it is taken down.
 fn finish(call: Call) {
-    collect_all(call, PATIENCE);
     call.session.timing.method.store(OFF, Ordering::Release);
     cupti::take_rest(call);
 }
@@ -155,7 +148,7 @@ fn give_way(call: Call, function: Option<crate::hook::Code>) {
     if chosen(call) == CUPTI {
         state.method.store(EVENTS, Ordering::Release);
         let _relaxed = capturing::relax(call);
-        collect_until(Instant::now() + PATIENCE, || cupti::collect(call));
+        collector::repeat_until(PATIENCE, || cupti::collect(call));
         cupti::stop(call, function);
         announce_fallback(call, cupti::CLAIMED);
     }
