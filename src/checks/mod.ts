@@ -11,3 +11,4 @@ export { readSuppressions } from "./suppressions.ts";
 export { type DumpedArray, type DumpOptions, dumpRun } from "./dump.ts";
 export { type Extract, type ExtractOptions, extractRun } from "./extract.ts";
 export { DTYPES } from "./npy.ts";
+export { savesTimes } from "./options.ts";

@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { readSuppressions } from "../checks/mod.ts";
 import { placeInJob, type RankList, record } from "../record/mod.ts";
-import { exitStatus, failureJson } from "../report/mod.ts";
+import { exitStatus } from "../report/mod.ts";
 import { reasonOf, STATUS, UserError } from "../support/errors.ts";
 import { callerArguments } from "../support/installation.ts";
 import { inform } from "../support/terminal.ts";
 import { openTrace } from "../trace/mod.ts";
-import { replayAndReport, saveReport } from "./replay.ts";
+import { replayAndReport } from "./replay.ts";
 import { addReplayFlags, type ReplayFlags } from "./replay_flags.ts";
+import { saveFailure } from "./report_file.ts";
 import { examples, ranksOption } from "./shared.ts";
 
 type CheckFlags = ReplayFlags & { output?: string; ranks?: RankList };
@@ -33,7 +34,7 @@ export function addCheck(program: Command): void {
     .action(async (words: string[], flags: CheckFlags) => {
       const { trace, recording, status, isBystander } = recordFor(words, flags);
       if (isBystander) {
-        saveReport(flags, failureJson("this rank is not among --ranks, and was not checked"));
+        saveFailure(flags, "this rank is not among --ranks, and was not checked");
         // Any other status would make the launcher kill the ranks that are being checked.
         Deno.exitCode = status === 0 ? STATUS.clean : STATUS.incomplete;
         return;
@@ -56,14 +57,14 @@ function recordFor(
   words: string[],
   flags: CheckFlags,
 ): ReturnType<typeof record> {
-  saveReport(flags, failureJson("the recording did not finish"));
+  saveFailure(flags, "the recording did not finish");
   try {
     if (words.length === 0) throw new UserError("name the command to check: gtrace check -- CMD");
     if (flags.suppressions !== undefined) readSuppressions(flags.suppressions);
     const command = callerArguments().slice(-words.length);
     return record({ verb: "check", command, output: flags.output, ranks: flags.ranks });
   } catch (error) {
-    saveReport(flags, failureJson(reasonOf(error)));
+    saveFailure(flags, reasonOf(error));
     throw error;
   }
 }

@@ -1,10 +1,12 @@
 import type { Command } from "commander";
-import { replayTrace } from "../checks/mod.ts";
-import type { ReplayResult } from "../model/mod.ts";
-import { exitStatus, failureJson, reportJson, reportText } from "../report/mod.ts";
-import { reasonOf, UserError } from "../support/errors.ts";
-import { inform, print } from "../support/terminal.ts";
+import { type ReplayRequest, replayTrace, savesTimes } from "../checks/mod.ts";
+import { type ReplayResult, ReplayTimes } from "../model/mod.ts";
+import { exitStatus, reportText } from "../report/mod.ts";
+import { reasonOf } from "../support/errors.ts";
+import { shellLine } from "../support/format.ts";
+import { inform, print, warn } from "../support/terminal.ts";
 import { addReplayFlags, repeatCommand, type ReplayFlags, requestFor } from "./replay_flags.ts";
+import { saveFailure, saveResult } from "./report_file.ts";
 import { examples, readsTrace } from "./shared.ts";
 
 export function addReplay(program: Command): void {
@@ -25,15 +27,6 @@ export function addReplay(program: Command): void {
     });
 }
 
-/** Does nothing without `--report`. */
-export function saveReport({ report: path }: ReplayFlags, report: unknown): void {
-  try {
-    if (path) Deno.writeTextFileSync(path, `${JSON.stringify(report, null, 2)}\n`);
-  } catch (error) {
-    throw new UserError(`cannot write the report to ${path}: ${reasonOf(error)}`);
-  }
-}
-
 /** `driver` stands in for the system's. `problems` are the caller's own reasons against a clean verdict. */
 export async function replayAndReport(
   path: string,
@@ -42,7 +35,7 @@ export async function replayAndReport(
   problems: string[] = [],
 ): Promise<ReplayResult> {
   // Written first, so that a bad path shows at once and no earlier report outlives a kill.
-  saveReport(flags, failureJson("the replay did not finish"));
+  saveFailure(flags, "the replay did not finish");
   if (flags.multiThread) {
     inform("--multi-thread changes nothing: one thread replays all, and streams still run at once");
   }
@@ -54,11 +47,25 @@ export async function replayAndReport(
       request.trace.processes.length > 1,
       request.checks.guard !== "none",
     ];
-    saveReport(flags, reportJson(result));
-    print(reportText(result, { command: repeatCommand(path, flags), needsPid, isGuarded }));
+    const options = { command: repeatCommand(path, flags), needsPid, isGuarded };
+    saveResult(flags, request, result, options);
+    print(reportText(result, options));
+    if (savesTimes(request.checks)) tellOfTimes(request, path, result);
     return result;
   } catch (error) {
-    saveReport(flags, failureJson(reasonOf(error)));
+    saveFailure(flags, reasonOf(error));
     throw error;
   }
+}
+
+function tellOfTimes({ processes }: ReplayRequest, path: string, result: ReplayResult): void {
+  if (result.processes.every(({ timings }) => timings.length === 0)) return;
+  if (!processes.some(({ chunks }) => chunks.some(ReplayTimes.areSaved))) {
+    return warn("the times were not kept for gtrace timeline: the trace is packed or read-only");
+  }
+  inform(`for a timeline: ${shellLine(["gtrace", "timeline", path, "-o", "timeline.pftrace"])}`);
+}
+
+export function saveReport({ report }: ReplayFlags, json: unknown): void {
+  if (report) Deno.writeTextFileSync(report, `${JSON.stringify(json, null, 2)}\n`);
 }

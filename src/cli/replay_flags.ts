@@ -67,7 +67,10 @@ function replacement(
 
 export function addReplayFlags(command: Command): Command {
   return command
-    .option("--report <file>", "also write the report as JSON")
+    .option(
+      "--report <file>",
+      "also write the report: as a page if the name ends in .html, or else as JSON",
+    )
     .optionsGroup("Checks:")
     .option("--guard-blocks", "put unmapped memory around each block that a launch is given")
     .option("--guard-segments", "the same, around whole driver allocations")
@@ -111,7 +114,10 @@ export function addReplayFlags(command: Command): Command {
     .option("--no-placement", "translate addresses, rather than putting memory where it was")
     .option("--device <map>", "the device to replay on, or pairs such as 0=2,1=3", devicePairs)
     .optionsGroup("Kernels:")
-    .option("--timing", "time each launch alone, and print a table by kernel")
+    .option(
+      "--timing",
+      "time each launch alone, print a table, and keep the times for gtrace timeline",
+    )
     .option(
       "--replace-kernel <name=path>",
       "also run the kernel from a cubin, PTX or fat binary, and compare results and times",

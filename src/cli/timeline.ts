@@ -1,26 +1,43 @@
 import type { Command } from "commander";
-import { STATUS } from "../support/errors.ts";
+import { STATUS, UserError } from "../support/errors.ts";
 import { grouped } from "../support/format.ts";
 import { inform, print, warn } from "../support/terminal.ts";
-import { examples } from "./shared.ts";
+import { LATEST_LINK } from "../trace/mod.ts";
+import { chooseProcesses, examples, type ProcessFlags, wholeNumber } from "./shared.ts";
 
 const NOTES_SHOWN = 5;
 
 export function addTimeline(program: Command): void {
   program.command("timeline")
-    .description("mend the streams and waits of Kineto traces, and summarize or convert them")
-    .argument("<input...>", "Kineto JSON files, plain or gzipped, or folders of them")
+    .description("summarize or convert the GPU times of gtrace's traces and of Kineto's")
+    .argument("[input...]", "traces, Kineto JSON files (plain or gzipped) or folders of those", [
+      LATEST_LINK,
+    ])
     .option("-o, --output <file>", "write .json, .json.gz, .pftrace or .html, not a summary")
+    .option("--pid <n>", "of a gtrace trace, only the process with this pid", wholeNumber)
+    .option("--rank <n>", "of a gtrace trace, only the process with this rank", wholeNumber)
     .addHelpText(
       "after",
-      examples("gtrace timeline profile.json", "gtrace timeline rank*.json.gz -o all.pftrace"),
+      examples(
+        "gtrace record --timing -- python train.py && gtrace timeline -o train.pftrace",
+        "gtrace timeline profile.json",
+        "gtrace timeline rank*.json.gz -o all.pftrace",
+      ),
     )
-    .action(async (inputs: string[], { output }: { output?: string }) => {
+    .action(async (inputs: string[], flags: ProcessFlags & { output?: string }) => {
+      const { output } = flags;
       const { countsLine, loadTimelines, summaryText, timelineWriter } = await import(
         "../timeline/mod.ts"
       );
       const write = output === undefined ? undefined : timelineWriter(output, inputs);
-      const timelines = await loadTimelines(inputs);
+      let hasTrace = false;
+      const timelines = await loadTimelines(inputs, (trace) => {
+        hasTrace = true;
+        return chooseProcesses(trace, flags);
+      });
+      if (!hasTrace && (flags.pid ?? flags.rank) !== undefined) {
+        throw new UserError("--pid and --rank choose within a gtrace trace; name one Kineto file");
+      }
       for (const { recording: { path, mended, damage } } of timelines) {
         warnOf(path, mended);
         warnOf(path, damage);

@@ -1,50 +1,76 @@
 /** Turns the paths that the user gave into timelines. */
 import { join } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
-import { openTrace } from "../trace/mod.ts";
+import { LATEST_LINK, openTrace, type RecordedProcess, type Trace } from "../trace/mod.ts";
 import { importKineto } from "./kineto/import.ts";
+import { importTrace } from "./recorded/import.ts";
 import { mend, type Timeline } from "./timeline.ts";
 
 const KINETO_NAME = /\.json(\.gz)?$/i;
+/** Where a tar archive says that it is one. */
+const TAR_MARK = { at: 257, text: "ustar" };
 
-/** A folder stands for the Kineto files in it. The timelines come in order of rank. */
-export async function loadTimelines(inputs: string[]): Promise<Timeline[]> {
+/**
+ * An input is a gtrace trace, a Kineto file or a folder of those files. `choose` picks among a
+ * trace's processes. The timelines come in order of rank.
+ */
+export async function loadTimelines(
+  inputs: string[],
+  choose: (trace: Trace) => RecordedProcess[] = (trace) => trace.processes,
+): Promise<Timeline[]> {
   const timelines: Timeline[] = [];
-  for (const path of inputs.flatMap(filesOf)) timelines.push(mend(await importKineto(path)));
+  for (const source of inputs.flatMap(sourcesOf)) {
+    const imported = typeof source === "string"
+      ? [await importKineto(source)]
+      : importTrace(source, choose(source));
+    timelines.push(...imported.map(mend));
+  }
   for (const [rank, [first, ...others]] of Map.groupBy(timelines, (each) => each.recording.rank)) {
     if (rank !== undefined && others.length === 0) first.recording.label = `rank ${rank}`;
   }
   return timelines.sort((a, b) => (a.recording.rank ?? 0) - (b.recording.rank ?? 0));
 }
 
-function filesOf(path: string): string[] {
-  let info: Deno.FileInfo, names: string[];
+/** A trace, or the paths of Kineto files. */
+function sourcesOf(path: string): (Trace | string)[] {
+  let info: Deno.FileInfo, names: string[], isPack: boolean;
   try {
     info = Deno.statSync(path);
     names = info.isDirectory ? [...Deno.readDirSync(path)].map(({ name }) => name) : [];
+    isPack = info.isFile && isArchive(path);
   } catch (error) {
+    if (path === LATEST_LINK) return [openTrace(path)];
     throw new UserError(`cannot read ${path}: ${reasonOf(error)}`);
   }
   if (!info.isFile && !info.isDirectory) {
     throw new UserError(`${path} must be a regular file, because it is read twice`);
   }
-  if (!KINETO_NAME.test(path) && isOwnTrace(path)) {
-    throw new UserError(
-      `${path} is a gtrace trace, which holds no GPU times; give a Kineto JSON file, as torch.profiler writes`,
-    );
-  }
+  if (isPack || isTraceFolder(path, names)) return [openTrace(path)];
   if (info.isFile) return [path];
   const files = names.filter((name) => KINETO_NAME.test(name)).sort();
-  if (files.length === 0) throw new UserError(`${path} holds no .json or .json.gz file`);
+  if (files.length === 0) {
+    throw new UserError(`${path} is no gtrace trace, and holds no .json or .json.gz file`);
+  }
   return files.map((name) => join(path, name));
 }
 
-function isOwnTrace(path: string): boolean {
-  try {
-    openTrace(path);
-    return true;
-  } catch (error) {
-    if (error instanceof UserError) return false;
-    throw error;
-  }
+function isArchive(path: string): boolean {
+  using file = Deno.openSync(path);
+  const head = new Uint8Array(TAR_MARK.at + TAR_MARK.text.length + 1);
+  file.readSync(head);
+  // No JSON text holds a zero byte, and every header does.
+  return head.includes(0) &&
+    new TextDecoder().decode(head.subarray(TAR_MARK.at, -1)) === TAR_MARK.text;
+}
+
+/** Judged by its shape, so that a damaged trace gets a trace's error. */
+function isTraceFolder(path: string, names: string[]): boolean {
+  const hasPacks = (folder: string): boolean => {
+    try {
+      return Deno.lstatSync(join(folder, "packs")).isDirectory;
+    } catch {
+      return false;
+    }
+  };
+  return names.length > 0 && [path, ...names.map((name) => join(path, name))].some(hasPacks);
 }

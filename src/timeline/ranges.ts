@@ -23,7 +23,10 @@ export function projectRanges(
     if (launches.length !== 1) continue;
     entry(launched, launches[0].thread, () => []).push({ at: launches[0].start, work });
   }
-  for (const each of launched.values()) each.sort((a, b) => a.at - b.at);
+  const everywhere = recording.hostRanges.some((range) => range.coversAllThreads)
+    ? [...launched.values()].flat()
+    : [];
+  for (const each of [everywhere, ...launched.values()]) each.sort((a, b) => a.at - b.at);
   const given = Map.groupBy(
     recording.laneRanges.toSorted((a, b) => a.start - b.start),
     (range) => range.lane,
@@ -34,7 +37,7 @@ export function projectRanges(
 
   const projected: LaneRange[] = [];
   for (const range of recording.hostRanges) {
-    const launches = launched.get(range.thread) ?? [];
+    const launches = range.coversAllThreads ? everywhere : launched.get(range.thread) ?? [];
     const [first, last] = [range.start, endOf(range)].map((time) =>
       countBelow(launches, ({ at }) => at, time)
     );

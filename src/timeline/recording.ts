@@ -10,6 +10,8 @@ export interface Lane {
   stream: bigint;
   /** Unset for a stream that the input gave no row. */
   row?: RowId;
+  /** What outputs call the stream, where its id is not what viewers show. */
+  label?: string;
 }
 
 export interface Span {
@@ -68,6 +70,8 @@ export interface Wait extends Span {
 export interface HostRange extends Span {
   name: string;
   thread: Thread;
+  /** Whether the launches of the process's other threads are inside it too. */
+  coversAllThreads?: boolean;
 }
 
 export interface LaneRange extends Span {
@@ -79,6 +83,8 @@ export interface MemorySample {
   device: number;
   time: number;
   bytes: number;
+  /** What the driver has handed out, which a pool may be holding unused. */
+  reserved?: number;
 }
 
 export class Recording {
@@ -90,6 +96,8 @@ export class Recording {
   readonly hostRanges: HostRange[] = [];
   readonly laneRanges: LaneRange[] = [];
   readonly memory: MemorySample[] = [];
+  /** Where the times on the device come from, if the input says. */
+  readonly timedBy = new Set<string>();
   /** Flaws in the input that cost nothing. */
   readonly mended: string[] = [];
   /** Flaws that lost part of the input. */
@@ -112,6 +120,10 @@ export class Recording {
     return entry(this.#threads, `${pid} ${tid}`, () => ({ pid, tid }));
   }
 
+  get laneCount(): number {
+    return this.#lanes.size;
+  }
+
   lanes(): Lane[] {
     return [...this.#lanes.values()].sort(byLane);
   }
@@ -123,12 +135,12 @@ export function endOf(span: Span): number {
 
 export function byLane(a: Lane, b: Lane): number {
   return `${a.device}`.localeCompare(`${b.device}`, "en", { numeric: true }) ||
-    Number(a.stream - b.stream);
+    (a.label && b.label ? Number(a.row) - Number(b.row) : Number(a.stream - b.stream));
 }
 
 /** Small ids are counters; large ones are addresses. */
-export function streamName({ stream }: Lane): string {
-  return stream < 2n ** 32n ? `${stream}` : `0x${stream.toString(16)}`;
+export function streamName({ stream, label }: Lane): string {
+  return label ?? (stream < 2n ** 32n ? `${stream}` : `0x${stream.toString(16)}`);
 }
 
 export function laneName(lane: Lane): string {

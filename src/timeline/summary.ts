@@ -37,9 +37,10 @@ export function countsLine({ recording: { work, waits }, projectedRanges }: Time
 }
 
 export function summaryText(timeline: Timeline): string {
-  const { work, label } = timeline.recording;
+  const { work, label, timedBy } = timeline.recording;
   return [
     printable(`${label}: ${countsLine(timeline)}`),
+    ...timedBy.size > 0 ? [printable(`times from ${[...timedBy].join(", then ")}`)] : [],
     ...table(["total", "count", "mean", "top kernels"], topKernels(work)),
     ...table(["busy", "idle", "busy %", "streams"], streamLoads(work)),
     ...table(["stalled", "at", "longest waits"], longestWaits(timeline)),

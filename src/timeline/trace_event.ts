@@ -39,6 +39,11 @@ export function traceEvent(fields: Fields): TraceEvent {
   return { text, fields: JSON.parse(text) };
 }
 
+/** For fields that hold no `bigint` and no exact number. */
+export function plainEvent(fields: Fields): TraceEvent {
+  return { text: JSON.stringify(fields), fields };
+}
+
 export function edited(event: TraceEvent, edit: (exact: Fields) => void): TraceEvent {
   const exact = parseExactly(event.text);
   edit(exact);

@@ -1,7 +1,9 @@
 /** Times launches one at a time, and tries the user's replacements beside the recorded kernels. */
-import type { KernelTiming } from "../../model/mod.ts";
-import { type KernelRun, type Replayer, Trial } from "../../replay/mod.ts";
+import { type KernelTiming, ReplayTimes, workKey } from "../../model/mod.ts";
+import { type KernelRun, type Replayer, TransferTimer, Trial } from "../../replay/mod.ts";
+import type { Event } from "../../trace/mod.ts";
 import { nameFilter } from "../kernel_names.ts";
+import { savesTimes } from "../options.ts";
 import { Interruption, type Task } from "../protocol.ts";
 import { Attempts } from "../attempts.ts";
 import { Replacements } from "../replacements.ts";
@@ -12,11 +14,16 @@ export class Timing implements PassInspector<"time"> {
   readonly #timings = new Map<string, KernelTiming>();
   readonly #replacements: Replacements;
   readonly #isAsked: (symbol: string) => boolean;
+  /** For a timeline. */
+  readonly #times: ReplayTimes | undefined;
+  readonly #transfers: TransferTimer;
 
   constructor(private readonly replayer: Replayer, private readonly task: Task) {
     const { timing, kernelFilter, replacements } = task.checks;
     this.#replacements = new Replacements(replayer, replacements);
     this.#isAsked = timing ? nameFilter(kernelFilter) : () => false;
+    this.#times = savesTimes(task.checks) ? new ReplayTimes() : undefined;
+    this.#transfers = new TransferTimer(replayer);
   }
 
   launch(run: KernelRun, execute: () => void): void {
@@ -28,8 +35,25 @@ export class Timing implements PassInspector<"time"> {
     execute();
   }
 
+  event(event: Event): void {
+    const milliseconds = this.#times && this.#transfers.time(event);
+    if (milliseconds !== undefined) this.#keep(event, null, milliseconds);
+  }
+
+  finish(): void {
+    try {
+      this.#times?.save({ path: this.task.chunk });
+    } catch {
+      // The trace is packed or read-only. The command says so, and the table is still of use.
+    }
+  }
+
   answer(): KernelTiming[] {
     return [...this.#timings.values()].sort((a, b) => b.milliseconds - a.milliseconds);
+  }
+
+  #keep(event: Event, node: number | null, milliseconds: number): void {
+    this.#times?.set(event.number, workKey(event, node), milliseconds * 1e6);
   }
 
   #measure(run: KernelRun, replacement: { run: KernelRun; path: string } | undefined): void {
@@ -47,7 +71,9 @@ export class Timing implements PassInspector<"time"> {
     const timing = this.#timings.get(symbol) ?? { symbol, launches: 0, milliseconds: 0 };
     this.#timings.set(symbol, timing);
     timing.launches++;
-    timing.milliseconds += timed(run);
+    const milliseconds = timed(run);
+    timing.milliseconds += milliseconds;
+    this.#keep(run.event, run.node, milliseconds);
     if (!replacement) return trial.restore();
 
     // The replacement has globals of its own.

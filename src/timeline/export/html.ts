@@ -1,5 +1,6 @@
 /** A page that needs no network and no script: stream lanes, wait arrows and memory over time. */
 import { size } from "../../support/format.ts";
+import { escaped, pageHead } from "../../support/html.ts";
 import { entry } from "../collections.ts";
 import { byLane, endOf, laneName, type MemorySample, type Span, type Work } from "../recording.ts";
 import { duration, extentOf, summaryText } from "../summary.ts";
@@ -11,35 +12,21 @@ const TICKS = 5;
 const MOST_ARROWS = 500;
 const TITLE_LENGTH = 160;
 
-const HEAD = `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>gtrace timeline</title>
-<style>
-:root { color-scheme: light dark; font: 14px system-ui, sans-serif }
-body { max-width: 1300px; margin: 2em auto; padding: 0 1em }
-pre { overflow-x: auto }
-text { fill: currentColor; font-size: 12px }
-.grid { stroke: #8884 }
+const HEAD = pageHead(
+  "gtrace timeline",
+  `.grid { stroke: #8884 }
 .kernel { fill: #3b7dd8; color: #3b7dd8 }
 .transfer { fill: #2a9d78; color: #2a9d78 }
 .wait { stroke: #e0592a; color: #e0592a }
 line.wait { stroke-width: 1.5; marker-end: url(#head) }
 .memory { fill: #8a6bd188; stroke: #8a6bd1 }
-rect:hover { fill: #e8a800 }
-</style>
-<svg width="0" height="0"><marker id="head" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5"
+rect:hover { fill: #e8a800 }`,
+) + `<svg width="0" height="0"><marker id="head" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5"
 markerHeight="5" orient="auto"><path d="M0 0L6 3L0 6z" fill="#e0592a"/></marker></svg>
 <h1>gtrace timeline</h1>
 <p><span class="kernel">■</span> kernel <span class="transfer">■</span> copy or memset
 <span class="wait">→</span> wait. Point at a bar for its name.</p>
 `;
-
-function escaped(text: string): string {
-  return text.replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
-}
 
 export function* htmlOverview(timelines: Timeline[]): Generator<string> {
   yield HEAD;

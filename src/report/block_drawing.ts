@@ -1,0 +1,118 @@
+/** Draws a finding on its block, between its neighbours. Widths are not to scale. */
+import { type BlockFacts, endOf, type Finding, type Surroundings } from "../model/mod.ts";
+import { counted, hex, printable } from "../support/format.ts";
+import { escaped } from "../support/html.ts";
+import { at } from "./layout.ts";
+
+const [NEIGHBOUR, GAP, BLOCK] = [280, 130, 360];
+const [TOP, HEIGHT, LINE] = [44, 44, 16];
+const WIDTH = 2 * (NEIGHBOUR + GAP) + BLOCK;
+const CAPTION_LENGTH = 44;
+
+export const DRAWING_STYLE = `.memory text { text-anchor: middle }
+.memory rect { stroke: #888 }
+.block rect { fill: #3b7dd855; stroke: #3b7dd8; stroke-width: 2 }
+.block.freed rect { fill: none; stroke-dasharray: 6 4 }
+.neighbour rect { fill: #8883 }
+.gap rect, .edge rect { fill: none; stroke: #8886; stroke-dasharray: 2 3 }
+.access rect { fill: #e0392acc; stroke: none }
+.access text { fill: #e0392a; font-weight: bold }`;
+
+interface Cell {
+  kind: string;
+  width: number;
+  label: string;
+  captions?: string[];
+}
+
+function blockCell(kind: string, width: number, block: BlockFacts): Cell {
+  const history = [...at("allocated", block.allocatedAt), ...at("freed", block.freedAt)];
+  const captions = [hex(block.address), ...history];
+  return { kind, width, label: counted(block.bytes, "byte"), captions };
+}
+
+/** From the block outwards. `gap` is the space up to the neighbour, or else to the pool's edge. */
+function sideCells(neighbour: BlockFacts | undefined, gap: number | undefined): Cell[] {
+  const free = gap ? [{ kind: "gap", width: GAP, label: `${counted(gap, "byte")} free` }] : [];
+  const width = NEIGHBOUR + (gap ? 0 : GAP);
+  const label = gap === undefined ? "no allocation nearby" : "edge of the pool's segment";
+  return [
+    ...free,
+    neighbour ? blockCell("neighbour", width, neighbour) : { kind: "edge", width, label },
+  ];
+}
+
+/** Empty for a finding that is about no one place in memory. */
+export function blockDrawing(finding: Finding, { before, after, pool }: Surroundings): string {
+  const { block, argument, kind } = finding;
+  const range = block ?? (argument && { address: argument.address, bytes: 1 });
+  if (!range) return "";
+  const isFreed = kind === "use-after-free";
+  const own = block
+    ? blockCell(isFreed ? "block freed" : "block", BLOCK, block)
+    : { kind: "block freed", width: BLOCK, label: "no live block", captions: [hex(range.address)] };
+  const [low, high] = [
+    before ? endOf(before) : pool?.address,
+    after?.address ?? (pool && endOf(pool)),
+  ];
+  const cells = [
+    ...sideCells(before, low === undefined ? low : Math.max(0, range.address - low)).reverse(),
+    own,
+    ...sideCells(after, high === undefined ? high : Math.max(0, high - endOf(range))),
+  ];
+  let x = 0;
+  const drawn = cells.map((cell) => drawCell(cell, (x += cell.width) - cell.width));
+  const gap = finding.side === "after"
+    ? after && after.address - endOf(range)
+    : before && range.address - endOf(before);
+  const height = TOP + HEIGHT + 4 * LINE;
+  return `<svg class="memory" viewBox="-2 0 ${WIDTH + 4} ${height}" role="img">\n${
+    [...drawn, drawAccess(finding, gap)].join("\n")
+  }\n</svg>`;
+}
+
+function text(x: number, y: number, content: string, limit = Infinity): string {
+  // The end of a place is its file's name and its line.
+  const shown = content.length > limit
+    ? `${content.slice(0, 13)}…${content.slice(14 - limit)}`
+    : content;
+  return `<text x="${x}" y="${y}">${escaped(printable(shown))}</text>`;
+}
+
+function drawCell({ kind, width, label, captions = [] }: Cell, x: number): string {
+  const middle = x + width / 2;
+  return `<g class="${kind}"><rect x="${x}" y="${TOP}" width="${width}" height="${HEIGHT}"/>${
+    text(middle, TOP + HEIGHT / 2 + 4, label)
+  }${
+    captions.map((line, index) =>
+      text(middle, TOP + HEIGHT + LINE * (index + 1), line, CAPTION_LENGTH)
+    ).join("")
+  }</g>`;
+}
+
+const ACCESSES: Record<Finding["kind"], string> = {
+  "device-fault": "faulted",
+  "out-of-bounds": "out of bounds",
+  "use-after-free": "used after it was freed",
+  "stream-race": "still in use when another stream reuses it",
+  "host-overwrite": "changed by the host in flight",
+  "uninitialized-read": "read before anything wrote it",
+};
+
+/** A bar over the memory that was touched. `gap` is the space before the neighbour on that side. */
+function drawAccess({ kind, side, access, distance }: Finding, gap: number | undefined): string {
+  let [x, width, label] = [NEIGHBOUR + GAP, BLOCK, ACCESSES[kind]];
+  if (kind === "out-of-bounds") {
+    const reachesNeighbour = gap !== undefined && (distance ?? 1) > gap;
+    width = reachesNeighbour ? (gap > 0 ? GAP : 0) + GAP / 2 : GAP / 3;
+    x = side === "after" ? x + BLOCK : x - width;
+    label = [
+      access === "write" ? "wrote" : access ?? "went",
+      ...distance ? [`up to ${counted(distance, "byte")}`] : [],
+      side === "after" ? "past the end" : "before the start",
+    ].join(" ");
+  }
+  return `<g class="access"><rect x="${x}" y="${TOP - 14}" width="${width}" height="10"/>${
+    text(x + width / 2, TOP - 22, label)
+  }</g>`;
+}

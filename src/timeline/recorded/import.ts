@@ -1,0 +1,166 @@
+/** Imports gtrace's own traces. They hold the true order of the calls, so nothing needs repair. */
+import { basename } from "node:path";
+import { ReplayTimes } from "../../model/mod.ts";
+import { UserError } from "../../support/errors.ts";
+import { counted, grouped, shellLine } from "../../support/format.ts";
+import {
+  type Chunk,
+  type DeviceEvent,
+  EventReader,
+  type Manifest,
+  type RecordedProcess,
+  type Trace,
+} from "../../trace/mod.ts";
+import { Recording } from "../recording.ts";
+import type { Imported } from "../timeline.ts";
+import { plainEvent, type TraceEvent } from "../trace_event.ts";
+import { CallReader } from "./calls.ts";
+import { kinetoEvents } from "./kineto_events.ts";
+import { schedule } from "./schedule.ts";
+import { countUntimed, DeviceTimes } from "./times.ts";
+
+const BATCH_EVENTS = 512;
+const FROM_REPLAY = "a replay, in which each piece of work ran alone";
+/** Recorders whose two clocks agree this well share the monotonic one. */
+const SAME_CLOCK = 1_000_000_000n;
+
+/** One timeline for each process. */
+export function importTrace(trace: Trace, processes: RecordedProcess[]): Imported[] {
+  const manifests = trace.recordings.map(({ manifest }) => manifest);
+  const starts = new Map(manifests.map((manifest) => [manifest, startOf(manifest, manifests)]));
+  const base = [...starts.values()].reduce((a, b) => b < a ? b : a);
+  const all = processes.map((process) =>
+    new ProcessImport(trace, process, base, starts.get(process.recording.manifest)! - base)
+  );
+  if (!all.some(({ hasTimes }) => hasTimes)) throw withoutTimes(trace, all);
+  all[0].recording.damage.push(...trace.problems, ...trace.losses);
+  return all;
+}
+
+/** On the wall clock. One host's recorders are placed by its monotonic clock, which is finer. */
+function startOf(manifest: Manifest, all: Manifest[]): bigint {
+  const wall = ({ startedAt }: Manifest) => BigInt(Date.parse(startedAt) || 0) * 1_000_000n;
+  const first = all.find(({ host }) => host === manifest.host)!;
+  const start = wall(first) + BigInt(manifest.origin) - BigInt(first.origin);
+  const gap = start - wall(manifest);
+  return -SAME_CLOCK < gap && gap < SAME_CLOCK ? start : wall(manifest);
+}
+
+function withoutTimes(trace: Trace, all: ProcessImport[]): UserError {
+  const damage = [...trace.problems, ...all.flatMap(({ unreadable }) => unreadable)];
+  const canReplay = trace.recordings.some(({ manifest }) => !manifest.withoutData);
+  const replay = `, or run \`${shellLine(["gtrace", "replay", trace.path, "--timing"])}\` first`;
+  const advice = damage.length > 0
+    ? damage[0]
+    : all.length === 0
+    ? "no process in it used the GPU"
+    : `record it with --timing${canReplay ? replay : ""}`;
+  return new UserError(`${trace.path} holds no GPU times: ${advice}`);
+}
+
+class ProcessImport implements Imported {
+  readonly recording: Recording;
+  readonly envelope = new Map<string, string>();
+  readonly unreadable: string[] = [];
+  hasTimes = false;
+  readonly #devices = new Map<number, DeviceEvent>();
+  #command = "";
+  #worldSize: number | undefined;
+  #serial = 0;
+  #untimed = 0;
+  #dropped = 0;
+
+  /** `base` is time 0 on the wall clock, and `offset` is when this recording began after it. */
+  constructor(
+    trace: Trace,
+    private readonly process: RecordedProcess,
+    base: bigint,
+    private readonly offset: bigint,
+  ) {
+    const recording = this.recording = new Recording(trace.path);
+    recording.label = `process ${process.pid}`;
+    for (const chunk of process.chunks) this.#read(chunk);
+    recording.work.forEach((work, ordinal) => work.ordinal = ordinal);
+    recording.damage.push(...this.unreadable);
+    if (this.#untimed > 0) {
+      const cause = this.#dropped > 0
+        ? `; ${grouped(this.#dropped)} were dropped, which a larger --max-buffer-mb avoids`
+        : "";
+      recording.damage.push(
+        `process ${process.pid} has no time for ${
+          counted(this.#untimed, "piece")
+        } of work, which the timeline lacks${cause}`,
+      );
+    }
+    this.#describe(base);
+  }
+
+  readonly events = this.#events.bind(this);
+
+  async *#events(): AsyncGenerator<TraceEvent[]> {
+    let batch: TraceEvent[] = [];
+    const host = { pid: this.process.pid, command: this.#command };
+    for (const fields of kinetoEvents(this.recording, host)) {
+      if (batch.push(plainEvent(fields)) < BATCH_EVENTS) continue;
+      yield batch;
+      batch = [];
+    }
+    yield batch;
+  }
+
+  /** Each chunk stands alone: no event, ticket or clock carries over. */
+  #read(chunk: Chunk): void {
+    const { recording, process: { pid, recording: { manifest } } } = this;
+    const [firstRecord, firstWait] = [recording.records.length, recording.waits.length];
+    const reader = new CallReader(recording, pid, () => ++this.#serial, Number(this.offset));
+    const times = new DeviceTimes(BigInt(manifest.origin) - this.offset);
+    using events = new EventReader(chunk);
+    for (const event of events) {
+      times.read(event, reader.read(event));
+      if (event.op === "device") this.#devices.set(event.ordinal, event);
+      if (event.op !== "process") continue;
+      if (event.rank >= 0) recording.rank = event.rank;
+      this.#command = basename(event.command[0] ?? "");
+      const size = event.environment.find((each) => /^WORLD_SIZE=\d+$/.test(each));
+      this.#worldSize = size === undefined ? undefined : Number(size.split("=")[1]);
+    }
+    reader.finish();
+    if (events.damage) this.unreadable.push(`process ${pid}: ${events.damage}`);
+
+    const replayed = times.isEmpty ? ReplayTimes.read(chunk) : undefined;
+    const [records, waits] = [
+      recording.records.slice(firstRecord),
+      recording.waits.slice(firstWait),
+    ];
+    const work = replayed ? schedule(reader.calls, records, waits, replayed) : times.work();
+    for (const each of work) recording.work.push(each);
+    for (const method of replayed ? [FROM_REPLAY] : times.methods) recording.timedBy.add(method);
+    this.hasTimes ||= replayed !== undefined || !times.isEmpty;
+    this.#untimed += countUntimed(reader.calls, work);
+    this.#dropped += times.dropped;
+  }
+
+  #describe(base: bigint): void {
+    const devices = [...this.#devices.values()].map((device) => {
+      const [, major, minor] = /^sm_(\d+)(\d)$/.exec(device.architecture) ?? [];
+      return {
+        id: device.ordinal,
+        name: device.name,
+        totalGlobalMem: device.bytes,
+        ...major && { computeMajor: Number(major), computeMinor: Number(minor) },
+        numSms: device.multiprocessors,
+      };
+    });
+    const fields = {
+      deviceProperties: devices,
+      distributedInfo: { rank: this.recording.rank ?? 0, world_size: this.#worldSize },
+      displayTimeUnit: "ms",
+      host_name: this.process.recording.manifest.host,
+      gtraceTimes: { from: [...this.recording.timedBy], missing: this.#untimed },
+    };
+    for (const [key, value] of Object.entries(fields)) {
+      this.envelope.set(key, JSON.stringify(value));
+    }
+    this.envelope.set("baseTimeNanoseconds", `${base}`);
+  }
+}

@@ -1,0 +1,132 @@
+/** Names kernels, copies and fills as Kineto does. */
+import { kernelNames } from "../../../ffi/bridge.ts";
+import { type Graph, type Model, workKey } from "../../model/mod.ts";
+import type { Event, LaunchEvent } from "../../trace/mod.ts";
+import { entry } from "../collections.ts";
+import type { Fields } from "../trace_event.ts";
+
+/** What a call or a graph's node has the device do. */
+export interface Job {
+  category: "kernel" | "gpu_memcpy" | "gpu_memset";
+  name: string;
+  args: Fields;
+  /** A kernel's name, as the compiler mangled it. */
+  symbol?: string;
+  /** With its event's number, this finds its time from a replay. */
+  key: string;
+}
+
+export interface Node {
+  /** Unset if the node is turned off, or is no kernel, copy or fill. */
+  job: Job | undefined;
+  after: number[];
+}
+
+export function kernelJob(symbol: string): Job {
+  const name = kernelNames(symbol).full || "unknown kernel";
+  return { category: "kernel", name, args: {}, symbol, key: "" };
+}
+
+export class Jobs {
+  readonly #kernels = new Map<string, Job>();
+  readonly #graphs = new WeakMap<Graph, { version: number; nodes: Node[] }>();
+
+  constructor(private readonly model: Model) {}
+
+  /** Undefined where the device has nothing to do. */
+  of(event: Event, node: number | null = null): Job | undefined {
+    const key = workKey(event, node);
+    switch (event.op) {
+      case "launch":
+        return node === null ? this.#kernel(event) : { ...this.#kernel(event), key };
+      case "substitute":
+        return entry(this.#kernels, `named ${event.name}`, () => kernelJob(event.name));
+      case "upload":
+        return this.#copy(event, key, this.#hostKind(event.host), this.#kind(event.target));
+      case "readback":
+        return this.#copy(event, key, this.#kind(event.source), this.#hostKind(event.host));
+      case "copy": {
+        const kind = (address: number) =>
+          node === null || this.#isKnown(address) ? this.#kind(address) : "Pageable";
+        const [from, to] = [event.source, event.target].map((at) =>
+          this.model.memory.segmentAt(at)
+        );
+        const isPeer = from !== undefined && to !== undefined && from.device !== to.device;
+        return this.#copy(event, key, kind(event.source), kind(event.target), isPeer);
+      }
+      case "fill": {
+        const [name, bytes] = [`Memset (${this.#kind(event.target)})`, event.width * event.rows];
+        return bytes > 0 ? { category: "gpu_memset", name, args: { bytes }, key } : undefined;
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  /** As the graph is now. Later changes leave the list as it is. */
+  nodesOf(graph: Graph): Node[] {
+    if (this.#graphs.get(graph)?.version !== graph.version) {
+      // An upload here is a word that the stream writes, which has no time of its own.
+      const nodes = graph.nodes.map(({ work, after, isEnabled }, index) => ({
+        job: isEnabled && work.op !== "upload" ? this.of(work, index) : undefined,
+        after,
+      }));
+      this.#graphs.set(graph, { version: graph.version, nodes });
+    }
+    return this.#graphs.get(graph)!.nodes;
+  }
+
+  #kernel(event: LaunchEvent): Job {
+    const grid = [event.gridX, event.gridY, event.gridZ];
+    const block = [event.blockX, event.blockY, event.blockZ];
+    return entry(this.#kernels, `${event.kernel} ${grid} ${block} ${event.sharedBytes}`, () => ({
+      ...entry(
+        this.#kernels,
+        `${event.kernel}`,
+        () => kernelJob(this.model.code.kernels.get(event.kernel)?.name ?? ""),
+      ),
+      args: { grid, block, "dynamic shared memory": event.sharedBytes },
+      key: workKey(event, null),
+    }));
+  }
+
+  #copy(
+    { width, rows, layers }: { width: number; rows: number; layers: number },
+    key: string,
+    from: string,
+    to: string,
+    isPeer = false,
+  ): Job | undefined {
+    const letter = (kind: string) => kind === "Pinned" || kind === "Pageable" ? "H" : "D";
+    const direction = `${letter(from)}to${letter(to)}`;
+    const name = `Memcpy ${isPeer && direction === "DtoD" ? "PtoP" : direction} (${from} -> ${to})`;
+    const bytes = width * rows * layers;
+    return bytes > 0 ? { category: "gpu_memcpy", name, args: { bytes }, key } : undefined;
+  }
+
+  #isKnown(address: number): boolean {
+    const { memory, code } = this.model;
+    return Boolean(
+      memory.segmentAt(address) ?? code.globals.containing(address) ??
+        memory.unseen.containing(address),
+    );
+  }
+
+  #kind(address: number): string {
+    switch (this.model.memory.segmentAt(address)?.kind) {
+      case "pinned":
+      case "registered":
+        return "Pinned";
+      case "managed":
+        return "Managed";
+      case "exposed":
+        return "Pageable";
+      default:
+        return "Device";
+    }
+  }
+
+  #hostKind(address: number): string {
+    return this.#kind(address) === "Pinned" ? "Pinned" : "Pageable";
+  }
+}

@@ -1,0 +1,150 @@
+/** Writes a recorded process in Kineto's terms. */
+import { hex } from "../../support/format.ts";
+import { type Lane, type Recording, streamName } from "../recording.ts";
+import type { Fields } from "../trace_event.ts";
+import { type RecordedCall, type RecordedLane, type RecordedWork, WHOLE_PROCESS } from "./calls.ts";
+
+/** Tools know CUDA's calls by the runtime's names, while capture sees the driver's. */
+const RUNTIME_NAMES: [RegExp, string][] = [
+  [/^cuLaunch(Cooperative)?Kernel/, "cudaLaunchKernel"],
+  [/^cuMemcpy.*Async$/, "cudaMemcpyAsync"],
+  [/^cuMemcpy/, "cudaMemcpy"],
+  [/^cuMemset.*Async$/, "cudaMemsetAsync"],
+  [/^cuMemset/, "cudaMemset"],
+  [/^cuEventRecord/, "cudaEventRecord"],
+  [/^cuCtxSynchronize/, "cudaDeviceSynchronize"],
+  [/^cuMemAlloc$/, "cudaMalloc"],
+  [/^cuMemFree$/, "cudaFree"],
+];
+const SAME_IN_RUNTIME = /^cu((Stream|Event)(Synchronize|Query|WaitEvent)|GraphLaunch)$/;
+const GPU_SORT_INDEX = 5_000_000;
+const CUDA_DEVICE_TYPE = 1;
+
+function commonName(name: string): string | undefined {
+  if (!name.startsWith("cu")) return name;
+  if (SAME_IN_RUNTIME.test(name)) return `cuda${name.slice(2)}`;
+  return RUNTIME_NAMES.find(([pattern]) => pattern.test(name))?.[1];
+}
+
+function streamArguments(lane: Lane): Fields {
+  const { device, context, row, stream } = lane as RecordedLane;
+  return { device, context, stream: row, "stream id": hex(stream) };
+}
+
+export function* kinetoEvents(
+  recording: Recording,
+  { pid, command }: { pid: number; command: string },
+): Generator<Fields> {
+  const calls = recording.calls as RecordedCall[];
+  yield* rowNames(recording, pid, command);
+  const names = new Map<string, string | undefined>();
+  for (const { name, thread, start: ts, duration: dur, correlation, ...call } of calls) {
+    if (!names.has(name)) names.set(name, commonName(name));
+    const shown = names.get(name);
+    const args = {
+      correlation,
+      call: name,
+      event: call.number,
+      status: call.status || undefined,
+      "called at": call.place,
+    };
+    const cat = shown ? "cuda_runtime" : "cuda_driver";
+    yield { ph: "X", cat, name: shown ?? name, ...thread, ts, dur, args };
+  }
+  yield* deviceWork(recording.work as RecordedWork[]);
+  yield* recordsAndWaits(recording, calls);
+  for (const { name, thread, start: ts, duration: dur } of recording.hostRanges) {
+    yield { ph: "X", cat: "user_annotation", name, ...thread, ts, dur, args: {} };
+  }
+  for (const { device, time: ts, bytes, reserved } of recording.memory) {
+    const args = {
+      "Device Type": CUDA_DEVICE_TYPE,
+      "Device Id": device,
+      "Total Allocated": bytes,
+      "Total Reserved": reserved,
+    };
+    const row = { pid, tid: WHOLE_PROCESS };
+    yield { ph: "i", s: "t", cat: "cpu_instant_event", name: "[memory]", ...row, ts, args };
+  }
+}
+
+function* rowNames(recording: Recording, pid: number, command: string): Generator<Fields> {
+  const name = (name: string, pid: unknown, tid: unknown, args: Fields) => (
+    { ph: "M", name, pid, tid, ts: 0, args }
+  );
+  yield name("process_name", pid, 0, { name: command });
+  yield name("process_labels", pid, 0, { labels: "CPU" });
+  yield name("thread_name", pid, WHOLE_PROCESS, { name: "whole process" });
+  const lanes = recording.lanes();
+  for (const device of new Set(lanes.map((lane) => lane.device))) {
+    yield name("process_name", device, 0, { name: command });
+    yield name("process_labels", device, 0, { labels: `GPU ${device}` });
+    yield name("process_sort_index", device, 0, { sort_index: GPU_SORT_INDEX + Number(device) });
+  }
+  for (const lane of lanes) {
+    yield name("thread_name", lane.device, lane.row, { name: `stream ${streamName(lane)}` });
+    yield name("thread_sort_index", lane.device, lane.row, { sort_index: lane.row });
+  }
+}
+
+function* deviceWork(work: RecordedWork[]): Generator<Fields> {
+  const flowing = new Set<RecordedCall>();
+  for (const { job, call, node, lane, correlation, start: ts, duration: dur } of work) {
+    const row = { pid: lane.device, tid: lane.row };
+    const args = {
+      ...streamArguments(lane),
+      correlation,
+      ...job.args,
+      "graph node id": node,
+      "memory bandwidth (GB/s)": job.args.bytes && dur > 0 ? job.args.bytes / dur / 1e3 : undefined,
+    };
+    yield { ph: "X", cat: job.category, name: job.name, ...row, ts, dur, args };
+    const flow = { id: correlation, cat: "ac2g", name: "ac2g" };
+    if (!flowing.has(call)) yield { ph: "s", ...flow, ...call.thread, ts: call.start };
+    flowing.add(call);
+    yield { ph: "f", ...flow, ...row, ts, bp: "e" };
+  }
+}
+
+function* recordsAndWaits(recording: Recording, calls: RecordedCall[]): Generator<Fields> {
+  let next = 0;
+  for (const { correlation, event, lane } of recording.records) {
+    // A record that a launch made has an id of its own, just above the launch's.
+    while (calls[next + 1]?.correlation <= correlation) next++;
+    const args = { event_id: Number(event), ...streamArguments(lane!), correlation };
+    const row = { pid: lane!.device, tid: lane!.row };
+    yield {
+      ph: "X",
+      cat: "cuda_event",
+      name: "Event Record",
+      ...row,
+      ts: calls[next].start,
+      dur: 0,
+      args,
+    };
+  }
+  for (const { lane, record, event, correlation, start: ts, duration: dur } of recording.waits) {
+    const home = lane ?? record?.lane;
+    if (!home) continue;
+    const name = lane ? "Stream Wait Event" : "Event Sync";
+    const args = {
+      cuda_sync_kind: name,
+      wait_on_stream: record?.lane?.row ?? -1,
+      wait_on_cuda_event_record_corr_id: record?.correlation ?? -1,
+      wait_on_cuda_event_id: Number(event),
+      ...streamArguments(home),
+      ...!lane && { stream: -1, "stream id": undefined },
+      correlation,
+    };
+    yield {
+      ph: "X",
+      cat: "cuda_sync",
+      name,
+      pid: home.device,
+      tid: lane?.row ?? -1,
+      ts,
+      dur,
+      args,
+    };
+  }
+}
