@@ -104,15 +104,20 @@ def own_profiler(recorder: Recorder) -> str:
 
 
 def replayed(recorder: Recorder) -> str:
-    """Event nodes change no result, and a replay times the kernels that a recording does."""
-    recorder.record("graphed", python("graphed_training"), "--timing-events")
-    recorder.record("untimed", python("graphed_training"))
-    recorder.replay("graphed", "--require-deterministic")
-    recorder.replay("untimed", "--timing")
-    live, later = recorder.timeline("graphed", "event pairs"), recorder.timeline("untimed")
-    names = [Counter(kernel["name"] for kernel in it.kernels) for it in (live, later)]
-    assert names[0] == names[1], names[0] - names[1]
-    return f"{len(live.kernels)} kernels"
+    """Timing changes no result, and a replay times the same kernels that a recording does."""
+
+    def kernels(method: str | None) -> Counter[str]:
+        flags = [METHODS[method]] if method else []
+        name = "".join(["graphed", *flags])
+        recorder.record(name, python("graphed_training"), *flags)
+        recorder.replay(name, "--require-deterministic" if method else "--timing")
+        timeline = recorder.timeline(name, *filter(None, [method]))
+        return Counter(kernel["name"] for kernel in timeline.kernels)
+
+    with ThreadPoolExecutor() as pool:
+        first, *others = pool.map(kernels, [None, *METHODS])
+    assert all(it == first for it in others), [it.total() for it in (first, *others)]
+    return f"{first.total()} kernels each time"
 
 
 def known_lengths(recorder: Recorder) -> str:
