@@ -34,6 +34,12 @@ export class LiveGraphs {
     }
   }
 
+  /** The nodes that allocate or free, in order. */
+  memoryNodes(graph: bigint): GraphNodeEvent[] {
+    return (this.#graphs.get(graph) ?? []).map(({ latest }) => latest)
+      .filter(({ work }) => work.op === "allocate" || work.op === "free");
+  }
+
   /** The blocks that nodes were captured with, live or not. */
   *boundBlocks(): Iterable<Block> {
     for (const { nodes } of this.model.graphs.executables.values()) {
@@ -50,17 +56,7 @@ export class LiveGraphs {
         }
         for (const event of [captured, latest, enabling]) if (event) events.add(event);
       }
-      if (nodes.some((node) => leavesMemory(node, nodes))) {
-        const name = "memory that a graph may have allocated before the window";
-        events.add({ op: "unsupported", name, number: nodes[0].first.number });
-      }
     }
     return [...events];
   }
-}
-
-/** Launches outside a window are not seen, so whether such memory is live is not known. */
-function leavesMemory({ latest: { work } }: Node, nodes: Node[]): boolean {
-  return work.op === "allocate" &&
-    !nodes.some(({ latest }) => latest.work.op === "free" && latest.work.address === work.address);
 }

@@ -13,7 +13,8 @@ export class LiveMappings {
   readonly #physicals = new Map<bigint, Physical>();
   readonly #mappings = new RangeMap<MapEvent & { of: Physical | undefined }>();
 
-  apply(event: Event): void {
+  /** Returns the mappings that this event has ended. */
+  apply(event: Event): MapEvent[] {
     if (event.op === "createPhysical") {
       this.#physicals.set(event.physical, { created: event, references: 1 });
     } else if (event.op === "retainPhysical" || event.op === "releasePhysical") {
@@ -22,10 +23,11 @@ export class LiveMappings {
     } else if (event.op === "map") {
       this.#mappings.add({ ...event, of: this.#physicals.get(event.physical) });
     } else if (event.op === "unmap") {
-      for (const { address } of this.#mappings.overlapping(event.address, event.bytes)) {
-        this.#mappings.delete(address);
-      }
+      const ended = this.#mappings.overlapping(event.address, event.bytes);
+      for (const { address } of ended) this.#mappings.delete(address);
+      return ended;
     }
+    return [];
   }
 
   events(): NewEvent[] {

@@ -2,7 +2,13 @@
  * What a window must be told of the run before it. Those events that still matter are kept, and
  * replayed in their old order they bring an empty model to the state that this one has.
  */
-import { type BatchReader, type Event, type NewEvent, OPERATION_IDS } from "../trace/mod.ts";
+import {
+  type BatchReader,
+  type Event,
+  type LaunchGraphEvent,
+  type NewEvent,
+  OPERATION_IDS,
+} from "../trace/mod.ts";
 import { detached, KeptEvents, type Numbered } from "./kept_events.ts";
 import { LiveGraphs } from "./live_graphs.ts";
 import { LiveMappings } from "./live_mappings.ts";
@@ -14,7 +20,6 @@ import { blockEvent, blocksIn, poolEvents } from "./prologue.ts";
 const WORK = new Set<number>(
   ([
     "launch",
-    "launchGraph",
     "upload",
     "readback",
     "readbackResult",
@@ -32,7 +37,7 @@ const WORK = new Set<number>(
 );
 
 /** Capture writes these before the call, and again if the driver then refuses it. */
-const ENDINGS = new Set<Event["op"]>(["free", "destroyStream"]);
+const ENDINGS = new Set<Event["op"]>(["free", "unmap", "destroyStream"]);
 const CAPTURING_STREAM = 1n;
 
 export class LiveState {
@@ -41,7 +46,7 @@ export class LiveState {
   readonly #mappings = new LiveMappings();
   readonly #graphs = new LiveGraphs(this.model);
   /** By thread: what its last ending ended. */
-  readonly #ended = new Map<number, Event>();
+  readonly #ended = new Map<number, Event[]>();
   #count = 0;
 
   see(header: BatchReader): void {
@@ -53,17 +58,26 @@ export class LiveState {
     if (WORK.has(OPERATION_IDS[event.op])) return;
     event.number = this.#count++;
     if (event.op === "allocateBlock" || event.op === "freeBlock") return this.model.apply(event);
+    if (event.op === "launchGraph") return this.#runMemoryNodes(event);
     event = detached(event);
+    const ended = this.#ended.get(event.thread) ?? [];
+    this.#ended.delete(event.thread);
     if (event.status === 0) {
-      const ended = this.#kept.apply(event);
-      if (ended && ENDINGS.has(event.op)) this.#ended.set(event.thread, ended);
-      else this.#ended.delete(event.thread);
-      this.#mappings.apply(event);
+      const over = [this.#kept.apply(event) ?? [], this.#mappings.apply(event)].flat();
+      if (ENDINGS.has(event.op)) this.#ended.set(event.thread, over);
       this.#graphs.apply(event);
-    } else if (ENDINGS.has(event.op) && this.#ended.has(event.thread)) {
-      this.apply({ ...this.#ended.get(event.thread)! });
+    } else if (ENDINGS.has(event.op)) {
+      for (const beginning of ended) this.apply({ ...beginning });
     }
     this.model.apply(event);
+  }
+
+  /** What a graph allocates may outlive its run, so capture tells of these runs outside windows too. */
+  #runMemoryNodes({ graph, status, thread, context }: LaunchGraphEvent): void {
+    if (status !== 0) return;
+    for (const { work, stack } of this.#graphs.memoryNodes(graph)) {
+      this.apply({ ...work, thread, context, stack });
+    }
   }
 
   /** The kept events of one operation. */

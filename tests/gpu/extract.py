@@ -1,19 +1,15 @@
 """Cuts a late bug down to a file that can be sent, on a real GPU: extract.py PATH_TO_GTRACE."""
 
-import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
+from story import Failure, Shell, demand, passes, printed
+
 PROGRAM = Path(__file__).resolve().parent / "bugs" / "late_in_training.py"
-MAX_EXTRACT_BYTES = 2_000_000
 LOAD_ARRAYS = """
 import numpy
 table, index = (numpy.load(f"arrays/arg{i}.npy") for i in (0, 1))
@@ -21,80 +17,29 @@ print(table.view("float32").shape[0], index.view("int64")[7])
 """
 
 
-class Failure(Exception):
-    pass
-
-
-def demand(condition: object, message: str) -> None:
-    if not condition:
-        raise Failure(message)
-
-
-def printed(label: str, output: str) -> list[str]:
-    found = re.search(rf"^  {label} +(.*)$", output, re.MULTILINE)
-    if not found:
-        raise Failure(f"no `{label}` command in:\n{output}")
-    return shlex.split(found[1])
-
-
-class Story:
+class Story(Shell):
     """Each step uses what the one before printed, as a user would."""
 
-    def __init__(self, gtrace: Path, folder: Path) -> None:
-        self.folder = folder
-        (folder / "bin").mkdir()
-        (folder / "bin" / "gtrace").symlink_to(gtrace)
-        self.path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
-        self.report = self.extracted = self.extract = ""
-
-    def run(self, command: list[str], status: int | None = 0) -> str:
-        done = subprocess.run(
-            command,
-            cwd=self.folder,
-            env={**os.environ, "PATH": self.path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=90,
-        )
-        demand(
-            status in (None, done.returncode),
-            f"{shlex.join(command)} exited with {done.returncode}:\n{done.stdout[-2000:]}",
-        )
-        return done.stdout
-
-    def reproduce(self, command: list[str]) -> str:
-        start = time.monotonic()
-        self.run([*command, "--report", "report.json"], 1)
-        seconds = time.monotonic() - start
-        report = json.loads((self.folder / "report.json").read_text())
-        found = [(it["kind"], it["kernel"], it["block"]["bytes"]) for it in report["findings"]]
-        demand(found == [("out-of-bounds", "scatter", 5120)], f"it found {found}")
-        files = [frame["file"] for frame in report["findings"][0]["launched_at"]]
-        demand(any(file.endswith(PROGRAM.name) for file in files), f"its stack is {files}")
-        demand(report["readbacks"]["diverged"] == 0, "a readback diverged")
-        return f"{seconds:.2f} s"
+    finding = extracted = extract = ""
 
     def finds_the_bug(self) -> str:
         self.run(["gtrace", "record", "-o", "trace", "--", sys.executable, str(PROGRAM)])
-        self.report = self.run(["gtrace", "replay", "trace", "--guard-blocks"], 1)
-        return shlex.join(printed("extract", self.report))
+        self.finding = self.run(["gtrace", "replay", "trace", "--guard-blocks"], 1)
+        return shlex.join(printed("extract", self.finding))
 
     def extract_is_small(self) -> str:
-        command = printed("extract", self.report)
+        command = printed("extract", self.finding)
         self.extracted, self.extract = self.run(command), command[-1]
-        files = [path for path in (self.folder / self.extract).rglob("*") if path.is_file()]
-        size = sum(path.stat().st_size for path in files)
-        demand(size < MAX_EXTRACT_BYTES, f"it has {size:,} bytes")
-        return f"{size:,} bytes"
+        return f"{self.small_size(self.extract):,} bytes"
 
     def extract_reproduces(self) -> str:
-        return self.reproduce(printed("repeat", self.extracted))
+        seconds = self.reproduce(printed("repeat", self.extracted), PROGRAM)
+        return f"{seconds:.2f} s"
 
     def pack_reproduces(self) -> str:
         self.run(["gtrace", "pack", self.extract, "-o", "bug.tar"])
-        return self.reproduce(["gtrace", "replay", "bug.tar", "--guard-blocks"])
+        seconds = self.reproduce(["gtrace", "replay", "bug.tar", "--guard-blocks"], PROGRAM)
+        return f"{seconds:.2f} s"
 
     def dump_loads(self) -> str:
         self.run(["gtrace", "dump", "bug.tar", "--kernel", "scatter", "-o", "arrays"])
@@ -109,15 +54,6 @@ class Story:
         if not found:
             raise Failure(f"it reported no invalid access in the kernel:\n{output[-3000:]}")
         return f"{found[1]} {found[2]}"
-
-
-def passes(step: Callable[[], str]) -> bool:
-    try:
-        print(f"ok    {step.__name__}: {step()}", flush=True)
-    except (Failure, OSError, subprocess.TimeoutExpired) as error:
-        print(f"FAIL  {step.__name__}: {error}", flush=True)
-        return False
-    return True
 
 
 def main() -> int:

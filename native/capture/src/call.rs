@@ -129,6 +129,11 @@ impl Call {
         self
     }
 
+    pub fn in_context_numbered(mut self, id: u16) -> Call {
+        self.stamp.context = id;
+        self
+    }
+
     /// Writes an event in the thread's current context, and returns the call's status.
     pub fn emit(mut self, operation: &dyn Operation) -> Status {
         if !self.is_ignored() {

@@ -14,8 +14,8 @@ pub use plan::read as read_plan;
 use crate::call::Call;
 use crate::channel::Channel;
 use crate::cuda::abi::Status;
-use crate::cuda::{capturing, in_flight};
-use crate::generated::operations::{CloseWindow, OpenWindow, SnapshotReady};
+use crate::cuda::{capturing, contexts, in_flight};
+use crate::generated::operations::{CloseWindow, OpenWindow, SnapshotReady, SyncContext};
 use crate::{blocks, timing};
 use plan::plan;
 use std::sync::Mutex;
@@ -215,6 +215,10 @@ fn change(call: Call) {
 /// With work still running, its results go unseen, as they do when a program is killed.
 fn close(call: Call, is_idle: bool) {
     if is_idle {
+        // So that a fault at replay is not taken for one that the program was about to meet.
+        for (id, _) in contexts::all(call) {
+            call.in_context_numbered(id).emit(&SyncContext { id: id.into() });
+        }
         in_flight::settle(call);
         timing::flush(call);
     }

@@ -1,0 +1,83 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { folderBytes } from "../src/trace/mod.ts";
+import { gtrace } from "./support/gtrace.ts";
+import { startWindowed } from "./support/windows.ts";
+
+const WEIGHTS = 8 << 20;
+
+/** The largest size that the trace is seen to have before `end`. */
+async function peakBytes(trace: string, end: Promise<void>): Promise<number> {
+  let [peak, hasEnded] = [0, false];
+  for (end = end.finally(() => hasEnded = true); !hasEnded; await sleep(5)) {
+    try {
+      peak = Math.max(peak, folderBytes(trace));
+    } catch {
+      // A file went while it was being counted.
+    }
+  }
+  await end;
+  return peak;
+}
+
+Deno.test("--keep-last holds the run-up to a kill, and unchanged memory once", async () => {
+  using recording = await startWindowed(["--keep-last", "0.2"], "steady");
+  await recording.stdout.until("step 300\n");
+  await recording.send("k");
+  const { status, stdout, stderr } = await recording.finish();
+  assert.equal(status, 137);
+  const windows = recording.windows();
+  const [before, launches] = windows.at(-1)!;
+  assert.equal(before + launches, 2 * Number(/(\d+)\n$/.exec(stdout)![1]));
+  assert.ok(windows[0][0] > 0 && windows.length <= 3, `${windows}`);
+  assert.ok(folderBytes(recording.trace) < 1.1 * WEIGHTS);
+
+  const [, command] = /to replay the run-up:\n.*gtrace (replay .*)\n/.exec(stderr)!;
+  const replayed = await gtrace(command.split(" "));
+  assert.equal(replayed.status, 0, replayed.stdout);
+  assert.match(replayed.stdout, /([1-9]\d*) of \1 readbacks equal/);
+});
+
+Deno.test("--keep-last drops old payloads", async () => {
+  using recording = await startWindowed(["--keep-last", "0.05"], "churning");
+  await recording.stdout.until("step 400\n");
+  await recording.finish();
+  const steps = recording.windows().reduce((sum, [, launches]) => sum + launches / 2, 0);
+  assert.ok(steps < 200);
+  assert.ok(folderBytes(recording.trace) < 2 * (WEIGHTS + (steps + 12) * 2 ** 18));
+  await recording.replay();
+});
+
+Deno.test("--max-disk bounds a flight recorder, which goes on to the end", async () => {
+  using recording = await startWindowed(["--keep-last", "600", "--max-disk", "24M"], "churning");
+  const peak = await peakBytes(recording.trace, recording.stdout.until("step 300\n"));
+  const { status, stdout, stderr } = await recording.finish();
+  assert.equal(status, 0, stderr);
+  assert.ok(peak > WEIGHTS && peak <= 24e6, `${peak} bytes`);
+  const [before, launches] = recording.windows().at(-1)!;
+  assert.equal(before + launches, 2 * Number(/(\d+)\n$/.exec(stdout)![1]));
+  await recording.replay();
+});
+
+Deno.test("--max-disk alone ends the recording, and what fits replays", async () => {
+  using recording = await startWindowed(["--max-disk", "16M"], "churning");
+  const peak = await peakBytes(recording.trace, recording.stdout.until("step 100\n"));
+  const { status, stderr } = await recording.finish();
+  assert.equal(status, 3);
+  assert.match(stderr, /recorded only in part: .*--max-disk/);
+  assert.ok(Math.max(peak, folderBytes(recording.trace)) <= 16e6);
+  assert.ok((await recording.replay([], 3)).readbacks.equal > 0);
+});
+
+Deno.test("a recorder that is killed among its snapshots leaves windows that replay", async () => {
+  for (const steps of [20, 31, 42]) {
+    using recording = await startWindowed(["--keep-last", "0.02"], "churning");
+    await recording.stdout.until(`step ${steps}\n`);
+    recording.kill("SIGKILL");
+    await recording.stdout.until(`step ${steps + 5}\n`);
+    await recording.finish();
+    const { readbacks, text } = await recording.replay([], 3);
+    assert.ok(readbacks.equal > 0 && readbacks.diverged === 0, text);
+    assert.doesNotMatch(text, /missing|not in the trace/);
+  }
+});

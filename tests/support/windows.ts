@@ -1,0 +1,48 @@
+/** For the tests of windows: their program, and what each window of a trace holds. */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { EventReader, openTrace } from "../../src/trace/mod.ts";
+import { COMMAND, gtrace, programCommand, scratch } from "./gtrace.ts";
+import { start } from "./recording.ts";
+
+const commands = new Map<string, Promise<string[]>>();
+
+/** Starts recording a mode of tests/programs/driver/<program>.cpp. */
+export async function startWindowed(flags: string[], mode: string, program = "windows") {
+  const kernels = program === "windows" ? "driver/window_kernels" : "driver/kernels";
+  if (!commands.has(program)) {
+    commands.set(program, programCommand(`driver/${program}`, [], kernels));
+  }
+  const command = [...await commands.get(program)!, mode];
+  const folder = scratch();
+  const trace = join(folder.path, "trace");
+  return {
+    ...start([...COMMAND, "record", "-o", trace, ...flags, "--", ...command]),
+    trace,
+    [Symbol.dispose]: folder[Symbol.dispose],
+
+    /** How many launches came before each window, and how many it holds. */
+    windows: () =>
+      openTrace(trace).processes.flatMap(({ chunks }) => chunks).map((chunk) => {
+        using reader = new EventReader(chunk);
+        const events = [...reader];
+        const launches = events.filter(({ op }) => op === "launch" || op === "launchGraph");
+        return [events.find((it) => it.op === "openWindow")?.launches ?? 0, launches.length];
+      }),
+
+    async replay(flags: string[] = [], status = 0) {
+      const path = join(folder.path, "report.json");
+      const result = await gtrace(["replay", trace, "--report", path, ...flags]);
+      assert.equal(result.status, status, result.stdout + result.stderr);
+      return { ...JSON.parse(Deno.readTextFileSync(path)), text: result.stdout + result.stderr };
+    },
+  };
+}
+
+/** The same, for a program that ends by itself, and well. */
+export async function recordWindowed(...what: Parameters<typeof startWindowed>) {
+  const recording = await startWindowed(...what);
+  const { status, stderr } = await recording.finish();
+  assert.equal(status, 0, stderr);
+  return { ...recording, stderr };
+}
