@@ -4,8 +4,9 @@ import type { Operation } from "./operations.ts";
 export const COLLECTIVE_OPERATIONS = {
   substitute: {
     id: 100,
-    doc: "A kernel that depends on other processes. Replay puts its results in its place.",
-    fields: { stream: "handle", name: "string" },
+    doc: "A kernel that depends on other processes. Replay puts its results in its place. With " +
+      "`own` it is the program's, and no `collective` describes it.",
+    fields: { stream: "handle", own: "u8", name: "string" },
   },
   collective: {
     id: 101,

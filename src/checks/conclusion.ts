@@ -43,7 +43,7 @@ export function conclude(supervised: Supervised, circumstances: Circumstances): 
   if (circumstances.checks.guard !== "none" && accounted < total) {
     unguarded["cut short by a fault or an error"] = total - accounted;
   }
-  const substituted = seen?.substituted ?? 0;
+  const substituted = seen ? seen.substituted.collective + seen.substituted.own : 0;
   if (circumstances.checks.guard !== "none" && substituted > 0) unguarded.substituted = substituted;
   const problems = problemsOf(supervised, circumstances);
   if (!supervised.reachedEnd && suppressed.some(({ finding }) => finding.kind === "device-fault")) {
@@ -119,7 +119,10 @@ function problemsOf(
     );
   }
   const { guarded, partlyGuarded, unguarded } = ledger.launches;
-  const [reached, asked] = [guarded + partlyGuarded, ledger.selected - (unguarded[REPORTED] ?? 0)];
+  // A collective is checked from its arguments. Nothing checks a substituted kernel of the program's.
+  const isOfAll = checks.event === undefined && checks.kernelFilter === undefined;
+  const asked = ledger.selected - (unguarded[REPORTED] ?? 0) + (isOfAll ? seen.substituted.own : 0);
+  const reached = guarded + partlyGuarded;
   if (checks.guard !== "none" && reached < asked / 2) {
     problems.push(`the guard reached only ${grouped(reached)} of ${counted(asked, "launch")}`);
   } else if (checks.guard === "none" && OUT_OF_MEMORY in unguarded) {
@@ -135,7 +138,7 @@ function neverFinished({ call, event }: Unfinished): string {
 }
 
 function notesOf(
-  { seen }: Supervised,
+  { seen, hasHung }: Supervised,
   circumstances: Circumstances,
   hasProblems: boolean,
 ): string[] {
@@ -152,7 +155,17 @@ function notesOf(
         "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",
     );
   }
+  if (hasHung && survey.importsMemory) {
+    notes.push(
+      "the process opened another's memory, and replay has no peer: a kernel that waits there is " +
+        "substituted only if its arguments, or tables that the host uploaded, lead to it",
+    );
+  }
   if (!seen) return notes;
+  if (seen.substituted.own > 0) {
+    const launches = counted(seen.substituted.own, "launch");
+    notes.push(`${launches} on memory shared with another process went unrun and unchecked`);
+  }
   if (seen.unfinished?.skipped === 0 && !seen.unfinished.isGuessed) {
     notes.push(neverFinished(seen.unfinished));
   }

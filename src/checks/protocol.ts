@@ -150,7 +150,7 @@ export interface Observations {
   failures: string[];
   untranslated: string[];
   forcedWaits: number;
-  substituted: number;
+  substituted: { collective: number; own: number };
   unfinished: Unfinished | undefined;
   isTranslated: boolean;
   startupSeconds: number;

@@ -39,6 +39,8 @@ export class Survey extends Census {
   readonly changedSources = new Set<number>();
   /** The last event at which the program saw the device finish something, and without error. */
   lastWait = -1;
+  /** Whether it has opened another process's memory. */
+  importsMemory = false;
   /** Why the events end early. */
   readonly damage: string | undefined;
 
@@ -70,7 +72,11 @@ export class Survey extends Census {
       case "syncEvent":
       case "syncContext":
         return void (this.lastWait = event.number);
+      case "createPhysical":
+        // Only an import's size is not known.
+        return void (this.importsMemory ||= event.bytes === 0);
       case "allocate":
+        this.importsMemory ||= event.memory === "imported";
         if (event.memory === "pinned" || event.memory === "registered") return;
         return widen(this.ranges, event);
       case "map":

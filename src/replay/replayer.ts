@@ -225,7 +225,7 @@ export class Replayer {
       case "launchGraph":
         return this.#launchGraph(event);
       case "substitute":
-        return void this.substitutes.launches++;
+        return void this.substitutes.launches[event.own ? "own" : "collective"]++;
       case "collective":
       case "receive":
         return this.#receive(event, node !== undefined);

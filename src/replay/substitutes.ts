@@ -12,8 +12,8 @@ import type {
 export type Receiver = CollectiveEvent | ReceiveEvent;
 
 export class Substitutes {
-  /** How many kernel runs were left out. */
-  launches = 0;
+  /** How many kernel runs were left out: collectives', and the program's own. */
+  readonly launches = { collective: 0, own: 0 };
   readonly #runs = new Map<number, Iterator<Delivery | undefined, undefined>>();
 
   constructor(

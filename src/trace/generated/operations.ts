@@ -502,10 +502,11 @@ export interface TimesDroppedEvent extends Header {
   count: number;
 }
 
-/** A kernel that depends on other processes. Replay puts its results in its place. */
+/** A kernel that depends on other processes. Replay puts its results in its place. With `own` it is the program's, and no `collective` describes it. */
 export interface SubstituteEvent extends Header {
   op: "substitute";
   stream: bigint;
+  own: number;
   name: string;
 }
 
@@ -782,7 +783,7 @@ export const FIELD_TYPES: Record<Event["op"], Record<string, string>> = {
   deviceTime: {"ticket":"size","node":"i32","clock":"u32","start":"handle","length":"size","kind":"u8","name":"string"},
   clockSample: {"clock":"u32","device":"handle","host":"handle","error":"size","method":"string"},
   timesDropped: {"count":"size"},
-  substitute: {"stream":"handle","name":"string"},
+  substitute: {"stream":"handle","own":"u8","name":"string"},
   collective: {"stream":"handle","source":"address","sourceBytes":"size","target":"address","targetBytes":"size","ticket":"u32","name":"string"},
   receive: {"stream":"handle","target":"address","ticket":"u32","parameters":"bytes"},
   delivery: {"ticket":"u32","run":"u32","offset":"size","total":"size","content":"content"},
@@ -857,7 +858,7 @@ export function decodeFields(id: number, from: FieldReader, header: Header): Eve
     case 81: return { op: "deviceTime", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.size(), node: from.i32(), clock: from.u32(), start: from.handle(), length: from.size(), kind: from.u8(), name: from.string() };
     case 82: return { op: "clockSample", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, clock: from.u32(), device: from.handle(), host: from.handle(), error: from.size(), method: from.string() };
     case 83: return { op: "timesDropped", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, count: from.size() };
-    case 100: return { op: "substitute", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), name: from.string() };
+    case 100: return { op: "substitute", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), own: from.u8(), name: from.string() };
     case 101: return { op: "collective", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), source: from.address(), sourceBytes: from.size(), target: from.address(), targetBytes: from.size(), ticket: from.u32(), name: from.string() };
     case 102: return { op: "receive", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, stream: from.handle(), target: from.address(), ticket: from.u32(), parameters: from.bytes() };
     case 103: return { op: "delivery", number: header.number, call: header.call, time: header.time, duration: header.duration, thread: header.thread, stack: header.stack, status: header.status, context: header.context, ticket: from.u32(), run: from.u32(), offset: from.size(), total: from.size(), content: from.content() };
@@ -934,7 +935,7 @@ export function encodeFields(event: Event, to: FieldWriter): void {
     case "deviceTime": to.size(event.ticket); to.i32(event.node); to.u32(event.clock); to.handle(event.start); to.size(event.length); to.u8(event.kind); to.string(event.name); return;
     case "clockSample": to.u32(event.clock); to.handle(event.device); to.handle(event.host); to.size(event.error); to.string(event.method); return;
     case "timesDropped": to.size(event.count); return;
-    case "substitute": to.handle(event.stream); to.string(event.name); return;
+    case "substitute": to.handle(event.stream); to.u8(event.own); to.string(event.name); return;
     case "collective": to.handle(event.stream); to.address(event.source); to.size(event.sourceBytes); to.address(event.target); to.size(event.targetBytes); to.u32(event.ticket); to.string(event.name); return;
     case "receive": to.handle(event.stream); to.address(event.target); to.u32(event.ticket); to.bytes(event.parameters); return;
     case "delivery": to.u32(event.ticket); to.u32(event.run); to.size(event.offset); to.size(event.total); to.content(event.content); return;

@@ -177,7 +177,7 @@ impl GraphTaps {
         let mut are_routed = true;
         for (span, node) in nodes {
             let run = (node.captured.ticket, node.captured.runs.fetch_add(1, Ordering::Relaxed));
-            let target = parcel.add(run, 0, span.bytes, span.bytes);
+            let target = parcel.add(&node.captured.tap, run, span, span);
             are_routed &= node.route_to(executable, (span.bytes > 0).then_some((span, target)));
         }
         if !are_routed {

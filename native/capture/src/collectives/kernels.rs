@@ -58,13 +58,14 @@ impl Substitution<'_> {
     /// After the launch has succeeded.
     pub fn record(self, call: Call, handle: Handle, kernel: Handle) {
         let name = name_of(kernel);
-        let operation = Substitute { stream: streams::identify(call, handle), name: &name };
+        let own = matches!(self, Substitution::Program { .. }).into();
+        let operation = Substitute { stream: streams::identify(call, handle), own, name: &name };
         if capturing::is_active(call, handle) {
             capturing::emit(call, handle, &operation);
-            let own =
+            let parameters =
                 if let Substitution::Program { parameters, .. } = self { parameters } else { &[] };
             let kernels = &call.session.collectives.kernels;
-            lock(&kernels.known).insert((name, own.to_vec()));
+            lock(&kernels.known).insert((name, parameters.to_vec()));
             kernels.any.store(true, Ordering::Release);
         } else {
             call.emit(&operation);
@@ -116,7 +117,7 @@ fn describe_if_captured(
     let key = (name_of(kernel), parameters.to_vec());
     let is_known = lock(&kernels.known).contains(&key);
     if is_known {
-        emit(&Substitute { stream: 0, name: &key.0 });
+        emit(&Substitute { stream: 0, own: (!parameters.is_empty()).into(), name: &key.0 });
     }
     is_known
 }

@@ -19,6 +19,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Larger uploads are data, and are not searched for pointers.
 const TABLE_BYTES: u64 = 64 << 10;
 
+const UNFOLLOWED: &str = "points to memory that is shared with another process. Kernels that get \
+                          there only this way are replayed as they are, and one that waits there ends \
+                          in the watchdog; pass the pointer as an argument, or use NCCL";
+
 /// Device memory into which the host has put pointers to shared memory.
 #[derive(Default)]
 pub struct Tables {
@@ -103,11 +107,11 @@ pub unsafe fn after_transfer(call: Call, queued_on: Option<Handle>, transfer: &T
         if window::is_open(call) {
             unsafe { refresh_source(call, queued_on, transfer) };
         }
-    } else if source.bytes == transfer.width
-        && source.bytes <= TABLE_BYTES
-        && addresses.place(call, source.start) != Place::Device
-    {
-        note_upload(call, target, unsafe { source.read() });
+    } else if source.bytes == transfer.width && source.bytes <= TABLE_BYTES {
+        match addresses.place(call, source.start) {
+            Place::Device => note_copy(call, source, target),
+            _ => note_upload(call, target, unsafe { source.read() }),
+        }
     }
 }
 
@@ -135,6 +139,30 @@ unsafe fn refresh_source(call: Call, queued_on: Option<Handle>, transfer: &Trans
     }
 }
 
+fn note_copy(call: Call, source: Span, target: Span) {
+    let tables = lock(&call.session.collectives.tables.tables);
+    let copy_of = |table: &Table| {
+        let part = table.span.intersection(source);
+        let content = &table.content[(part.start - table.span.start) as usize..];
+        let start = target.start + (part.start - source.start);
+        (Span { start, ..part }, content[..part.bytes as usize].to_vec())
+    };
+    let copies: Vec<_> = tables.iter().filter(|it| it.span.overlaps(source)).map(copy_of).collect();
+    drop(tables);
+    copies.into_iter().for_each(|(span, content)| note_upload(call, span, &content));
+}
+
+/// What a substituted kernel left in a block. It comes too late to be followed.
+pub fn note_result(call: Call, span: Span, content: &[u8]) {
+    let is_known = || {
+        let tables = lock(&call.session.collectives.tables.tables);
+        tables.iter().any(|table| table.span.overlaps(span))
+    };
+    if span.bytes <= TABLE_BYTES && !is_known() && reach(call, content).is_some() {
+        warn_once(call, || "a kernel's result".to_owned(), UNFOLLOWED);
+    }
+}
+
 fn note_upload(call: Call, target: Span, content: &[u8]) {
     let Some(entry) = call.session.cuda.addresses.entry_at(target.start) else { return };
     let leads_to_shared = entry.place == Place::Device && reach(call, content).is_some();
@@ -143,10 +171,7 @@ fn note_upload(call: Call, target: Span, content: &[u8]) {
         return;
     }
     if entry.device.is_none() {
-        let problem = "points to memory that is shared with another process. Kernels that get there \
-                       only this way are replayed as they are, and one that waits there ends in the \
-                       watchdog; pass the pointer as an argument, or use NCCL";
-        warn_once(call, || "a module's variable".to_owned(), problem);
+        warn_once(call, || "a module's variable".to_owned(), UNFOLLOWED);
     }
     let tables = &call.session.collectives.tables;
     lock(&tables.tables).push(Table { span: target, content: content.to_vec() });

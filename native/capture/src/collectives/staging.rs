@@ -1,7 +1,8 @@
 //! The pinned memory that results pass through. A host function behind the copies writes them to the
 //! trace, so whatever has finished survives a crash, and a stream can use one buffer again and again.
 
-use super::warn_once;
+use super::taps::Tap;
+use super::{sharing, warn_once};
 use crate::call::Call;
 use crate::cuda::abi::*;
 use crate::cuda::addresses::Span;
@@ -50,6 +51,8 @@ struct Part {
     offset: u64,
     total: u64,
     span: Span,
+    /// Where it is on the device, if one of the program's kernels may have put pointers there.
+    origin: Option<u64>,
 }
 
 /// Results that are written together.
@@ -94,11 +97,13 @@ impl Parcel {
     }
 
     /// Returns where the part must be copied to.
-    pub fn add(&mut self, run: Run, offset: u64, bytes: u64, total: u64) -> u64 {
+    pub fn add(&mut self, tap: &Tap, run: Run, part: Span, whole: Span) -> u64 {
+        let (offset, bytes, total) = (part.start - whole.start, part.bytes, whole.bytes);
+        let origin = tap.is_of_kernel().then_some(part.start);
         let span = Span { start: self.buffer.span.start + self.used, bytes };
         assert!(span.end() <= self.buffer.span.end());
         self.used += bytes.next_multiple_of(ALIGNMENT);
-        self.parts.push(Part { run, offset, total, span });
+        self.parts.push(Part { run, offset, total, span, origin });
         span.start
     }
 
@@ -121,7 +126,7 @@ impl Drop for Parcel {
 /// # Safety
 /// Work that has just been queued must be writing to it, so that it cannot be freed before then.
 pub unsafe fn send_in_place(call: Call, handle: Handle, ticket: u32, span: Span) {
-    let part = Part { run: (ticket, 0), offset: 0, total: span.bytes, span };
+    let part = Part { run: (ticket, 0), offset: 0, total: span.bytes, span, origin: None };
     Sent { buffer: None, parts: vec![part] }.queue(call, handle);
 }
 
@@ -141,9 +146,12 @@ unsafe extern "C" fn write(sent: Opaque) {
     // SAFETY: a stream runs it once, with what `queue` made.
     let Sent { buffer, parts } = *unsafe { Box::from_raw(sent.cast::<Sent>()) };
     Call::observe(0, |call| {
-        for Part { run: (ticket, run), offset, total, span } in parts {
+        for Part { run: (ticket, run), offset, total, span, origin } in parts {
             // SAFETY: the stream has filled it, and goes no further until this returns.
             let content = Content::stored(unsafe { span.read() });
+            if let Some(start) = origin {
+                sharing::note_result(call, Span { start, ..span }, content.bytes);
+            }
             call.emit_without_context(&Delivery { ticket, run, offset, total, content });
         }
     });

@@ -8,6 +8,7 @@ use crate::cuda::addresses::{Place, Span};
 use crate::cuda::{capturing, driver, in_flight, streams};
 use crate::encoding::Operation;
 use crate::generated::operations::{Collective, Receive, Unsupported};
+use crate::timing::settings;
 
 /// A larger span goes through the same pinned buffer in turns.
 const STEP_BYTES: u64 = 32 << 20;
@@ -24,6 +25,10 @@ pub enum Purpose {
 }
 
 impl Tap {
+    pub fn is_of_kernel(&self) -> bool {
+        matches!(&self.purpose, Purpose::Receive { parameters, .. } if !parameters.is_empty())
+    }
+
     pub fn describe(&self, stream: Handle, ticket: u32, emit: &mut dyn FnMut(&dyn Operation)) {
         match self.purpose {
             Purpose::Collective { name, source, target } => emit(&Collective {
@@ -60,6 +65,9 @@ pub fn queue(call: Call, handle: Handle, mut tap: Tap) {
         call.emit(&Unsupported { name: b"a collective that delivers to host or managed memory" });
         tap.span.bytes = 0;
     }
+    if settings::get().without_data {
+        tap.span.bytes = 0;
+    }
     if capturing::is_active(call, handle) {
         return graph_taps::capture(call, handle, tap);
     }
@@ -73,7 +81,7 @@ pub fn queue(call: Call, handle: Handle, mut tap: Tap) {
         let Some(mut parcel) = Parcel::new(call, handle, bytes) else {
             return staging::report_failure(call);
         };
-        let target = parcel.add((ticket, 0), start - span.start, bytes, span.bytes);
+        let target = parcel.add(&tap, (ticket, 0), Span { start, bytes }, span);
         let stream = streams::explicit(call, handle);
         // SAFETY: the parcel has room there, and keeps it until its host function has run.
         if unsafe { driver::read(target as *mut u8, start, bytes, stream) } != SUCCESS {

@@ -8,6 +8,7 @@ use super::{callbacks, capturing, in_flight, streams};
 use crate::call::Call;
 use crate::encoding::Content;
 use crate::generated::operations::{Fill, Nothing, Readback, Unsupported, Upload};
+use crate::{collectives, window};
 
 pub const ARRAY_COPY: Unsupported<'static> = Unsupported { name: b"a copy to or from an array" };
 
@@ -68,10 +69,18 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
     stream: Option<Handle>,
     transfers: impl FnOnce() -> T,
 ) -> Status {
-    let (call, handle) = (call.located(), stream.unwrap_or(0));
+    let handle = stream.unwrap_or(0);
     if capturing::is_active(call, handle) {
-        return capturing::emit(call.ended(forward()), handle, &Nothing {});
+        return capturing::emit(call.located().ended(forward()), handle, &Nothing {});
     }
+    if !window::is_open(call) {
+        let status = forward();
+        for transfer in transfers().into_iter().filter(|_| status == SUCCESS) {
+            unsafe { collectives::after_transfer(call, stream, &transfer) };
+        }
+        return status;
+    }
+    let call = call.located();
     let plan = |transfer| (route(call, &transfer, stream.is_some()), transfer);
     let planned: Vec<_> = transfers().into_iter().map(plan).collect();
     let in_place: Vec<_> = planned.iter().flat_map(|((_, spans), _)| spans).copied().collect();
@@ -93,7 +102,7 @@ pub unsafe fn transfer<T: IntoIterator<Item = Transfer>>(
             continue;
         }
         has_waited |= matches!(route, Route::Readback { pinned: false } | Route::Nothing);
-        unsafe { crate::collectives::after_transfer(call, stream, transfer) };
+        unsafe { collectives::after_transfer(call, stream, transfer) };
         unsafe { emit(call, route, transfer, stream, id) };
     }
     if status != SUCCESS {

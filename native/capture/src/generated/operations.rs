@@ -944,15 +944,17 @@ impl Operation for TimesDropped {
     }
 }
 
-/// A kernel that depends on other processes. Replay puts its results in its place.
+/// A kernel that depends on other processes. Replay puts its results in its place. With `own` it is the program's, and no `collective` describes it.
 pub struct Substitute<'a> {
     pub stream: u64,
+    pub own: u8,
     pub name: &'a [u8],
 }
 impl Operation for Substitute<'_> {
     fn id(&self) -> u16 { 100 }
     fn encode(&self, out: &mut Vec<u8>) {
         self.stream.put(out);
+        self.own.put(out);
         self.name.put(out);
     }
 }

@@ -1,0 +1,118 @@
+/** One rank's collectives, over a stand-in for NCCL whose results differ in every run. */
+import assert from "node:assert/strict";
+import { dirname, join } from "node:path";
+import { buildKernels, buildProgram } from "./kit/build.ts";
+import { gtrace, record } from "./support/gtrace.ts";
+
+const CHECKS = ["--guard-blocks", "--regions-strict", "--races"];
+const MIB = 1 << 20;
+
+async function build() {
+  const flags = ["-Wl,-soname,libnccl.so"];
+  const library = dirname(await buildKernels("tests/programs/ranks/libnccl.cpp", { flags }));
+  const linking = [`-Wl,--no-as-needed,-rpath,${library},${join(library, "libnccl.so")}`];
+  return await Promise.all([
+    buildProgram("tests/programs/ranks/collectives.cpp", { flags: linking }),
+    buildKernels("tests/programs/ranks/collectives.cu"),
+  ]);
+}
+
+let command: Promise<string[]> | undefined;
+
+async function recordMode(mode: string, flags: string[] = []) {
+  return await record([...await (command ??= build()), mode], { flags });
+}
+
+type Recording = Awaited<ReturnType<typeof record>>;
+
+async function assertEqual(recording: Recording, flags: string[], counts: [number, number]) {
+  const { status, stdout, stderr, report } = await recording.replay(flags);
+  assert.equal(status, 0, stdout + stderr);
+  assert.deepEqual([report.launches.substituted, report.readbacks.equal], counts, stdout);
+  assert.deepEqual([report.readbacks.diverged, report.readbacks.nondeterministic], [0, 0]);
+  return report;
+}
+
+async function info({ trace }: Recording) {
+  return JSON.parse((await gtrace(["info", trace, "--json"])).stdout);
+}
+
+Deno.test("each operation's result is put back, and its buffers fit their blocks", async () => {
+  using recording = await recordMode("every-operation");
+  assert.doesNotMatch(recording.stderr, /warning/);
+  await assertEqual(recording, ["--no-placement"], [14, 14]);
+  const { launches } = await assertEqual(recording, CHECKS, [14, 14]);
+  assert.deepEqual(
+    [launches.total, launches.guarded, launches.unguarded],
+    [28, 14, { substituted: 14 }],
+  );
+});
+
+const COUNTS: Record<string, [number, number]> = {
+  "grouped": [2, 2],
+  "non-blocking": [2, 2],
+  "opened": [1, 1],
+  "large": [1, 1],
+};
+for (const [mode, counts] of Object.entries(COUNTS)) {
+  Deno.test(`collectives, ${mode}: every readback is equal`, async () => {
+    using recording = await recordMode(mode);
+    await assertEqual(recording, [], counts);
+  });
+}
+
+for (const mode of ["rounds", "graph"]) {
+  Deno.test(`collectives, ${mode}: each run has its own result, and info shows their share`, async () => {
+    using recording = await recordMode(mode);
+    await assertEqual(recording, [], [12, 3]);
+    await assertEqual(recording, CHECKS, [12, 3]);
+    const summary = await info(recording);
+    assert.equal(summary.processes[0].delivered_bytes, 12 * MIB);
+    assert.equal(Math.floor(summary.collective_bytes / MIB), 12);
+    const { stdout } = await gtrace(["info", recording.trace]);
+    assert.match(stdout, /collectives +their results take 1\d\S* MB, 9\d\.\d% of the trace/);
+  });
+
+  Deno.test(`collectives, ${mode}: results are stored only inside windows`, async () => {
+    using recording = await recordMode(mode, ["--profiler-api"]);
+    await assertEqual(recording, [], [4, 2]);
+    const { bytes, collective_bytes } = await info(recording);
+    assert.equal(Math.floor(collective_bytes / MIB), 4);
+    // Each of the two snapshots holds one more result.
+    assert.equal(Math.floor(bytes / MIB), 6);
+  });
+}
+
+const BUGS = {
+  "too-long": ["out-of-bounds", "ncclAllReduce", "write", 256, 12],
+  "too-long-in-graph": ["out-of-bounds", "ncclAllReduce", "write", 256, 12],
+  "short-source": ["out-of-bounds", "ncclReduceScatter", "read", 512, 256],
+  "freed": ["use-after-free", "ncclAllReduce", "write", 256, undefined],
+  "freed-under-graph": ["use-after-free", "ncclAllReduce", "write", 256, undefined],
+  "reused-in-flight": ["stream-race", "ncclAllReduce", undefined, 256, undefined],
+};
+for (const [mode, expected] of Object.entries(BUGS)) {
+  Deno.test(`collectives, ${mode}: is found, with its rank and line`, async () => {
+    using recording = await recordMode(mode);
+    const { status, stdout, report } = await recording.replay(CHECKS);
+    assert.deepEqual([status, report.findings.length], [1, 1], stdout);
+    const [{ kind, call, access, block, distance, rank, launched_at: [frame] }] = report.findings;
+    assert.deepEqual([kind, call, access, block.bytes, distance], expected);
+    assert.equal(rank, 1);
+    assert.match(Deno.readTextFileSync(frame.file).split("\n")[frame.line - 1], new RegExp(call));
+  });
+}
+
+Deno.test("a collective that never finished is named, and other streams are replayed", async () => {
+  using recording = await recordMode("stranded");
+  const { status, stdout, report } = await recording.replay();
+  assert.equal(status, 3, stdout);
+  assert.match(stdout, /ncclAllReduce \(event \d+\) never finished.* left out 1 operation/);
+  assert.deepEqual([report.launches.total, report.readbacks.equal], [2, 1]);
+});
+
+Deno.test("an NCCL kernel whose call was not seen gets a warning, and no clean verdict", async () => {
+  using recording = await recordMode("unseen-call");
+  assert.match(recording.stderr, /`ncclDevKernel_StandIn` comes from an NCCL .* use libnccl.so/);
+  assert.equal((await recording.replay()).status, 3);
+});

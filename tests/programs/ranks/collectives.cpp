@@ -1,0 +1,162 @@
+// Rank 1 of three, over the stand-in for NCCL.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "../driver/common.h"
+#include "../pool.h"
+#include "nccl.h"
+
+Communicator comm{1};
+Pool* pool;
+CUstream stream;
+
+Buffer block(size_t parts = 1) { return pool->take(parts * BYTES); }
+
+// Computes with a result, and reads all of it back.
+void consume(Buffer result, size_t parts = 1) {
+  step(stream, result, 1);
+  finish(stream);
+  kit::download<unsigned>(result, parts * COUNT);
+}
+
+void allReduce(Buffer both, size_t count = COUNT) {
+  EXPECT(ncclAllReduce(both, both, count, WORD, 0, &comm, stream) == 0);
+}
+
+// Each buffer is just as large as its operation needs, and one that this rank does not use is null.
+void everyOperation() {
+  const Buffer one = block(), all = block(RANKS), unused = 0;
+  ncclAllReduce(block(), one, 2 * COUNT, HALF, 0, &comm, stream), consume(one);
+  ncclBroadcast(unused, one, COUNT / 2, DOUBLE, 0, &comm, stream), consume(one);
+  ncclBcast(one, COUNT, WORD, 1, &comm, stream), consume(one);
+  ncclBcast(one, COUNT, WORD, 2, &comm, stream), consume(one);
+  ncclReduce(one, unused, COUNT, WORD, 0, 0, &comm, stream), consume(one);
+  ncclReduce(block(), one, COUNT, WORD, 0, 1, &comm, stream), consume(one);
+  ncclAllGather(all + BYTES, all, COUNT, WORD, &comm, stream), consume(all, RANKS);
+  ncclReduceScatter(all, one, COUNT, WORD, 0, &comm, stream), consume(one);
+  ncclAlltoAll(block(RANKS), all, COUNT, WORD, &comm, stream), consume(all, RANKS);
+  ncclGather(one, unused, COUNT, WORD, 0, &comm, stream), consume(one);
+  ncclGather(one, all, COUNT, WORD, 1, &comm, stream), consume(all, RANKS);
+  ncclScatter(unused, one, COUNT, WORD, 0, &comm, stream), consume(one);
+  ncclSend(one, COUNT, WORD, 0, &comm, stream), consume(one);
+  ncclRecv(one, COUNT, WORD, 0, &comm, stream), consume(one);
+  EXPECT(ncclRecv(one, COUNT, WORD, 0, nullptr, stream) != 0);
+}
+
+void grouped() {
+  const Buffer first = block(), second = block();
+  CUstream other = kit::createStream();
+  ncclGroupStart();
+  ncclGroupStart();
+  allReduce(first);
+  ncclGroupEnd();
+  ncclRecv(second, COUNT, WORD, 0, &comm, other);
+  // This comes before both operations.
+  step(stream, first, 2);
+  for (int state = ncclGroupEnd(); state == IN_PROGRESS;) ncclCommGetAsyncError(&comm, &state);
+  follow(stream, other);
+  consume(first);
+  consume(second);
+}
+
+void opened() {
+  void* found = dlsym(dlopen("libnccl.so", RTLD_NOW), "ncclRecv");
+  const Buffer values = block();
+  reinterpret_cast<decltype(&ncclRecv)>(found)(values, COUNT, WORD, 0, &comm, stream);
+  consume(values);
+}
+
+void large() {
+  const size_t parts = (33 << 20) / BYTES;
+  const Buffer values = kit::allocate(parts * BYTES);
+  allReduce(values, parts * COUNT);
+  consume(values, parts);
+}
+
+// Two results of 1 MiB in each of six rounds. The profiler covers the third and the fifth.
+void rounds(bool isGraph) {
+  const size_t count = 1 << 18;
+  const Buffer values = pool->take(count * sizeof(unsigned)), sums = block();
+  auto round = [&] {
+    for (int i = 0; i < 2; i++) allReduce(values, count), add(stream, sums, values);
+  };
+  CUgraph graph = isGraph ? capture(stream, round) : nullptr;
+  CUgraphExec executable = isGraph ? instantiate(graph) : nullptr;
+  if (isGraph) CHECK(cuGraphDestroy(graph));
+  for (int i = 0; i < 6; i++) {
+    if (i == 2 || i == 4) CHECK(cuProfilerStart());
+    isGraph ? CHECK(cuGraphLaunch(executable, stream)) : round();
+    if (i % 2 == 0) consume(sums);
+    if (i == 2 || i == 4) CHECK(cuProfilerStop());
+  }
+  finish(stream);
+}
+
+void tooLong() { allReduce(block(), COUNT + 3); }
+
+void shortSource() { ncclReduceScatter(block(RANKS - 1), block(), COUNT, WORD, 0, &comm, stream); }
+
+void tooLongInGraph() { run(instantiate(capture(stream, tooLong)), stream); }
+
+void freed() {
+  const Buffer values = block();
+  pool->give(values);
+  allReduce(values);
+}
+
+void freedUnderGraph() {
+  const Buffer values = block();
+  CUgraphExec graph = instantiate(capture(stream, [&] { allReduce(values); }));
+  pool->give(values);
+  run(graph, stream);
+}
+
+void reusedInFlight() {
+  const Buffer values = block();
+  CUstream other = kit::createStream();
+  allReduce(values);
+  pool->give(values);
+  step(other, pool->takeAt(values, BYTES), 1);
+  finish(other);
+}
+
+// The peers never come, and the launcher ends the process. Another stream gets on meanwhile.
+void stranded() {
+  const Buffer values = block(), elsewhere = block();
+  CUstream other = kit::createStream();
+  comm.microseconds = 10'000'000;
+  allReduce(values);
+  step(stream, values, 1);
+  step(other, elsewhere, 1);
+  finish(other);
+  EXPECT(holds(elsewhere, 1));
+  _exit(0);
+}
+
+// As a library that is linked statically would.
+void unseenCall() { kit::launch(comm.kernel, 1, 1, stream, block(), BYTES, 0u); }
+
+int main(int, char** argv) {
+  setenv("RANK", "1", 1);
+  kit::start();
+  comm.kernel = kit::function(kit::loadKernels(argv), "ncclDevKernel_StandIn");
+  pool = new Pool;
+  stream = kit::createStream();
+  const int status = runMode(argv, {{"every-operation", everyOperation},
+                                    {"grouped", grouped},
+                                    {"non-blocking", [] { comm.blocks = false, grouped(); }},
+                                    {"opened", opened},
+                                    {"large", large},
+                                    {"rounds", [] { rounds(false); }},
+                                    {"graph", [] { rounds(true); }},
+                                    {"too-long", tooLong},
+                                    {"short-source", shortSource},
+                                    {"too-long-in-graph", tooLongInGraph},
+                                    {"freed", freed},
+                                    {"freed-under-graph", freedUnderGraph},
+                                    {"reused-in-flight", reusedInFlight},
+                                    {"stranded", stranded},
+                                    {"unseen-call", unseenCall}});
+  finish(stream);
+  return status;
+}

@@ -1,0 +1,8 @@
+#include "../driver/kernels.cu"
+
+extern "C" __global__ void ncclDevKernel_StandIn(uint8_t* target, size_t bytes, unsigned wait) {
+  kit::sleep(wait);
+  uint64_t state = kit::clock();
+  for (size_t i = 0; i < bytes; i++) target[i] = (state = state * 6364136223846793005 + 1) >> 56;
+}
+KIT_EXPORT(ncclDevKernel_StandIn);
