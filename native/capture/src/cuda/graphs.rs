@@ -23,6 +23,8 @@ struct Executable {
     indexes: FxHashMap<Handle, usize>,
     /// Worked out at the first launch after a change.
     host_part: Option<HostPart>,
+    /// Whether a node allocates or frees.
+    changes_memory: bool,
     taps: GraphTaps,
 }
 
@@ -133,6 +135,7 @@ impl Walk<'_> {
             })
         };
         self.executable.host_part = None;
+        self.executable.changes_memory |= matches!(work, Work::Allocate(_) | Work::Free(_));
         let copy = if let Work::Copy(transfer) = work { Some(transfer) } else { None };
         self.executable.taps.set_node(call, graph, index, origin, copy);
     }
@@ -282,12 +285,15 @@ pub fn launch(
         return forward();
     }
     if !window::is_open(call) {
-        if GraphTaps::any(call)
-            && let Some(executable) = executables(call).get_mut(&graph)
-        {
-            executable.taps.close(call, graph);
-        }
-        return forward();
+        let changes_memory = executables(call).get_mut(&graph).is_some_and(|executable| {
+            if GraphTaps::any(call) {
+                executable.taps.close(call, graph);
+            }
+            executable.changes_memory
+        });
+        // A later snapshot must know what is live.
+        let launch = op::LaunchGraph { stream: 0, graph };
+        return if changes_memory { call.record(forward, &launch) } else { forward() };
     }
     let host = executables(call).get_mut(&graph).map(|Executable { nodes, host_part, .. }| {
         host_part.get_or_insert_with(|| HostPart::of(nodes)).clone()
