@@ -1,9 +1,8 @@
 /** `--report` is written whatever the outcome, and a command line that is refused is one. */
 import type { Command } from "commander";
-import { failureJson } from "../report/mod.ts";
 import { reasonOf } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
-import { saveReport } from "./replay.ts";
+import { saveFailure } from "./report_file.ts";
 
 const FLAG = "--report";
 
@@ -29,7 +28,7 @@ export function reportBadUsage(program: Command, [name, ...words]: string[], rea
   if (!command?.options.some(({ long }) => long === FLAG)) return;
   const problem = reason.replace(/^error: /, "").replaceAll("\n", " ");
   try {
-    saveReport({ report: reportPath(command, words) }, failureJson(problem));
+    saveFailure({ report: reportPath(command, words) }, problem);
   } catch (error) {
     warn(reasonOf(error));
   }

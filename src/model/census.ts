@@ -16,6 +16,7 @@ const DECODED = new Set<number>(
     "note",
     "unsupported",
     "upload",
+    "delivery",
     "allocate",
     "createPhysical",
     "free",
@@ -47,6 +48,7 @@ const STORED = v.object({
   peakBytes: v.pipe(BY_NUMBER, v.transform((pairs) => new Map(pairs))),
   events: NUMBER,
   uploadedBytes: NUMBER,
+  deliveredBytes: v.optional(NUMBER, 0),
   startTime: NUMBER,
   endTime: NUMBER,
   counts: BY_NAME,
@@ -72,6 +74,7 @@ export class Census {
   readonly peakBytes = new Map<number, number>();
   events = 0;
   uploadedBytes = 0;
+  deliveredBytes = 0;
   startTime = 0;
   endTime = 0;
 
@@ -138,6 +141,8 @@ export class Census {
         return tally(this.unsupported, event.name);
       case "upload":
         return void (this.uploadedBytes += event.content.bytes);
+      case "delivery":
+        return void (this.deliveredBytes += event.content.bytes);
       case "allocate":
         if (event.memory === "pinned" || event.memory === "registered") return;
         return this.#hold(event.address, event);

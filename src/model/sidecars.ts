@@ -1,15 +1,8 @@
 /** The region sidecars that belong to one recorded process. */
 import { join } from "node:path";
-import { findSidecars, RegionLog } from "../regions/mod.ts";
+import { findSidecars, ownSidecars, RegionLog } from "../regions/mod.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
-import {
-  EventReader,
-  isPacked,
-  listFolder,
-  type RecordedProcess,
-  type Trace,
-  TraceFile,
-} from "../trace/mod.ts";
+import { EventReader, type RecordedProcess, type Trace } from "../trace/mod.ts";
 
 export interface RegionOptions {
   /** Whether the trace's own sidecars count. */
@@ -18,42 +11,15 @@ export interface RegionOptions {
   extraPaths: string[];
 }
 
-/** The sidecars' reader takes files on disk, so packed ones are copied out while they are read. */
-function unpackedSidecars(folder: string): { path: string } & Disposable {
-  const path = Deno.makeTempDirSync({ prefix: "gtrace-regions-" });
-  const copies = { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
-  try {
-    for (const place of ["", "regions"]) {
-      Deno.mkdirSync(join(path, place), { recursive: true });
-      for (const { name, isFile } of listFolder(join(folder, place))) {
-        if (!isFile || !name.endsWith(".hrrr")) continue;
-        using file = new TraceFile(join(folder, place, name));
-        using copy = Deno.openSync(join(path, place, name), { write: true, createNew: true });
-        file.copyTo(copy);
-      }
-    }
-    return copies;
-  } catch (error) {
-    copies[Symbol.dispose]();
-    throw error;
-  }
-}
-
 function readSidecars(
   { recording, pid }: RecordedProcess,
   { useOwn, extraPaths }: RegionOptions,
   warn: (message: string) => void,
 ): RegionLog {
-  const folder = join(recording.path, `pid-${pid}`);
   try {
-    // An extract has none, and so needs no temporary folder.
-    const hasOwn = useOwn && listFolder(folder).some(({ name }) => /^regions$|\.hrrr$/.test(name));
-    using copies = hasOwn && isPacked(folder) ? unpackedSidecars(folder) : undefined;
-    const own = hasOwn ? [copies?.path ?? folder] : [];
-    return RegionLog.read([...own, ...extraPaths].flatMap((path) => findSidecars(path, pid)), {
-      origin: BigInt(recording.manifest.origin),
-      warn: (message) => warn(copies ? message.replace(copies.path, () => folder) : message),
-    });
+    const own = useOwn ? ownSidecars(join(recording.path, `pid-${pid}`), warn) : [];
+    const extra = extraPaths.flatMap((path) => findSidecars(path, pid));
+    return RegionLog.read([...own, ...extra], { origin: BigInt(recording.manifest.origin), warn });
   } catch (error) {
     throw new UserError(reasonOf(error));
   }

@@ -16,8 +16,10 @@ export class Stacks {
   readonly #sources = new Map<number, FrameSourceEvent[]>();
 
   add(event: FrameEvent | FrameSourceEvent): void {
-    if (event.op === "frame") this.#frames.set(event.id, event);
-    else this.#sources.set(event.frame, [...this.#sources.get(event.frame) ?? [], event]);
+    if (event.op === "frame") return void this.#frames.set(event.id, event);
+    const sources = this.#sources.get(event.frame) ?? [];
+    if (sources.length < MAX_DEPTH) sources.push(event);
+    this.#sources.set(event.frame, sources);
   }
 
   /** Innermost first. */

@@ -1,5 +1,12 @@
 /** What a trace holds, as plain JSON values. */
-import { type Chunk, folderBytes, type RecordedProcess, type Trace } from "../trace/mod.ts";
+import {
+  type Chunk,
+  folderBytes,
+  type RecordedProcess,
+  type Recording,
+  type Trace,
+} from "../trace/mod.ts";
+import { storedDeliveries } from "./delivered_share.ts";
 import { DEPTHS, type Examination, examine } from "./examination.ts";
 import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
 import { failureOf } from "./process_failure.ts";
@@ -30,10 +37,14 @@ export interface ProcessSummary {
     | "uploads"
     | "readbacks"
     | "copies"
-    | "fills",
+    | "fills"
+    | "collectives"
+    | "substituted",
     number
   >;
   uploaded_bytes: number;
+  /** Results of collectives, and of other work on memory that is shared between processes. */
+  delivered_bytes: number;
   /** Records in sidecars. Null if they were too large to be counted without `--verify`. */
   regions: { blocks: number; segments: number } | null;
   failed_calls: Record<string, number>;
@@ -48,6 +59,8 @@ export interface TraceSummary {
   path: string;
   format: number;
   bytes: number;
+  /** The part of `bytes` that holds delivered results. Null if only `--verify` would count it. */
+  collective_bytes: number | null;
   /** Nothing is missing or damaged, as far as `checked` can show. */
   complete: boolean;
   /** The files' `sizes` and end marks, all their `checksums` too, or also all `events`. */
@@ -78,11 +91,15 @@ export function summarize(
   const problems = [...trace.problems];
   const allowance = verify ? undefined : { bytes: QUICK_BYTES };
   const depths = new Set<Examination["depth"]>(["events"]);
+  const delivering: { recording: Recording; chunk: Chunk }[] = [];
   const byRecording = Map.groupBy(processes, ({ recording }) => recording);
   const summaries = [...byRecording].flatMap(([recording, own]) => {
     const examination = examine(recording, own, allowance);
     problems.push(...examination.problems);
     depths.add(examination.depth);
+    for (const [chunk, { totals }] of examination.chunks) {
+      if (totals.deliveredBytes > 0) delivering.push({ recording, chunk });
+    }
     return own.flatMap((process) =>
       process.chunks.map((chunk) => summarizeChunk(trace, process, chunk, examination))
     );
@@ -92,6 +109,7 @@ export function summarize(
     path: trace.path,
     format: Math.max(...trace.recordings.map(({ manifest }) => manifest.version)),
     bytes: folderBytes(trace.path),
+    collective_bytes: storedDeliveries(delivering, verify),
     complete,
     checked: DEPTHS.find((depth) => depths.has(depth))!,
     replayable: problems.length === 0 &&
@@ -169,8 +187,11 @@ function summarizeChunk(
       readbacks: totals.count("readback"),
       copies: totals.count("copy"),
       fills: totals.count("fill"),
+      collectives: totals.count("collective"),
+      substituted: totals.count("substitute"),
     },
     uploaded_bytes: totals.uploadedBytes,
+    delivered_bytes: totals.deliveredBytes,
     regions,
     failed_calls: totals.failedCalls,
     device_error: totals.deviceError ?? null,

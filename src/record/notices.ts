@@ -2,6 +2,7 @@
 import { inform, warn } from "../support/terminal.ts";
 import { placeInJob } from "./job.ts";
 import { type LauncherAdvice, launcherAdvice } from "./launchers.ts";
+import { preloadObstacle } from "./preload_obstacle.ts";
 import { type RankList, ranksText } from "./rank_list.ts";
 
 export interface Request {
@@ -48,6 +49,8 @@ export function warnOfEmptyRecording(
     const reason = `no process used the GPU, or ${advice.launcher} started it out of reach`;
     return advise(`nothing was recorded: ${reason}`, advice);
   }
+  const obstacle = preloadObstacle(command);
+  if (obstacle) return warn(`nothing was recorded: ${obstacle}`);
   warn(
     "nothing was recorded: no process used the GPU, or those that did are static, setuid, " +
       "cleared LD_PRELOAD, or ran on another host or in a container (start gtrace there)",

@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { basename, join } from "node:path";
+import { listFolder } from "../trace/mod.ts";
 import { failureReason } from "./failure_reason.ts";
 
 /**
@@ -18,10 +19,26 @@ export function findSidecars(path: string, pid: number): string[] {
     throw unreadable(path, error);
   }
   return [path, join(path, "regions"), join(path, `pid-${pid}`, "regions")]
-    .flatMap((folder) => sidecarNames(folder).map((name) => ({ folder, name })))
-    // Not `localeCompare`: the order of a merge must not depend on the machine's language.
-    .sort((a, b) => a.name < b.name ? -1 : a.name > b.name ? 1 : 0)
-    .map(({ folder, name }) => join(folder, name));
+    .flatMap((folder) => sidecarNames(folder).map((name) => join(folder, name))).sort(byName);
+}
+
+/** The sidecars in a process's folder of a trace, which may be packed. No link is followed. */
+export function ownSidecars(folder: string, warn: (message: string) => void): string[] {
+  const inFolder = (parent: string): string[] =>
+    listFolder(parent).flatMap(({ name, isFile, isDirectory }) => {
+      const [path, isRegions] = [join(parent, name), parent === folder && name === "regions"];
+      if (!isRegions && !name.endsWith(".hrrr")) return [];
+      if (isRegions ? isDirectory : isFile) return isRegions ? inFolder(path) : [path];
+      warn(`${path}: skipped: ${isRegions ? "not a plain folder" : "not a regular file"}`);
+      return [];
+    });
+  return inFolder(folder).sort().sort(byName);
+}
+
+/** Not `localeCompare`: the order of a merge must not depend on the machine's language. */
+function byName(...paths: [string, string]): number {
+  const [a, b] = paths.map((path) => basename(path));
+  return a < b ? -1 : a > b ? 1 : 0;
 }
 
 function sidecarNames(folder: string): string[] {

@@ -1,3 +1,4 @@
+import { isPacked, TraceFile } from "../trace/mod.ts";
 import { failureReason } from "./failure_reason.ts";
 import { BATCH, FRAME, HEADER, RECORD } from "./layout.ts";
 import type { RecordTable } from "./record_table.ts";
@@ -13,8 +14,8 @@ export function readSidecar(path: string, table: RecordTable, warn: Warn): void 
   const count: Warn = (message) => counts.set(message, (counts.get(message) ?? 0) + 1);
   try {
     // Asked first, because opening a FIFO waits for a writer.
-    if (Deno.statSync(path).isFile) {
-      using file = Deno.openSync(path);
+    if (isPacked(path) || Deno.statSync(path).isFile) {
+      using file = new TraceFile(path);
       const input = new Input(file);
       if (readHeader(input, count)) readFrames(input, table, count);
     } else {
@@ -83,12 +84,12 @@ class Input {
   #buffer = new Uint8Array(256 * 1024);
   #filled = 0;
   #dropped = 0;
-  readonly #file: Deno.FsFile;
+  readonly #file: TraceFile;
   view = new DataView(this.#buffer.buffer);
   /** Where in `view` the next unread byte is. */
   at = 0;
 
-  constructor(file: Deno.FsFile) {
+  constructor(file: TraceFile) {
     this.#file = file;
   }
 
@@ -108,6 +109,7 @@ class Input {
   /** Brings the next `bytes` into view, if the file has so many. May change `view` and `at`. */
   has(bytes: number): boolean {
     if (this.at + bytes <= this.#filled) return true;
+    if (this.position + bytes > this.#file.bytes) return false;
     const unread = this.#buffer.subarray(this.at, this.#filled);
     if (bytes > this.#buffer.length) {
       this.#buffer = new Uint8Array(bytes);
@@ -117,11 +119,10 @@ class Input {
     this.#dropped += this.at;
     this.#filled = unread.length;
     this.at = 0;
-    while (this.#filled < bytes) {
-      const read = this.#file.readSync(this.#buffer.subarray(this.#filled));
-      if (!read) return false;
-      this.#filled += read;
-    }
-    return true;
+    this.#filled += this.#file.fill(
+      this.#buffer.subarray(this.#filled),
+      this.#dropped + this.#filled,
+    );
+    return this.#filled >= bytes;
   }
 }

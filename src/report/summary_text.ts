@@ -10,6 +10,21 @@ function byName(counts: Record<string, number>): string {
   return Object.entries(counts).map(([name, count]) => `${name} (${grouped(count)})`).join(", ");
 }
 
+function peersText({ counts, delivered_bytes: bytes }: ProcessSummary): string {
+  if (bytes + counts.collectives + counts.substituted === 0) return "";
+  const launches = counted(counts.substituted, "substituted launch");
+  const work = `${counted(counts.collectives, "collective")} and ${launches}`;
+  return `${size(bytes)} received; ${work}${counts.graph_launches > 0 ? " outside graphs" : ""}`;
+}
+
+function shareLines({ bytes, collective_bytes: share }: TraceSummary): string[] {
+  if (share === 0) return [];
+  const text = share === null
+    ? "--verify counts their results' share of the trace"
+    : `their results take ${size(share)}, ${(100 * share / bytes).toFixed(1)}% of the trace`;
+  return [row("collectives", text)];
+}
+
 function processLines(process: ProcessSummary): string[] {
   const { counts, regions, device_error: error } = process;
   const rank = process.rank === null ? "" : `, rank ${process.rank}`;
@@ -45,6 +60,7 @@ function processLines(process: ProcessSummary): string[] {
         counted(counts.readbacks, "readback")
       }, ${grouped(counts.copies)} on the device, ${counted(counts.fills, "fill")}`,
     ),
+    ...optional("peers", peersText(process)),
     row(
       "memory",
       `${counted(counts.allocations, "driver allocation")}, ${
@@ -132,6 +148,7 @@ export function summaryText(summary: TraceSummary): string {
       )
     ),
     row("checked", CHECKED[summary.checked]),
+    ...shareLines(summary),
     ...summary.problems.map((problem) => row("problem", problem)),
     ...summary.losses.map((loss) => row("lost", loss)),
     ...failureLines(summary),

@@ -61,15 +61,27 @@ export function listFolder(path: string): Entry[] {
   ));
 }
 
-export function fileBytes(path: string): number {
-  return (packed(path)?.node as TarFile | undefined)?.bytes ?? Deno.lstatSync(path).size;
+/** A recorder deletes old chunks and packs while others are reading its trace. */
+export function unlessGone<T>(read: () => T, otherwise: T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return otherwise;
+    throw error;
+  }
 }
 
-export function folderBytes(folder: string): number {
+export function fileBytes(path: string): number {
+  const inArchive = packed(path)?.node as TarFile | undefined;
+  return inArchive?.bytes ?? unlessGone(() => Deno.lstatSync(path).size, 0);
+}
+
+/** Nothing of a trace's own lies deeper than `depth`. */
+export function folderBytes(folder: string, depth = 8): number {
   let bytes = 0;
-  for (const { name, isDirectory, isFile } of listFolder(folder)) {
+  for (const { name, isDirectory, isFile } of unlessGone(() => listFolder(folder), [])) {
     const path = join(folder, name);
-    if (isDirectory) bytes += folderBytes(path);
+    if (isDirectory && depth > 1) bytes += folderBytes(path, depth - 1);
     else if (isFile) bytes += fileBytes(path);
   }
   return bytes;
@@ -94,13 +106,18 @@ export class TraceFile implements Disposable {
   read(position: number, bytes: number): Uint8Array | undefined {
     if (position + bytes > this.bytes) return undefined;
     const buffer = new Uint8Array(bytes);
+    return this.fill(buffer, position) === bytes ? buffer : undefined;
+  }
+
+  /** Reads as much as there is and fits, and returns how much that was. */
+  fill(buffer: Uint8Array, position: number): number {
+    const bytes = Math.min(buffer.length, this.bytes - position);
     this.#file.seekSync(this.#start + position, Deno.SeekMode.Start);
-    for (let at = 0; at < bytes;) {
-      const count = this.#file.readSync(buffer.subarray(at));
-      if (count === null) return undefined;
-      at += count;
+    let filled = 0;
+    for (let count; filled < bytes; filled += count) {
+      if (!(count = this.#file.readSync(buffer.subarray(filled, bytes)))) break;
     }
-    return buffer;
+    return filled;
   }
 
   /** The file's first `bytes`, a few megabytes at a time. */

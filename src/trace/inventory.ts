@@ -4,7 +4,7 @@
  */
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { fileBytes, listFolder, TraceFile } from "./files.ts";
+import { fileBytes, listFolder, TraceFile, unlessGone } from "./files.ts";
 import type { Recording } from "./trace.ts";
 
 /** By path from the recording's folder. */
@@ -19,7 +19,7 @@ export const holdsData = (name: string): boolean => FRAME_FILE.test(name) || isS
 
 /** Paths from `folder`. Links are left out. */
 export function filesIn(folder: string, depth = RECORDING_DEPTH): string[] {
-  return listFolder(folder).flatMap(({ name, isFile, isDirectory }) => {
+  return unlessGone(() => listFolder(folder), []).flatMap(({ name, isFile, isDirectory }) => {
     if (isFile) return [name];
     if (!isDirectory || depth === 1) return [];
     return filesIn(join(folder, name), depth - 1).map((rest) => `${name}/${rest}`);

@@ -7,6 +7,11 @@ import type { Recording } from "./trace.ts";
 
 export class MissingPayload extends Error {}
 
+/** Of content that is read in one go, such as a code image. A few hashes can claim terabytes. */
+const MAX_WHOLE_BYTES = 4 * 2 ** 30;
+/** A `Map` holds no more. */
+const MAX_PIECES = 2 ** 24;
+
 interface Pack {
   name: string;
   file: FrameFile;
@@ -34,6 +39,9 @@ export class Payloads implements Disposable {
   #index(pack: Pack): void {
     this.#packs.push(pack);
     for (let frame, offset = 0; (frame = pack.file.frameAt(offset)); offset = frame.next) {
+      if (this.#places.size === MAX_PIECES) {
+        return void this.damage.push(`${pack.name} goes past the limit of ${MAX_PIECES} pieces`);
+      }
       if (frame.kind === FRAME_KINDS.piece) this.#places.set(keyOf(frame.key), { pack, offset });
     }
   }
@@ -64,6 +72,12 @@ export class Payloads implements Disposable {
     return true;
   }
 
+  /** What a piece takes in its pack, or 0 if it is missing. */
+  storedBytes(hash: Uint8Array): number {
+    const place = this.#places.get(keyOf(hash));
+    return place ? place.pack.file.frameAt(place.offset)!.next - place.offset : 0;
+  }
+
   lacksDataOf(event: Event): boolean {
     const work = "work" in event ? event.work : event;
     return "content" in work && work.content.form === "stored" && !this.has(work.content);
@@ -85,6 +99,7 @@ export class Payloads implements Disposable {
 
   read(content: Content): Uint8Array {
     if (content.form === "inline") return content.data;
+    if (content.bytes > MAX_WHOLE_BYTES) throw new MissingPayload("its data is over 4 GiB");
     if (!this.has(content)) throw new MissingPayload("its data is not in the packs");
     const whole = new Uint8Array(content.bytes);
     let at = 0;

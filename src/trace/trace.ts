@@ -1,7 +1,7 @@
 /** Finds what a trace's folders hold. No link inside a trace is followed. */
 import { basename, join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
-import { isPacked, listFolder, mountArchive } from "./files.ts";
+import { isPacked, listFolder, mountArchive, unlessGone } from "./files.ts";
 import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
 import { readRepairNote, REPAIR_NAME, type RepairNote } from "./repair_note.ts";
 
@@ -53,7 +53,7 @@ function numbered(
   kind: "isFile" | "isDirectory",
   name: RegExp,
 ): [number, string][] {
-  return listFolder(folder)
+  return unlessGone(() => listFolder(folder), [])
     .filter((entry) => entry[kind] && name.test(entry.name))
     .map((entry): [number, string] => [Number(name.exec(entry.name)![1]), join(folder, entry.name)])
     .sort(([a], [b]) => a - b);
