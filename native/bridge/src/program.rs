@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int, c_void, CStr};
 use std::io::{Error, Result};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 const FORWARDED: [c_int; 6] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
@@ -16,6 +16,12 @@ const STILL_RUNNING: i32 = -2;
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
 /// A signal that came when there was no program to pass it to.
 static UNCLAIMED_SIGNAL: AtomicI32 = AtomicI32::new(0);
+/// Ctrl-C has been pressed.
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
 
 /// A list of C strings for `exec`, which keeps order and duplicates as `Command` does not.
 struct Strings {
@@ -63,6 +69,9 @@ extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void)
     unsafe {
         let is_hang_up = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
         let is_ours_alone = (*info).si_code <= 0 || is_hang_up;
+        if signal == libc::SIGINT && !is_ours_alone {
+            INTERRUPTED.store(true, Ordering::SeqCst);
+        }
         match PROGRAM.load(Ordering::SeqCst) {
             0 => UNCLAIMED_SIGNAL.store(signal, Ordering::SeqCst),
             program if is_ours_alone && (*info).si_pid() != program => {
@@ -121,6 +130,17 @@ fn program_start(arguments: &[u8], environment: &[u8], state: &[u8]) -> i32 {
     attempt(|| start(Strings::new(arguments), Strings::new(environment), state))
 }
 
+/// A shell leaves its loop or script at Ctrl-C only if the signal itself has ended the command.
+extern "C" fn end_by_interrupt(status: c_int, _: *mut c_void) {
+    if status == 128 + libc::SIGINT {
+        // SAFETY: the default disposition is always valid.
+        unsafe {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            libc::raise(libc::SIGINT);
+        }
+    }
+}
+
 /// Returns the program's wait status, once.
 #[deno_bindgen]
 fn program_poll() -> i32 {
@@ -130,6 +150,10 @@ fn program_poll() -> i32 {
         0 => STILL_RUNNING,
         1.. => {
             PROGRAM.store(0, Ordering::SeqCst);
+            if libc::WIFSIGNALED(status) && INTERRUPTED.load(Ordering::SeqCst) {
+                // SAFETY: this library is never unloaded.
+                unsafe { on_exit(end_by_interrupt, std::ptr::null_mut()) };
+            }
             status
         }
         _ => {
