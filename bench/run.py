@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures gtrace on a real GPU, beside the plain program and the tools that it is compared with.
+"""Measures gtrace, beside the plain program and the tools that it is compared with.
 
 A row's variants take turns, so that a drifting clock or a busy neighbour slows all of them alike.
 """
@@ -13,9 +13,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
+from suite.gpu_rows import GPU_ROWS
+from suite.host_rows import HOST_ROWS
 from suite.processes import Failure, run
-from suite.rows import ROWS, Setting
+from suite.setting import Row, Setting
 from suite.tables import Table
+
+ROWS = {row.measure.__name__: row for row in GPU_ROWS + HOST_ROWS}
 
 
 def main() -> int:
@@ -24,7 +28,8 @@ def main() -> int:
     tables: list[Table] = []
     failed: list[str] = []
     try:
-        print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]))
+        if any(ROWS[name] in GPU_ROWS for name in options.rows):
+            print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]))
         print(run([gtrace, "--version"]))
     except Failure as failure:
         sys.exit(str(failure))
@@ -52,12 +57,13 @@ def main() -> int:
 def parse_command_line() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {n:<13}{r.measure.__doc__}" for n, r in ROWS.items()),
+        epilog=f"rows on a GPU:\n{listed(GPU_ROWS)}\nrows without one:\n{listed(HOST_ROWS)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="(default: all)")
-    add("--rounds", type=int, help="samples of each variant (default: 2 to 5, by the row's cost)")
+    add("rows", nargs="*", metavar="ROW", help="(default: all that need a GPU)")
+    add("--no-gpu", action="store_true", help="by default, run the rows that need none instead")
+    add("--rounds", type=int, help="samples of each variant (default: 1 to 5, by the row's cost)")
     add("--gtrace", type=Path, default=Path(__file__).resolve().parents[1] / "dist/gtrace")
     add("--folder", type=Path, help="where traces go; needs 11 GB (default: the temporary one)")
     add("--json", type=Path, metavar="FILE", help="also write every sample there")
@@ -69,8 +75,13 @@ def parse_command_line() -> argparse.Namespace:
     for name in options.rows:
         if name not in ROWS:
             parser.error(f"there is no row {name!r}; choose from {', '.join(ROWS)}")
-    options.rows = options.rows or list(ROWS)
+    default = HOST_ROWS if options.no_gpu else GPU_ROWS
+    options.rows = options.rows or [name for name, row in ROWS.items() if row in default]
     return options
+
+
+def listed(rows: list[Row]) -> str:
+    return "".join(f"  {row.measure.__name__:<13}{row.measure.__doc__}\n" for row in rows)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -28,6 +29,35 @@ def run(command: Command) -> str:
     if done.returncode != 0:
         raise Failure(command, f"status {done.returncode}", done.stdout + done.stderr)
     return done.stdout.strip()
+
+
+@dataclass
+class Usage:
+    """Of a command and the processes that it waited for."""
+
+    processor_seconds: float
+    # Of the largest process.
+    peak_megabytes: float
+    output: str
+
+
+def usage_of(command: Command, env: Mapping[str, str], *, is_quiet: bool = False) -> Usage:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL if is_quiet else output,
+            stderr=errors,
+            env={**os.environ, **env},
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            raise Failure(command, f"status {process.returncode}", output.read() + errors.read())
+        megabytes = used.ru_maxrss * 1024 / 1e6
+        return Usage(used.ru_utime + used.ru_stime, megabytes, output.read())
 
 
 def at_once(tasks: Iterable[Callable[[], object]]) -> None:

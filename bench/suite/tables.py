@@ -43,3 +43,9 @@ def sample(title: str, variants: Variants, rounds: int) -> Table:
             samples[name].append(variants[name]())
         order.reverse()
     return Table(title, samples)
+
+
+def sample_together(title: str, measure: Callable[[], dict[str, float]], rounds: int) -> Table:
+    """For a measurement that gives all the variants at once."""
+    results = [measure() for _ in range(rounds)]
+    return Table(title, {name: [result[name] for result in results] for name in results[0]})

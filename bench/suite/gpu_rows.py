@@ -1,21 +1,18 @@
-"""What is measured. Each row yields tables, and its docstring is its line in the help."""
+"""The rows that need a GPU."""
 
 import json
 import os
-import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from .processes import Command, Failure, Standby, at_once, run
+from .processes import Command, Failure, at_once, run
+from .setting import BENCH, GUARDS, Row, Setting
 from .tables import Table, Variants, sample
 
-BENCH = Path(__file__).resolve().parents[1]
-GUARDS = ["--guard-blocks", "--regions-strict"]
 SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
 # Replaying two lengths and subtracting cancels what happens once. The shorter must outlast the
 # search for nondeterminism that runs beside a replay's start, or steps would seem cheaper.
@@ -29,53 +26,37 @@ TINY_OPERATIONS = (20_000, 100_000)
 UPLOADED_GIGABYTES = 10
 
 
-@dataclass
-class Setting:
-    gtrace: Path
-    folder: Path
-    rounds: int
-    # Closed at the row's end.
-    stack: ExitStack
+def trace_of(setting: Setting, program: str, length: int) -> Path:
+    """Recorded once, and shared by the rows."""
+    trace = setting.folder / f"{program}-{length}"
+    if not trace.exists():
+        command = [sys.executable, BENCH / f"{program}.py", str(length)]
+        run([setting.gtrace, "record", "-o", trace, "--", *command])
+    return trace
 
-    def recorded(self, name: str, command: Command, *flags: str) -> Command:
-        """The command under `gtrace record`, with a trace that goes at the row's end."""
-        self.stack.callback(shutil.rmtree, self.folder / name, ignore_errors=True)
-        return [self.gtrace, "record", *flags, "-o", self.folder / name, "--", *command]
 
-    def standing_by(
-        self, commands: Mapping[str, Command], envs: Mapping[str, dict[str, str]] | None = None
-    ) -> Variants:
-        return {
-            name: self.stack.enter_context(Standby(command, (envs or {}).get(name))).take_turn
-            for name, command in commands.items()
-        }
+def prepare(setting: Setting, variants: Variants, **lengths: tuple[int, int]) -> None:
+    """Warms the variants up, and records each program at two lengths."""
+    traces = [partial(trace_of, setting, it, length) for it in lengths for length in lengths[it]]
+    at_once([*variants.values(), *traces])
 
-    def trace(self, program: str, length: int) -> Path:
-        """Recorded once, and shared by the rows."""
-        trace = self.folder / f"{program}-{length}"
-        if not trace.exists():
-            command = [sys.executable, BENCH / f"{program}.py", str(length)]
-            run([self.gtrace, "record", "-o", trace, "--", *command])
-        return trace
 
-    def prepare(self, variants: Variants, **lengths: tuple[int, int]) -> None:
-        """Warms the variants up, and records each program at two lengths."""
-        traces = [partial(self.trace, it, length) for it in lengths for length in lengths[it]]
-        at_once([*variants.values(), *traces])
+def replay_seconds(
+    setting: Setting, program: str, lengths: tuple[int, int], flags: list[str]
+) -> float:
+    """For each unit of the program's length."""
+    short, long = (after_startup(setting, trace_of(setting, program, it), flags) for it in lengths)
+    return (long - short) / (lengths[1] - lengths[0])
 
-    def replay_seconds(self, program: str, lengths: tuple[int, int], flags: list[str]) -> float:
-        """For each unit of the program's length."""
-        short, long = (self.after_startup(self.trace(program, it), flags) for it in lengths)
-        return (long - short) / (lengths[1] - lengths[0])
 
-    def after_startup(self, trace: Path, flags: list[str]) -> float:
-        path = self.folder / "report.json"
-        command = [self.gtrace, "replay", trace, *flags, "--report", path]
-        output = run(command)
-        report = json.loads(path.read_text())
-        if flags and report["launches"]["guarded"] < report["launches"]["total"]:
-            raise Failure(command, "some launches were not guarded", output)
-        return report["seconds"]["total"] - report["seconds"]["startup"]
+def after_startup(setting: Setting, trace: Path, flags: list[str]) -> float:
+    path = setting.folder / "report.json"
+    command = [setting.gtrace, "replay", trace, *flags, "--report", path]
+    output = run(command)
+    report = json.loads(path.read_text())
+    if flags and report["launches"]["guarded"] < report["launches"]["total"]:
+        raise Failure(command, "some launches were not guarded", output)
+    return report["seconds"]["total"] - report["seconds"]["startup"]
 
 
 def turns(program: str, *arguments: object) -> Command:
@@ -101,12 +82,15 @@ def recording(setting: Setting) -> Iterator[Table]:
 
     # The profiler takes seconds to stop after a whole run.
     training = variants_of("training_steps", PROFILED_STEPS)
+    paused = setting.recorded("paused", turns("training_steps"), "--start-paused")
+    training = {**training, **setting.standing_by({"record --start-paused": paused})}
     tiny = variants_of("tiny_launches", TINY_OPERATIONS[0] // 10)
     at_once([*training.values(), *tiny.values()])
     for title, variants in {"training step, ms": training, "tiny operation, us": tiny}.items():
         table = sample(title, variants, setting.rounds)
         if variants is training:
-            table.aim("recording, %", 100 * table.extra("record") / table.median("plain"), most=3)
+            for name, most in {"record": 3, "record --start-paused": 1}.items():
+                table.aim(f"{name}, %", 100 * table.extra(name) / table.median("plain"), most=most)
         else:
             table.aim("recording", table.extra("record"), most=1)
         table.aim("timing", table.extra("record --timing"), most=table.extra("torch.profiler") / 2)
@@ -116,13 +100,13 @@ def recording(setting: Setting) -> Iterator[Table]:
 def replay(setting: Setting) -> Iterator[Table]:
     """plain replay of both programs, beside the programs"""
     programs = setting.standing_by({it: turns(it) for it in ("training_steps", "tiny_launches")})
-    setting.prepare(programs, training_steps=REPLAYED_STEPS, tiny_launches=TINY_OPERATIONS)
+    prepare(setting, programs, training_steps=REPLAYED_STEPS, tiny_launches=TINY_OPERATIONS)
 
     def step() -> float:
-        return 1e3 * setting.replay_seconds("training_steps", REPLAYED_STEPS, [])
+        return 1e3 * replay_seconds(setting, "training_steps", REPLAYED_STEPS, [])
 
     def launch() -> float:
-        return 1e6 / 5 * setting.replay_seconds("tiny_launches", TINY_OPERATIONS, [])
+        return 1e6 / 5 * replay_seconds(setting, "tiny_launches", TINY_OPERATIONS, [])
 
     variants = {"the program": programs["training_steps"], "replay": step}
     table = sample("training step, ms", variants, setting.rounds)
@@ -142,10 +126,10 @@ def guard(setting: Setting) -> Iterator[Table]:
         {"the program": turns("training_steps"), on: sanitized, off: sanitized},
         {off: {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}},
     )
-    setting.prepare(peers, training_steps=GUARDED_STEPS)
+    prepare(setting, peers, training_steps=GUARDED_STEPS)
 
     def step(*flags: str) -> float:
-        return 1e3 * setting.replay_seconds("training_steps", GUARDED_STEPS, [*GUARDS, *flags])
+        return 1e3 * replay_seconds(setting, "training_steps", GUARDED_STEPS, [*GUARDS, *flags])
 
     guards = {"both ends": step, "--guard-side after": partial(step, "--guard-side", "after")}
     table = sample("training step, ms", {**peers, **guards}, setting.rounds)
@@ -159,10 +143,10 @@ def growth(setting: Setting) -> Iterator[Table]:
     kineto = setting.folder / "kineto.json"
     profile = [BENCH / "profiled.py", "--export", kineto, BENCH / "training_steps.py"]
     export = partial(run, [sys.executable, *profile, str(PROFILED_STEPS)])
-    setting.prepare({"export": export}, training_steps=GUARDED_STEPS)
+    prepare(setting, {"export": export}, training_steps=GUARDED_STEPS)
 
     def totals(steps: int) -> tuple[int, int]:
-        trace = setting.trace("training_steps", steps)
+        trace = trace_of(setting, "training_steps", steps)
         processes = json.loads(run([setting.gtrace, "info", trace, "--json"]))["processes"]
         size = sum(path.stat().st_size for path in trace.rglob("events*"))
         return size, sum(process["counts"]["launches"] for process in processes)
@@ -180,7 +164,7 @@ def uploads(setting: Setting) -> Iterator[Table]:
     """recording 10 GB of incompressible uploads, beside plain uploads and plain writes"""
     program = turns("uploads", UPLOADED_GIGABYTES)
     plain = setting.standing_by({"plain": program})
-    setting.prepare(plain)
+    prepare(setting, plain)
 
     def recorded() -> float:
         with ExitStack() as stack:
@@ -205,24 +189,15 @@ def collectives(setting: Setting) -> Iterator[Table]:
     """recording a data-parallel step of two NCCL ranks"""
     program = [sys.executable, BENCH / "two_ranks_steps.py"]
     variants = setting.standing_by({"plain": program, "record": setting.recorded("ranks", program)})
-    setting.prepare(variants)
+    prepare(setting, variants)
     yield sample("step of two ranks, ms", variants, setting.rounds)
 
 
-@dataclass
-class Row:
-    measure: Callable[[Setting], Iterator[Table]]
-    rounds: int
-
-
-ROWS = {
-    row.measure.__name__: row
-    for row in [
-        Row(recording, 5),
-        Row(replay, 2),
-        Row(guard, 2),
-        Row(growth, 1),
-        Row(uploads, 2),
-        Row(collectives, 5),
-    ]
-}
+GPU_ROWS = [
+    Row(recording, 5),
+    Row(replay, 2),
+    Row(guard, 2),
+    Row(growth, 1),
+    Row(uploads, 2),
+    Row(collectives, 5),
+]
