@@ -30,6 +30,10 @@ const WORK = new Set<number>(
     "syncStream",
     "syncEvent",
     "syncContext",
+    "substitute",
+    "collective",
+    "receive",
+    "delivery",
     // Capture exposes memory afresh in each window.
     "expose",
     "hostWrite",
