@@ -75,6 +75,6 @@ export class Workers {
     const expandGraphs = serial || seesEachLaunch || watchUntil > 0 ||
       Object.keys(handshakes).length > 0;
     const quiet = name === "check" ? {} : { traceKernels: false, traceSync: false, verbose: false };
-    return { ...options, placement, serial, expandGraphs, ...quiet };
+    return { ...options, placement, serial, expandGraphs, ignoresBlocks: !serial, ...quiet };
   }
 }

@@ -23,15 +23,21 @@ export type Reference =
     | { kind: "stray"; around: Range; freed: Block | undefined; endOf: Block | undefined }
   );
 
+const HALF = 2 ** 32;
+
+function halfAt(bytes: Uint8Array, at: number): number {
+  return (bytes[at] | bytes[at + 1] << 8 | bytes[at + 2] << 16 | bytes[at + 3] << 24) >>> 0;
+}
+
 export function wordAt(bytes: Uint8Array, offset: number): number {
-  let value = 0;
-  for (let at = offset + 7; at >= offset; at--) value = value * 256 + bytes[at];
-  return value;
+  return halfAt(bytes, offset) + halfAt(bytes, offset + 4) * HALF;
 }
 
 export function writeWord(bytes: Uint8Array, offset: number, value: number): void {
-  for (let at = offset; at < offset + 8; at++, value = Math.floor(value / 256)) {
-    bytes[at] = value % 256;
+  const [low, high] = [value >>> 0, Math.floor(value / HALF)];
+  for (let at = 0; at < 4; at++) {
+    bytes[offset + at] = low >>> 8 * at;
+    bytes[offset + 4 + at] = high >>> 8 * at;
   }
 }
 

@@ -144,19 +144,24 @@ function insert<T extends Range>(node: Node<T>, range: T): T | undefined {
   const child = Math.max(index, 0);
   const replaced = insert(node.entries[child], range);
   if (node.entries[child].entries.length > MAX_ENTRIES) splitChild(node, child);
-  else summarizeChild(node, child);
+  else if (replaced === undefined || replaced.bytes <= range.bytes) {
+    node.bases[child] = Math.min(node.bases[child], range.address);
+    node.ends[child] = Math.max(node.ends[child], range.address + range.bytes);
+  } else summarizeChild(node, child);
   return replaced;
 }
 
 // Thin nodes are not merged, only dropped when empty. The height still grows with the logarithm of
 // the additions at most, and a pool that frees and refills a node causes no splitting and merging.
-function remove<T>(node: Node<T>, address: number): T | undefined {
+function remove<T extends Range>(node: Node<T>, address: number): T | undefined {
   const index = lastAtOrBelow(node.bases, address);
   if (index < 0) return undefined;
   if (node.leaf) return node.bases[index] === address ? removeEntry(node, index) : undefined;
   const removed = remove(node.entries[index], address);
   if (node.entries[index].entries.length === 0) removeEntry(node, index);
-  else if (removed !== undefined) summarizeChild(node, index);
+  else if (removed === undefined) return undefined;
+  else if (address + removed.bytes === node.ends[index]) summarizeChild(node, index);
+  else node.bases[index] = node.entries[index].bases[0];
   return removed;
 }
 

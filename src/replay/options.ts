@@ -10,6 +10,8 @@ export interface ReplayOptions {
   serial: boolean;
   /** Replays graphs node by node. */
   expandGraphs: boolean;
+  /** No check will ask about a pool's blocks. */
+  ignoresBlocks?: boolean;
   skipDeviceSync: boolean;
   syncAfterEvent: boolean;
   /** 0 turns the watchdog off. By default it follows the recording's length. */

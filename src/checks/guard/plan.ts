@@ -195,13 +195,19 @@ function slackAt(side: Side, { range }: Unit, { alignment }: GuardPlan): number 
   return (side === "before" ? range.address : -endOf(range)) & alignment - 1;
 }
 
-/** The run's arguments, with some words moved and some poisoned. */
+/** By length. Making a buffer takes as long as a launch does. */
+const patchBuffers = new Map<number, Uint8Array>();
+
+/** The run's arguments, with some words moved and some poisoned. The next call overwrites them. */
 export function patched(
   run: KernelRun,
   moves: { words: Reference[]; from: Range; to: number }[],
   poisoned: Reference[],
 ): Uint8Array {
-  const parameters = run.parameters.slice();
+  const { length } = run.parameters;
+  if (!patchBuffers.has(length)) patchBuffers.set(length, new Uint8Array(length));
+  const parameters = patchBuffers.get(length)!;
+  parameters.set(run.parameters);
   for (const { words, from, to } of moves) {
     for (const { offset, value } of words) writeWord(parameters, offset, to + value - from.address);
   }
