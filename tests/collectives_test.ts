@@ -111,8 +111,10 @@ Deno.test("a collective that never finished is named, and other streams are repl
   assert.deepEqual([report.launches.total, report.readbacks.equal], [2, 1]);
 });
 
-Deno.test("an NCCL kernel whose call was not seen gets a warning, and no clean verdict", async () => {
-  using recording = await recordMode("unseen-call");
+Deno.test("NCCL work whose results cannot be seen gets a warning, and no clean verdict", async () => {
+  using recording = await recordMode("unseen");
   assert.match(recording.stderr, /`ncclDevKernel_StandIn` comes from an NCCL .* use libnccl.so/);
-  assert.equal((await recording.replay()).status, 3);
+  assert.match(recording.stderr, /ncclWaitSignal lets peers write .* use ncclRecv/);
+  const { status, report } = await recording.replay();
+  assert.deepEqual([status, Object.keys(report.unsupported).length], [3, 2]);
 });

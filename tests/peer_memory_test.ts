@@ -34,6 +34,13 @@ Deno.test("a table that was uploaded before a window is followed inside it", asy
   await assertAlone(recording, [], [12, 4, 4]);
 });
 
+Deno.test("one rank's window opens after an exchange, and the other's before it", async () => {
+  using recording = await recordMode("skewed", { flags: ["--start-at-launch", "2"] });
+  assert.doesNotMatch(recording.stderr, /warning/);
+  await assertAlone(recording, ["--rank", "0"], [7, 2, 3]);
+  await assertAlone(recording, ["--rank", "1"], [8, 3, 3]);
+});
+
 Deno.test("copies from IPC memory find what the peer had put there", async () => {
   using recording = await recordMode("polls");
   await assertAlone(recording, [], [2, 0, 4]);

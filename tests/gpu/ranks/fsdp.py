@@ -26,6 +26,10 @@ for module in [*layers, model]:
 optimizer = torch.optim.AdamW(model.parameters())
 torch.manual_seed(1 + rank)
 
+# A window that opens after so many launches finds the ranks at different points.
+for _ in range(40 * rank):
+    torch.ones(1, device="cuda")
+
 for step in range(1, 7):
     with torch.cuda.nvtx.range("step"):
         batch = torch.randn(64, 500, device="cuda")

@@ -133,8 +133,11 @@ void stranded() {
   _exit(0);
 }
 
-// As a library that is linked statically would.
-void unseenCall() { kit::launch(comm.kernel, 1, 1, stream, block(), BYTES, 0u); }
+// A launch as by a library that is linked statically, and a wait for a peer's one-sided writes.
+void unseen() {
+  kit::launch(comm.kernel, 1, 1, stream, block(), BYTES, 0u);
+  ncclWaitSignal(0, nullptr, &comm, stream);
+}
 
 int main(int, char** argv) {
   setenv("RANK", "1", 1);
@@ -156,7 +159,7 @@ int main(int, char** argv) {
                                     {"freed-under-graph", freedUnderGraph},
                                     {"reused-in-flight", reusedInFlight},
                                     {"stranded", stranded},
-                                    {"unseen-call", unseenCall}});
+                                    {"unseen", unseen}});
   finish(stream);
   return status;
 }

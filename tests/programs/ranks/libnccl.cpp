@@ -86,6 +86,7 @@ int ncclSend(Buffer, size_t, int type, int, Comm comm, CUstream stream) {
 int ncclRecv(Buffer to, size_t count, int type, int, Comm comm, CUstream stream) {
   return deliver(to, count, type, comm, stream);
 }
+int ncclWaitSignal(int, void*, Comm, CUstream) { return 0; }
 int ncclGroupStart() { return depth++, 0; }
 int ncclGroupEnd() { return depth--, flush(); }
 int ncclCommGetAsyncError(Comm comm, int* state) { return *state = comm->state, 0; }

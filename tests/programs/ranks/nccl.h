@@ -32,6 +32,7 @@ int ncclGather(Buffer from, Buffer to, size_t count, int type, int root, Comm, C
 int ncclScatter(Buffer from, Buffer to, size_t count, int type, int root, Comm, CUstream);
 int ncclSend(Buffer from, size_t count, int type, int peer, Comm, CUstream);
 int ncclRecv(Buffer to, size_t count, int type, int peer, Comm, CUstream);
+int ncclWaitSignal(int count, void* signals, Comm, CUstream);
 int ncclGroupStart();
 int ncclGroupEnd();
 int ncclCommGetAsyncError(Comm, int* state);

@@ -50,6 +50,12 @@ void rounds(const char* name, Argument peers, bool isGraph = false) {
   swapWithPeer(0);
 }
 
+// After any number of launches, rank 0 is one further on than rank 1.
+void skewed() {
+  if (rank == 1) step(nullptr, buffer(0), 1);
+  rounds("allReduce", openMailboxes());
+}
+
 CUdeviceptr uploadedTable() { return kit::upload<Peers>({openMailboxes()}); }
 
 void copiedTable() {
@@ -92,6 +98,7 @@ int main(int, char** argv) {
                               {"table", [] { rounds("allReduceByTable", uploadedTable()); }},
                               {"copied-table", copiedTable},
                               {"stored-table", storedTable},
+                              {"skewed", skewed},
                               {"polls", polls}});
   if (rank == 0) wait(&childStatus);
   return status || childStatus;

@@ -2,9 +2,11 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use super::binding::Binding;
-use super::graph_taps;
 use super::groups::{self, Request};
+use super::{graph_taps, warn_once};
+use crate::call::Call;
 use crate::cuda::abi::{Handle, Status};
+use crate::generated::operations::Unsupported;
 use crate::hook::Code;
 use std::ffi::CStr;
 
@@ -109,6 +111,11 @@ wrap! {
     ncclRecv(to: u64, count: u64, element: u32, peer: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(930, binding, forward, (0, Unused) => (to, One), (count, element, comm, stream));
 
+    ncclWaitSignal(count: i32, signals: usize, comm: usize, stream: Handle)
+        => |binding, forward| unrecorded(binding, forward);
+    ncclDevCommCreate(comm: usize, requirements: usize, out: usize)
+        => |binding, forward| unrecorded(binding, forward);
+
     ncclGroupStart() => |_, forward| groups::start(forward);
     ncclGroupEnd() => |_, forward| groups::end(forward, true);
     ncclGroupSimulateEnd(estimate: usize) => |_, forward| groups::end(forward, false);
@@ -118,6 +125,18 @@ wrap! {
     ncclCommFinalize(comm: usize) => |_, forward| close(forward, comm);
     ncclCommDestroy(comm: usize) => |_, forward| close(forward, comm);
     ncclCommAbort(comm: usize) => |_, forward| close(forward, comm);
+}
+
+/// From here on, peers write to this rank's memory at places and times that no call shows.
+fn unrecorded(binding: &Binding, forward: impl FnOnce() -> Status) -> Status {
+    Call::observe(0, |call| {
+        let problem = "lets peers write to this rank's memory with no collective. That is not \
+                       recorded, and a kernel that waits for it ends in the watchdog; use ncclRecv \
+                       or a collective";
+        warn_once(call, || binding.symbol.to_string_lossy().into_owned(), problem);
+        call.located().emit(&Unsupported { name: binding.symbol.to_bytes() });
+    });
+    forward()
 }
 
 fn close(forward: impl FnOnce() -> Status, communicator: usize) -> Status {
