@@ -1,5 +1,5 @@
 /** A batch of events, back to back: what a ring yields and a frame holds. */
-import { FieldReader, FieldWriter, type Header, MalformedEvent } from "./fields.ts";
+import { FieldReader, FieldWriter, type Header, MalformedEvent, sizeAt } from "./fields.ts";
 import { decodeFields, encodeFields, type Event, OPERATION_IDS } from "./generated/operations.ts";
 
 const HEADER_BYTES = 40;
@@ -12,10 +12,12 @@ export type NewEvent = WithoutHeader<Event>;
 /** Steps through a batch. Headers are cheap; fields are decoded only on request. */
 export class BatchReader implements Header {
   readonly #fields: FieldReader;
+  readonly #view: DataView;
   #start = 0;
   #next = 0;
   operation = 0;
-  number: number;
+  number = 0;
+  time = 0;
   call = 0;
   duration = 0;
   thread = 0;
@@ -24,31 +26,33 @@ export class BatchReader implements Header {
   context = 0;
 
   /** `time` is that of the event before the batch. */
-  constructor(private readonly batch: Uint8Array, firstNumber: number, public time: number) {
+  constructor(private readonly batch: Uint8Array, firstNumber: number, time: number) {
     this.#fields = new FieldReader(batch);
+    this.#view = new DataView(batch.buffer, batch.byteOffset, batch.length);
     this.number = firstNumber - 1;
+    this.time = time;
   }
 
   /** Moves to the next event, or returns false at the end. */
   step(): boolean {
-    const [start, fields] = [this.#next, this.#fields];
-    if (start === this.batch.length) return false;
-    fields.select(start, this.batch.length);
-    const length = fields.u32();
-    if (length < HEADER_BYTES || length > this.batch.length - start) {
+    const [start, view] = [this.#next, this.#view];
+    const left = this.batch.length - start;
+    if (left === 0) return false;
+    const length = left < HEADER_BYTES ? 0 : view.getUint32(start, true);
+    if (length < HEADER_BYTES || length > left) {
       throw new MalformedEvent("an event has an impossible length");
     }
     this.#start = start;
     this.#next = start + length;
     this.number++;
-    this.operation = fields.u16();
-    this.call = fields.u16();
-    this.time += fields.size();
-    this.duration = fields.size();
-    this.thread = fields.u32();
-    this.stack = fields.u32();
-    this.status = fields.i32();
-    this.context = fields.u16();
+    this.operation = view.getUint16(start + 4, true);
+    this.call = view.getUint16(start + 6, true);
+    this.time += sizeAt(view, start + 8);
+    this.duration = sizeAt(view, start + 16);
+    this.thread = view.getUint32(start + 24, true);
+    this.stack = view.getUint32(start + 28, true);
+    this.status = view.getInt32(start + 32, true);
+    this.context = view.getUint16(start + 36, true);
     return true;
   }
 

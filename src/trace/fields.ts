@@ -38,6 +38,11 @@ export class MalformedEvent extends Error {}
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const encoder = new TextEncoder();
 
+/** A u64. Exact up to 2^53, which no size or address reaches. */
+export function sizeAt(view: DataView, at: number): number {
+  return view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
+}
+
 export class FieldReader {
   readonly #view: DataView;
   #at = 0;
@@ -81,10 +86,8 @@ export class FieldReader {
     return this.#view.getInt32(this.#take(4), true);
   }
 
-  /** Exact up to 2^53, which no size or address reaches. */
   size(): number {
-    const at = this.#take(8);
-    return this.#view.getUint32(at, true) + this.#view.getUint32(at + 4, true) * 2 ** 32;
+    return sizeAt(this.#view, this.#take(8));
   }
 
   address(): number {
