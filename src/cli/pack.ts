@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { STATUS } from "../support/errors.ts";
 import { printable, size } from "../support/format.ts";
-import { inform, print, warn } from "../support/terminal.ts";
+import { print, warn } from "../support/terminal.ts";
 import { openTrace, packTrace } from "../trace/mod.ts";
 import { chooseProcesses, examples, type ProcessFlags, readsTrace } from "./shared.ts";
 
@@ -14,9 +14,6 @@ export function addPack(program: Command): void {
       const trace = openTrace(path);
       const part = Object.keys(choice).length > 0 ? chooseProcesses(trace, choice) : undefined;
       const bytes = packTrace(trace, output, part);
-      if (part) {
-        inform("the pack has all the uploads of its recordings, not only the chosen part's");
-      }
       trace.problems.forEach(warn);
       print(printable(`Packed ${path} into ${output}: ${size(bytes)}.`));
       Deno.exitCode = trace.problems.length > 0 ? STATUS.incomplete : STATUS.clean;

@@ -23,6 +23,7 @@ const DECODED = new Set<number>(
     "releasePhysical",
     "destroyContext",
     "graphNode",
+    "openWindow",
   ] as const).map((op) => OPERATION_IDS[op]),
 );
 
@@ -46,6 +47,8 @@ const STORED = v.object({
   deviceError: v.optional(v.object({ event: NUMBER, status: NUMBER, call: TEXT })),
   deviceErrorTime: NUMBER,
   peakBytes: v.pipe(BY_NUMBER, v.transform((pairs) => new Map(pairs))),
+  firstEvent: NUMBER,
+  opening: v.optional(v.object({ event: NUMBER, launches: NUMBER })),
   events: NUMBER,
   uploadedBytes: NUMBER,
   deliveredBytes: v.optional(NUMBER, 0),
@@ -72,6 +75,9 @@ export class Census {
   deviceErrorTime = 0;
   /** The most device memory that was allocated at once, by ordinal. */
   readonly peakBytes = new Map<number, number>();
+  firstEvent = 0;
+  /** Where a window's prologue ends, and how many launches the process had made by then. */
+  opening: { event: number; launches: number } | undefined;
   events = 0;
   uploadedBytes = 0;
   deliveredBytes = 0;
@@ -109,7 +115,7 @@ export class Census {
 
   /** Takes each of the chunk's events in turn. */
   see(header: BatchReader): void {
-    if (this.events++ === 0) this.startTime = header.time;
+    if (this.events++ === 0) [this.firstEvent, this.startTime] = [header.number, header.time];
     this.endTime = header.time;
     if (header.status !== 0) return this.#noteFailure(header.decode());
     this.#counts[header.operation]++;
@@ -130,6 +136,8 @@ export class Census {
         return void (this.process = event);
       case "exit":
         return void (this.exitCode = event.code);
+      case "openWindow":
+        return void (this.opening = { event: event.number, launches: event.launches });
       case "device":
         return void this.devices.push(event);
       case "kernel":

@@ -23,10 +23,11 @@ export function failureOf(
     return failure("device-error", deviceError.status, totals.deviceErrorTime);
   }
   if (exitCode !== undefined) return exitCode ? failure("exit-code", exitCode, endTime) : null;
-  // `exec`, a recording that was cut short and a successful `_exit` leave no exit event either.
+  // `exec`, a closed window, a cut and a successful `_exit` leave no exit event either.
   const wasReplaced = trace.processes.some((other) =>
     other.recording === recording && other.pid === pid && other.incarnation > incarnation
   );
-  if (wasReplaced || isCut || !end || end.status <= 0) return null;
+  const goesOn = isCut || totals.count("closeWindow") > 0;
+  if (wasReplaced || goesOn || !end || end.status <= 0) return null;
   return failure("no-exit", null, endTime);
 }

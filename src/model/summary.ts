@@ -6,6 +6,7 @@ import {
   type Recording,
   type Trace,
 } from "../trace/mod.ts";
+import type { Totals } from "./census.ts";
 import { storedDeliveries } from "./delivered_share.ts";
 import { DEPTHS, type Examination, examine } from "./examination.ts";
 import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
@@ -15,15 +16,29 @@ import { regionsOf } from "./sidecars.ts";
 /** Tested in about 30 ms. */
 const QUICK_BYTES = 32 << 20;
 
+export interface WindowSummary {
+  /** What `--window` takes. */
+  number: number;
+  first_event: number;
+  /** The events before this one restore the state that the window began with. */
+  opening_event: number;
+  launches_before: number;
+  /** The process went on after it, so its end is not in these events. */
+  closed: boolean;
+}
+
+/** A process that was recorded in windows has one of these for each. */
 export interface ProcessSummary {
   host: string;
   pid: number;
   /** Counts the programs that had this pid, from 0. */
   image: number;
   rank: number | null;
+  /** Null if the process was recorded from its start to its end. */
+  window: WindowSummary | null;
   command: string[];
   environment: string[];
-  /** Null if it ended without calling `exit`. */
+  /** Null if it ended without calling `exit`, or after the window had closed. */
   exit_code: number | null;
   seconds: number;
   devices: { ordinal: number; name: string; architecture: string; peak_bytes: number }[];
@@ -100,9 +115,12 @@ export function summarize(
     for (const [chunk, { totals }] of examination.chunks) {
       if (totals.deliveredBytes > 0) delivering.push({ recording, chunk });
     }
-    return own.flatMap((process) =>
-      process.chunks.map((chunk) => summarizeChunk(trace, process, chunk, examination))
-    );
+    return own.flatMap((process) => {
+      const sidecars = countRegions(trace, process, examination);
+      return process.chunks.map((chunk) =>
+        summarizeChunk(trace, process, chunk, examination, sidecars)
+      );
+    });
   });
   const complete = problems.length === 0 && trace.losses.length === 0;
   return {
@@ -118,7 +136,8 @@ export function summarize(
     losses: trace.losses,
     first_failure: firstFailure(
       summaries.flatMap(({ failure }) => failure ?? []),
-      complete && processes.length === trace.processes.length,
+      complete && processes.length === trace.processes.length &&
+        summaries.every(({ window }) => window === null),
     ),
     recordings: trace.recordings.map(({ manifest: { host, command, startedAt, release, end } }) => (
       { host, command, started_at: startedAt, release, status: end?.status ?? null }
@@ -127,36 +146,51 @@ export function summarize(
   };
 }
 
+type Sidecars = Pick<ProcessSummary, "regions" | "warnings">;
+
 function countRegions(
   trace: Trace,
   process: RecordedProcess,
-  endTime: number,
-  warnings: string[],
-): ProcessSummary["regions"] {
-  const log = regionsOf(
-    trace,
-    process,
-    { useOwn: true, extraPaths: [] },
-    (it) => warnings.push(it),
-  );
-  warnings.push(...[log.clockWarning(0, endTime) ?? []].flat());
+  { chunks, mayReadSidecars }: Examination,
+): Sidecars {
+  const last = chunks.get(process.chunks.at(-1)!)?.totals;
+  if (!mayReadSidecars || !last) return { regions: null, warnings: [] };
+  const warnings: string[] = [];
+  const options = { useOwn: true, extraPaths: [] };
+  const log = regionsOf(trace, process, options, (it) => warnings.push(it));
+  // A producer goes on stamping after a window has closed.
+  const clockWarning = last.count("closeWindow") === 0 && log.clockWarning(0, last.endTime);
+  if (clockWarning) warnings.push(clockWarning);
   const regions = { blocks: 0, segments: 0 };
   for (const { op, kind } of log.records()) {
     if (op === "add") regions[kind === "block" ? "blocks" : "segments"]++;
   }
-  return regions;
+  return { regions, warnings };
+}
+
+function windowOf({ index }: Chunk, totals: Totals): WindowSummary | null {
+  const { firstEvent, opening } = totals;
+  const closed = totals.count("closeWindow") > 0;
+  if (index === 0 && !opening && !closed) return null;
+  return {
+    number: index,
+    first_event: firstEvent,
+    opening_event: opening?.event ?? firstEvent,
+    launches_before: opening?.launches ?? 0,
+    closed,
+  };
 }
 
 function summarizeChunk(
   trace: Trace,
   process: RecordedProcess,
   chunk: Chunk,
-  { chunks, mayReadSidecars }: Examination,
+  { chunks }: Examination,
+  { regions, warnings: ofSidecars }: Sidecars,
 ): ProcessSummary {
   const { pid } = process;
   const { totals, isCut } = chunks.get(chunk)!;
-  const warnings = [...totals.notes];
-  const regions = mayReadSidecars ? countRegions(trace, process, totals.endTime, warnings) : null;
+  const warnings = [...totals.notes, ...ofSidecars];
   if (totals.count("unseen") > 0 && regions?.segments === 0) {
     warnings.push("it uses memory that no recorded call made; declare that in a region sidecar");
   }
@@ -166,6 +200,7 @@ function summarizeChunk(
     pid,
     image: process.incarnation,
     rank: rank < 0 ? null : rank,
+    window: windowOf(chunk, totals),
     command: totals.process?.command ?? [],
     environment: totals.process?.environment ?? [],
     exit_code: totals.exitCode ?? null,

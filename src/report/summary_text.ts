@@ -25,17 +25,27 @@ function shareLines({ bytes, collective_bytes: share }: TraceSummary): string[] 
   return [row("collectives", text)];
 }
 
+function windowText(window: NonNullable<ProcessSummary["window"]>): string {
+  const { first_event: first, opening_event: opening } = window;
+  const launches = counted(window.launches_before, "launch");
+  const prologue = opening > first ? `; events before ${opening} restore the state` : "";
+  return `from event ${first}, after ${launches}${prologue}`;
+}
+
 function processLines(process: ProcessSummary): string[] {
-  const { counts, regions, device_error: error } = process;
+  const { counts, regions, window, device_error: error } = process;
   const rank = process.rank === null ? "" : `, rank ${process.rank}`;
   const image = process.image === 0 ? "" : ` (image ${process.image})`;
-  const ending = process.exit_code === null
+  const part = window ? `, window ${window.number}` : "";
+  const ending = window?.closed
+    ? "went on after the window"
+    : process.exit_code === null
     ? "ended without calling exit"
     : `exited with ${process.exit_code}`;
   const optional = (label: string, text: string): string[] => text ? [row(label, text)] : [];
   return [
     "",
-    paint("bold", printable(`process ${process.pid}${image} on ${process.host}${rank}`)),
+    paint("bold", printable(`process ${process.pid}${image} on ${process.host}${rank}${part}`)),
     row(
       "command",
       `${shellLine(process.command)} (${ending}; ${process.seconds.toFixed(1)} s of GPU calls)`,
@@ -47,6 +57,7 @@ function processLines(process: ProcessSummary): string[] {
         `${it.name}, ${it.architecture}, up to ${size(it.peak_bytes)} in use`,
       )
     ),
+    ...optional("window", window ? windowText(window) : ""),
     row("events", grouped(counts.events)),
     row(
       "launches",
@@ -122,6 +133,13 @@ const CHECKED = {
   events: "every checksum and every event",
 };
 
+function processCount(chunks: ProcessSummary[]): string {
+  const processes = new Set(chunks.map(({ host, pid, image }) => `${host} ${pid} ${image}`));
+  const windows = chunks.filter(({ window }) => window).length;
+  if (windows === 0) return counted(chunks.length, "process");
+  return `${counted(windows, "window")} of ${counted(processes.size, "process")}`;
+}
+
 export function summaryText(summary: TraceSummary): string {
   const caveat = summary.replayable ? "" : " but with unsupported calls";
   const isRepaired = summary.losses.length > 0 && summary.problems.length === 0;
@@ -135,7 +153,7 @@ export function summaryText(summary: TraceSummary): string {
       "bold",
       printable(
         `trace ${summary.path}: ${state}, ${size(summary.bytes)}, ${
-          counted(summary.processes.length, "process")
+          processCount(summary.processes)
         }, format ${summary.format}`,
       ),
     ),

@@ -4,12 +4,16 @@
  */
 import { basename, join, resolve } from "node:path";
 import { UserError } from "../support/errors.ts";
-import { writeAll } from "../support/terminal.ts";
 import { type TarFile, tarFiles } from "./tar.ts";
 
 const STEP_BYTES = 4 << 20;
 
 export type Entry = Pick<Deno.DirEntry, "name" | "isFile" | "isDirectory">;
+/** Part of a file. */
+export interface Span {
+  start: number;
+  bytes: number;
+}
 type Folder = Map<string, Folder | TarFile>;
 
 /** By absolute path. */
@@ -120,19 +124,12 @@ export class TraceFile implements Disposable {
     return filled;
   }
 
-  /** The file's first `bytes`, a few megabytes at a time. */
-  *steps(bytes = this.bytes): Iterable<Uint8Array> {
+  /** A few megabytes at a time. */
+  *steps({ start, bytes }: Span = { start: 0, bytes: this.bytes }): Iterable<Uint8Array> {
     for (let at = 0; at < bytes; at += STEP_BYTES) {
-      const data = this.read(at, Math.min(bytes - at, STEP_BYTES));
+      const data = this.read(start + at, Math.min(bytes - at, STEP_BYTES));
       if (!data) throw new UserError(`${basename(this.path)} shrank while it was being read`);
       yield data;
-    }
-  }
-
-  copyTo(output: Deno.FsFile, onStep?: (bytes: number) => void): void {
-    for (const data of this.steps()) {
-      writeAll(output, data);
-      onStep?.(data.length);
     }
   }
 

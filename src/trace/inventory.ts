@@ -34,7 +34,7 @@ export function sizesIn(folder: string): Map<string, number> {
 function checksumOf(path: string, bytes: number): number {
   using file = new TraceFile(path);
   let checksum = 0;
-  for (const step of file.steps(bytes)) checksum = crc32(step, checksum);
+  for (const step of file.steps({ start: 0, bytes })) checksum = crc32(step, checksum);
   return checksum;
 }
 
@@ -51,7 +51,7 @@ export function inventoryOf(folder: string): Inventory | undefined {
 }
 
 export function listedFiles({ manifest }: Recording): Inventory | undefined {
-  return (manifest.end as { files?: Inventory } | null)?.files;
+  return manifest.end?.files;
 }
 
 /** Whether the recording has exactly the files that its recorder left, at their sizes. */

@@ -2,13 +2,16 @@
 import { basename, dirname, extname, join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { progressBar, writeAll } from "../support/terminal.ts";
-import { TraceFile } from "./files.ts";
+import { EventReader } from "./event_reader.ts";
+import { type Span, TraceFile } from "./files.ts";
+import type { Event } from "./generated/operations.ts";
 import { filesIn, holdsData, isSidecar, listedFiles, RECORDING_DEPTH } from "./inventory.ts";
 import { MANIFEST_NAME } from "./manifest.ts";
+import { Payloads } from "./payloads.ts";
 import { REPAIR_NAME } from "./repair_note.ts";
 import { sealedJson } from "./sealed_json.ts";
 import { paddingAfter, TAR_BLOCK, tarHeader } from "./tar.ts";
-import type { RecordedProcess, Trace } from "./trace.ts";
+import type { Chunk, RecordedProcess, Recording, Trace } from "./trace.ts";
 
 /** Whatever else the user keeps in a trace's folder is not sent along with it. */
 function isOurs(name: string): boolean {
@@ -19,6 +22,7 @@ function isOurs(name: string): boolean {
 interface Member {
   name: string;
   content?: Uint8Array;
+  spans?: Span[];
 }
 
 /** A recording that cannot be read goes in too, so that the pack does not pass for whole. */
@@ -29,25 +33,47 @@ function filesOf({ path, recordings }: Trace): Member[] {
   ).map((name) => ({ name }));
 }
 
-/** Each manifest is narrowed too, so that what is left out does not count as lost. */
+function* eventsOf(chunks: Chunk[]): Iterable<Event> {
+  for (const chunk of chunks) {
+    using reader = new EventReader(chunk);
+    yield* reader;
+  }
+}
+
+const bytesIn = (spans: Span[]): number => spans.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** The packs are narrowed, and the manifest too, so that what is left out does not count as lost. */
+function partOf(recording: Recording, processes: RecordedProcess[]): Member[] {
+  const { path, manifest } = recording;
+  const own = processes.flatMap((process) => process.chunks);
+  const chunks = own.map((chunk) => relative(path, chunk.path));
+  const isWanted = (name: string): boolean =>
+    name === REPAIR_NAME ||
+    (isSidecar(name)
+      ? processes.some(({ pid }) => name.startsWith(`pid-${pid}/`))
+      : chunks.includes(dirname(name)));
+  using payloads = new Payloads(recording);
+  const packs = [...payloads.framesFor(eventsOf(own))]
+    .map(([name, spans]) => ({ name: `packs/${name}`, spans }));
+  const listed = listedFiles(recording);
+  const files = listed && Object.fromEntries([
+    ...Object.entries(listed).filter(([name]) => isWanted(name)),
+    ...packs.map(({ name, spans }) => [name, { bytes: bytesIn(spans) }]),
+  ]);
+  const end = manifest.end && { ...manifest.end, chunks, files };
+  return [
+    { name: MANIFEST_NAME, content: sealedJson({ ...manifest, end }) },
+    ...packs,
+    ...filesIn(path).filter((name) => isOurs(name) && isWanted(name)).map((name) => ({ name })),
+  ];
+}
+
 function filesOfPart(trace: Trace, processes: RecordedProcess[]): Member[] {
-  return [...Map.groupBy(processes, (it) => it.recording)].flatMap(([recording, own]) => {
-    const { path, manifest } = recording;
-    const chunks = own.flatMap((it) => it.chunks.map((chunk) => relative(path, chunk.path)));
-    const isWanted = (name: string): boolean =>
-      isSidecar(name)
-        ? own.some(({ pid }) => name.startsWith(`pid-${pid}/`))
-        : !name.startsWith("pid-") || chunks.includes(dirname(name));
-    const listed = listedFiles(recording);
-    const files = listed &&
-      Object.fromEntries(Object.entries(listed).filter(([it]) => isWanted(it)));
-    const end = manifest.end && { ...manifest.end, chunks, files };
-    const narrowed = new TextEncoder().encode(sealedJson({ ...manifest, end }));
-    return filesIn(path).filter((name) => isOurs(name) && isWanted(name)).map((name) => ({
-      name: join(relative(trace.path, path), name),
-      content: name === MANIFEST_NAME ? narrowed : undefined,
-    }));
-  });
+  return [...Map.groupBy(processes, (it) => it.recording)].flatMap(([recording, own]) =>
+    partOf(recording, own).map((member) => (
+      { ...member, name: join(relative(trace.path, recording.path), member.name) }
+    ))
+  );
 }
 
 /** Packs the whole trace, or only `part`. Returns the size. On failure it leaves no file. */
@@ -59,12 +85,13 @@ export function packTrace(trace: Trace, path: string, part?: RecordedProcess[]):
     const top = basename(path, extname(path)).replace(/[^\w-]/g, "_").slice(0, 24) || "trace";
     writeAll(output, tarHeader("", `${top}/`, 0));
     const showProgress = progressBar();
-    for (const [index, { name, content }] of files.entries()) {
+    for (const [index, { name, content, spans }] of files.entries()) {
       using file = new TraceFile(join(trace.path, name));
-      const bytes = content?.length ?? file.bytes;
+      const parts = spans ?? [{ start: 0, bytes: file.bytes }];
+      const bytes = content?.length ?? bytesIn(parts);
       let done = 0;
       writeAll(output, tarHeader(join(top, name, ".."), basename(name), bytes));
-      for (const step of content ? [content] : file.steps()) {
+      for (const step of content ? [content] : parts.values().flatMap((it) => file.steps(it))) {
         writeAll(output, step);
         showProgress("packing", index + (done += step.length) / bytes, files.length);
       }

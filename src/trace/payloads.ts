@@ -1,6 +1,7 @@
 /** Reads uploads and code images back from a recording's packs. */
 import { basename } from "node:path";
 import { type Content, HASH_BYTES, PIECE_BYTES } from "./fields.ts";
+import type { Span } from "./files.ts";
 import { describeDamage, FRAME_KINDS, FrameFile } from "./frames.ts";
 import type { Event } from "./generated/operations.ts";
 import type { Recording } from "./trace.ts";
@@ -18,6 +19,17 @@ interface Pack {
 }
 
 const keyOf = (hash: Uint8Array): string => String.fromCharCode(...hash);
+
+function* keysOf(content: Content | undefined): Generator<string> {
+  for (let at = 0; content && at < content.data.length; at += HASH_BYTES) {
+    yield keyOf(content.data.subarray(at, at + HASH_BYTES));
+  }
+}
+
+function storedContentOf(event: Event): Content | undefined {
+  const work = "work" in event ? event.work : event;
+  return "content" in work && work.content.form === "stored" ? work.content : undefined;
+}
 
 export class Payloads implements Disposable {
   /** What is wrong with the packs, as far as their frames' headers show until `verify`. */
@@ -66,10 +78,7 @@ export class Payloads implements Disposable {
   /** Whether every piece is in a pack. Its checksum is tested when it is read. */
   has(content: Content): boolean {
     if (content.form !== "stored") return content.form === "inline";
-    for (let at = 0; at < content.data.length; at += HASH_BYTES) {
-      if (!this.#places.has(keyOf(content.data.subarray(at, at + HASH_BYTES)))) return false;
-    }
-    return true;
+    return keysOf(content).every((key) => this.#places.has(key));
   }
 
   /** What a piece takes in its pack, or 0 if it is missing. */
@@ -79,8 +88,22 @@ export class Payloads implements Disposable {
   }
 
   lacksDataOf(event: Event): boolean {
-    const work = "work" in event ? event.work : event;
-    return "content" in work && work.content.form === "stored" && !this.has(work.content);
+    const content = storedContentOf(event);
+    return content !== undefined && !this.has(content);
+  }
+
+  /** Where the frames lie that hold these events' data, each once, by the name of their pack. */
+  framesFor(events: Iterable<Event>): Map<string, Span[]> {
+    const found = new Map<string, Span & { name: string }>();
+    for (const event of events) {
+      for (const key of keysOf(storedContentOf(event))) {
+        const place = this.#places.get(key);
+        if (!place || found.has(key)) continue;
+        const { offset, next } = place.pack.file.frameAt(place.offset)!;
+        found.set(key, { name: place.pack.name, start: offset, bytes: next - offset });
+      }
+    }
+    return Map.groupBy(found.values(), ({ name }) => name);
   }
 
   /** The content a piece at a time, so that memory use does not depend on its size. */

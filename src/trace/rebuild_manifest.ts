@@ -1,21 +1,20 @@
 /** Gives a recording whose manifest is damaged or lost another, from what can still be read. */
 import { join, relative } from "node:path";
+import { TraceFile } from "./files.ts";
 import { filesIn, isSidecar } from "./inventory.ts";
 import { FORMAT_VERSION, MANIFEST_NAME, writeManifest } from "./manifest.ts";
-import { removeDraft, replaceFile } from "./repair_note.ts";
-import { TraceFile } from "./files.ts";
+import { replaceFile } from "./replace_file.ts";
+import { MAX_JSON_BYTES } from "./sealed_json.ts";
 import { chunkFolders, holds } from "./trace.ts";
 
 export const MANIFEST_LOST = "its manifest was rebuilt, so a process may be missing";
 /** Not a loss that can be accepted: blocks at the wrong times would hide bugs. */
 export const ORIGIN_LOST = "its manifest's clock is lost, so its region sidecars cannot be used";
 
-const MAX_READ_BYTES = 16 << 20;
-
 function remainsOf(folder: string): Uint8Array | undefined {
   if (!holds(folder, MANIFEST_NAME, "isFile")) return undefined;
   using file = new TraceFile(join(folder, MANIFEST_NAME));
-  return file.read(0, Math.min(file.bytes, MAX_READ_BYTES));
+  return file.read(0, Math.min(file.bytes, MAX_JSON_BYTES));
 }
 
 function isJson(text: string): boolean {
@@ -40,7 +39,6 @@ export function rebuildManifest(folder: string): boolean {
   const origin = isJson(text) ? undefined : field("origin")?.match(/^\d{1,20}$/)?.[0];
   const isClockMissed = origin === undefined && filesIn(folder).some(isSidecar);
   if (remains) replaceFile(join(folder, `${MANIFEST_NAME}.damaged`), remains);
-  removeDraft(join(folder, `${MANIFEST_NAME}.new`));
   writeManifest(folder, {
     format: "gtrace",
     version: FORMAT_VERSION,

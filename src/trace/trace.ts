@@ -183,7 +183,7 @@ function ownLosses({ repair }: Recording): string[] {
 
 /** What a recording that is over lacks, by its manifest. No text depends on where it lies. */
 export function lossesOf({ path, manifest: { end } }: Recording): string[] {
-  if (end === null) return ["was cut short: its recorder died"];
+  if (end === null) return ["was cut short: its recorder died, or its disk was full"];
   const present = new Set(chunkFolders(path).map((chunk) => relative(path, chunk)));
   return [
     ...end.problems.map((problem) => `was cut short: ${problem}`),
