@@ -10,7 +10,7 @@ import type { Totals } from "./census.ts";
 import { storedDeliveries } from "./delivered_share.ts";
 import { DEPTHS, type Examination, examine } from "./examination.ts";
 import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
-import { failureOf } from "./process_failure.ts";
+import { failureOf, failuresOutsideWindows } from "./process_failure.ts";
 import { regionsOf } from "./sidecars.ts";
 
 /** Tested in about 30 ms. */
@@ -122,6 +122,7 @@ export function summarize(
       );
     });
   });
+  const isOfAll = processes.length === trace.processes.length;
   const complete = problems.length === 0 && trace.losses.length === 0;
   return {
     path: trace.path,
@@ -135,9 +136,11 @@ export function summarize(
     problems,
     losses: trace.losses,
     first_failure: firstFailure(
-      summaries.flatMap(({ failure }) => failure ?? []),
-      complete && processes.length === trace.processes.length &&
-        summaries.every(({ window }) => window === null),
+      [
+        ...summaries.flatMap(({ failure }) => failure ?? []),
+        ...failuresOutsideWindows(trace, isOfAll ? undefined : processes),
+      ],
+      complete && isOfAll,
     ),
     recordings: trace.recordings.map(({ manifest: { host, command, startedAt, release, end } }) => (
       { host, command, started_at: startedAt, release, status: end?.status ?? null }

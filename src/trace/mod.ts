@@ -13,7 +13,7 @@ export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts
 export { folderBytes, isPacked, listFolder, TraceFile } from "./files.ts";
 export { endMarkOf, testChecksums } from "./glance.ts";
 export { hasListedSizes, inventoryOf, sidecarBytes, sidecarDamage } from "./inventory.ts";
-export { FORMAT_VERSION, type Manifest } from "./manifest.ts";
+export { type Ending, FORMAT_VERSION, type Manifest } from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";

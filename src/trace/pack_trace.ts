@@ -60,7 +60,10 @@ function partOf(recording: Recording, processes: RecordedProcess[]): Member[] {
     ...Object.entries(listed).filter(([name]) => isWanted(name)),
     ...packs.map(({ name, spans }) => [name, { bytes: bytesIn(spans) }]),
   ]);
-  const end = manifest.end && { ...manifest.end, chunks, files };
+  const endings = manifest.end?.endings?.filter(({ pid }) =>
+    processes.some((it) => it.pid === pid)
+  );
+  const end = manifest.end && { ...manifest.end, endings, chunks, files };
   return [
     { name: MANIFEST_NAME, content: sealedJson({ ...manifest, end }) },
     ...packs,
