@@ -25,6 +25,7 @@ import { HostWrites } from "./host_writes.ts";
 import type { Inspector, KernelRun } from "./inspector.ts";
 import { Launcher } from "./launcher.ts";
 import { Modules } from "./modules.ts";
+import { neededEvents } from "./needed_events.ts";
 import type { ReplayOptions } from "./options.ts";
 import { Performer } from "./performer.ts";
 import { MissingMemory, Pointers } from "./pointers.ts";
@@ -177,9 +178,11 @@ export class Replayer {
     this.streams.onIdle = () => inspector.idle?.();
     this.readbacks.excuses = (range) => inspector.excuses?.(range) ?? false;
     const refused = refusedCalls(this.input.chunk, this.input.survey);
-    using reader = new EventReader(this.input.chunk);
+    using reader = new EventReader(this.input.chunk, neededEvents(options, this.input.survey));
     for (let event; (event = reader.next()) && !inspector.isDone?.(event);) {
-      progress(this.#reached = event.number);
+      this.#reached = event.number;
+      // Reading the clock would cost more than such an event does.
+      if (event.op !== "allocateBlock" && event.op !== "freeBlock") progress(event.number);
       if (refused.size > 0) event.status = refused.get(event.number) ?? event.status;
       if (options.verbose) {
         log(`event ${event.number}: ${callName(event)} ${JSON.stringify(describeEvent(event))}`);
@@ -234,6 +237,10 @@ export class Replayer {
     }
     const run = event.op === "launch" ? this.#prepare(event, node) : undefined;
     if (event.op !== "waitValue" && !this.#held.isActive) return this.#perform(event, run);
+    this.#hold(event, run);
+  }
+
+  #hold(event: Event, run: KernelRun | undefined): void {
     this.#held.submit(event, () => this.#guarded(event, () => this.#perform(event, run)));
   }
 
