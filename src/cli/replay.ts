@@ -65,7 +65,3 @@ function tellOfTimes({ processes }: ReplayRequest, path: string, result: ReplayR
   }
   inform(`for a timeline: ${shellLine(["gtrace", "timeline", path, "-o", "timeline.pftrace"])}`);
 }
-
-export function saveReport({ report }: ReplayFlags, json: unknown): void {
-  if (report) Deno.writeTextFileSync(report, `${JSON.stringify(json, null, 2)}\n`);
-}

@@ -98,12 +98,13 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
           correlation,
           context: context(),
           event: id("event_id")?.toString(),
-          lane: laneOf(id("stream")),
+          lane: laneOf(id("stream id") ?? id("stream")),
         });
         break;
       case "wait": {
         const claimed = serialOf(args.wait_on_cuda_event_record_corr_id);
         const awaited = { context: context(), event: id("wait_on_cuda_event_id")?.toString() };
+        const awaitedLane = laneOf(id("awaited stream id") ?? id("wait_on_stream"));
         const isStreamWait = name === "Stream Wait Event";
         if (!isStreamWait && awaited.event === undefined) break;
         recording.waits.push({
@@ -115,7 +116,7 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
           lane: isStreamWait ? ownLane() : undefined,
           record: claimed === undefined
             ? undefined
-            : { correlation: claimed, ...awaited, lane: laneOf(id("wait_on_stream")) },
+            : { correlation: claimed, ...awaited, lane: awaitedLane },
         });
         break;
       }

@@ -57,7 +57,7 @@ function driftCorrection(samples: Sample[]): (device: number) => number {
  */
 function causalDelay(intervals: Interval[]): (time: number) => number {
   const early = intervals.filter(({ start, launchedAt }) => start < launchedAt)
-    .sort((a, b) => a.start - b.start);
+    .map((each) => ({ ...each })).sort((a, b) => a.start - b.start);
   const [fromEarlier, fromLater] = [[-Infinity], [-Infinity]];
   for (const { start, launchedAt } of early) {
     fromEarlier.push(Math.max(fromEarlier.at(-1)!, launchedAt - start + MOST_DRIFT * start));

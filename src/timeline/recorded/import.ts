@@ -17,7 +17,7 @@ import { plainEvent, type TraceEvent } from "../trace_event.ts";
 import { CallReader } from "./calls.ts";
 import { kinetoEvents } from "./kineto_events.ts";
 import { schedule } from "./schedule.ts";
-import { countUntimed, DeviceTimes } from "./times.ts";
+import { countUntimed, DeviceTimes, type Untimed } from "./times.ts";
 
 const BATCH_EVENTS = 512;
 const FROM_REPLAY = "a replay, in which each piece of work ran alone";
@@ -67,7 +67,7 @@ class ProcessImport implements Imported {
   #command = "";
   #worldSize: number | undefined;
   #serial = 0;
-  #untimed = 0;
+  readonly #untimed: Untimed = { lost: 0, unseen: 0 };
   #dropped = 0;
 
   /** `base` is time 0 on the wall clock, and `offset` is when this recording began after it. */
@@ -82,16 +82,7 @@ class ProcessImport implements Imported {
     for (const chunk of process.chunks) this.#read(chunk);
     recording.work.forEach((work, ordinal) => work.ordinal = ordinal);
     recording.damage.push(...this.unreadable);
-    if (this.#untimed > 0) {
-      const cause = this.#dropped > 0
-        ? `; ${grouped(this.#dropped)} were dropped, which a larger --max-buffer-mb avoids`
-        : "";
-      recording.damage.push(
-        `process ${process.pid} has no time for ${
-          counted(this.#untimed, "piece")
-        } of work, which the timeline lacks${cause}`,
-      );
-    }
+    this.#tellOfUntimed();
     this.#describe(base);
   }
 
@@ -136,8 +127,28 @@ class ProcessImport implements Imported {
     for (const each of work) recording.work.push(each);
     for (const method of replayed ? [FROM_REPLAY] : times.methods) recording.timedBy.add(method);
     this.hasTimes ||= replayed !== undefined || !times.isEmpty;
-    this.#untimed += countUntimed(reader.calls, work);
+    const { lost, unseen } = countUntimed(reader.calls, work);
+    this.#untimed.lost += lost;
+    this.#untimed[lost + times.dropped > 0 ? "lost" : "unseen"] += unseen;
     this.#dropped += times.dropped;
+  }
+
+  #tellOfUntimed(): void {
+    const { label, damage, mended } = this.recording;
+    const { lost, unseen } = this.#untimed;
+    const cause = this.#dropped > 0
+      ? `; ${grouped(this.#dropped)} were dropped, which a larger --max-buffer-mb avoids`
+      : "";
+    if (lost > 0) {
+      const pieces = counted(lost, "piece");
+      damage.push(`${label} has no time for ${pieces} of work, which the timeline lacks${cause}`);
+    }
+    if (unseen > 0) {
+      const transfers = counted(unseen, "transfer");
+      mended.push(
+        `${label}: the device reported no work for ${transfers}, so only calls are shown`,
+      );
+    }
   }
 
   #describe(base: bigint): void {
@@ -156,7 +167,7 @@ class ProcessImport implements Imported {
       distributedInfo: { rank: this.recording.rank ?? 0, world_size: this.#worldSize },
       displayTimeUnit: "ms",
       host_name: this.process.recording.manifest.host,
-      gtraceTimes: { from: [...this.recording.timedBy], missing: this.#untimed },
+      gtraceTimes: { from: [...this.recording.timedBy], missing: this.#untimed.lost },
     };
     for (const [key, value] of Object.entries(fields)) {
       this.envelope.set(key, JSON.stringify(value));

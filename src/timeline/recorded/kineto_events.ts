@@ -96,7 +96,9 @@ function* deviceWork(work: RecordedWork[]): Generator<Fields> {
       correlation,
       ...job.args,
       "graph node id": node,
-      "memory bandwidth (GB/s)": job.args.bytes && dur > 0 ? job.args.bytes / dur / 1e3 : undefined,
+      "memory bandwidth (GB/s)": job.args.bytes && dur > 0
+        ? Number((job.args.bytes / dur / 1e3).toPrecision(4))
+        : undefined,
     };
     yield { ph: "X", cat: job.category, name: job.name, ...row, ts, dur, args };
     const flow = { id: correlation, cat: "ac2g", name: "ac2g" };
@@ -130,6 +132,7 @@ function* recordsAndWaits(recording: Recording, calls: RecordedCall[]): Generato
     const args = {
       cuda_sync_kind: name,
       wait_on_stream: record?.lane?.row ?? -1,
+      "awaited stream id": record?.lane && hex(record.lane.stream),
       wait_on_cuda_event_record_corr_id: record?.correlation ?? -1,
       wait_on_cuda_event_id: Number(event),
       ...streamArguments(home),

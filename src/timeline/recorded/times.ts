@@ -140,19 +140,29 @@ function strangerJob({ kind, name }: Time, nodes: Node[]): Job {
   return { category: "kernel", name: whole, args: { whole: true }, key: "" };
 }
 
-/** How many of the calls' kernels, copies and fills have no time. */
-export function countUntimed(calls: RecordedCall[], work: RecordedWork[]): number {
+export interface Untimed {
+  /** Kernels, copies and fills that have no time. */
+  lost: number;
+  /** Copies and fills that were watched and left no record, as when the host does them. */
+  unseen: number;
+}
+
+export function countUntimed(calls: RecordedCall[], work: RecordedWork[]): Untimed {
   const byCall = Map.groupBy(work, ({ call }) => call);
-  return calls.reduce((count, call) => {
+  const counts = { lost: 0, unseen: 0 };
+  for (const call of calls) {
+    const { nodes, jobs = [], isTimed = false } = call;
     const found = byCall.get(call) ?? [];
-    if (call.nodes && !found.some(({ job }) => job.args.whole)) {
+    if (nodes && !found.some(({ job }) => job.args.whole)) {
       const timed = new Set(found.map(({ node }) => node));
-      return count + call.nodes.filter(({ job }, index) => job && !timed.has(index)).length;
+      counts.lost += nodes.filter(({ job }, index) => job && !timed.has(index)).length;
+    } else if (call.op === "unsupported") {
+      // The trace does not say which stream such work was on.
+      counts.lost += Number(isTimed);
+    } else if (found.length === 0 && (isTimed || !call.name.includes("Stream"))) {
+      // A word that a stream writes is an upload too, and is never timed.
+      counts[isTimed && jobs[0]?.category !== "kernel" ? "unseen" : "lost"] += jobs.length;
     }
-    // The trace does not say which stream such work was on.
-    if (call.op === "unsupported") return count + Number(call.isTimed ?? false);
-    // A word that a stream writes is an upload too, and is never timed.
-    const isOwed = call.isTimed || !call.name.includes("Stream");
-    return count + (found.length === 0 && isOwed ? call.jobs?.length ?? 0 : 0);
-  }, 0);
+  }
+  return counts;
 }

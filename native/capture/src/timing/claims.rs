@@ -14,6 +14,11 @@ pub fn is_claimed() -> bool {
     CLAIMED.load(Ordering::SeqCst)
 }
 
+/// Whether a CUPTI that comes ahead of this library would hide the program's calls.
+pub fn can_go_unseen() -> bool {
+    symbols::first(NAMES[0]).is_some_and(|found| !is_ours(found))
+}
+
 /// Exports a thunk under each name, which jumps to the real function with the arguments it got.
 macro_rules! claiming_calls {
     ($($name:ident = $symbol:literal,)*) => {

@@ -86,6 +86,9 @@ pub fn start(call: Call) -> Result<(), &'static str> {
     if claims::is_claimed() {
         return Err(CLAIMED);
     }
+    if claims::can_go_unseen() {
+        return Err("CUPTI is preloaded, and gtrace could not leave it to another profiler");
+    }
     let state = &call.session.timing.cupti;
     as_own_call(|| {
         let found = library::open().ok_or("libcupti.so was not found")?;
