@@ -124,6 +124,15 @@ Deno.test("info names the rank that failed first", async () => {
   assert.match(stdout, /failed first rank 2 \(process \d+ on .+\) was told of device error 710/);
 });
 
+Deno.test("a rank that fails outside a window is named, and one whose window ended is not", async () => {
+  const script = 'RANK=0 "$0" "$1" pools; RANK=1 "$0" "$1" no-such-mode; exit 1';
+  const program = await programCommand("driver/memory", [], "driver/kernels");
+  const flags = ["--start-at-launch", "1", "--launches", "1"];
+  using recorded = await record(["sh", "-c", script, ...program], { status: 1, flags });
+  const { rank, kind, code, certain } = (await info(recorded.trace)).first_failure;
+  assert.deepEqual([rank, kind, code, certain], [1, "exit-code", 2, true]);
+});
+
 Deno.test("a killed rank has failed, and one that called exec has not", async () => {
   using folder = scratch();
   const script = 'RANK=0 "$0" exec; RANK=1 "$1" "$2" kill';

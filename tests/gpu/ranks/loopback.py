@@ -1,17 +1,33 @@
-"""Joins two NCCL ranks that share one GPU. Start the programs beside this file with torchrun."""
+"""Makes two ranks of a program, on one GPU. Forking spares a launcher and a second import."""
 
 import os
+import shutil
+import tempfile
 
-import torch
-import torch.distributed as dist
+
+def fork():
+    """Returns the rank, in each of two children. The parent waits for them, and exits."""
+    folder = tempfile.mkdtemp()
+    os.environ.update(STORE=f"file://{folder}/store", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    for rank in range(2):
+        if os.fork() == 0:
+            # NCCL refuses two ranks on one GPU unless they seem to be on different hosts.
+            os.environ.update(RANK=str(rank), NCCL_HOSTID=f"rank{rank}")
+            return rank
+    statuses = [os.wait()[1] for _ in range(2)]
+    shutil.rmtree(folder)
+    raise SystemExit(any(statuses))
 
 
-def join():
-    """Returns the rank."""
-    rank = int(os.environ["RANK"])
-    # NCCL refuses two ranks on one GPU unless they seem to be on different hosts.
-    os.environ.update(NCCL_HOSTID=f"rank{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+def join(backend="nccl"):
+    """The same, in a process group of PyTorch's."""
+    import torch
+
+    rank = fork()
     torch.cuda.set_device(0)
     torch.manual_seed(rank)
-    dist.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    device = torch.device("cuda", 0) if backend == "nccl" else None
+    torch.distributed.init_process_group(
+        backend, os.environ["STORE"], rank=rank, world_size=2, device_id=device
+    )
     return rank

@@ -1,12 +1,12 @@
 """An all-reduce kernel of the program's own over IPC memory, with PyTorch's tensors around it."""
 
 import ctypes
-import os
 
 import torch
 import torch.distributed as dist
 import triton
 import triton.language as tl
+from loopback import join
 
 COUNT = tl.constexpr(1024)
 
@@ -51,8 +51,7 @@ def step():
     state.copy_(total % 1009 + rank)
 
 
-rank = int(os.environ["RANK"])
-dist.init_process_group("gloo")
+rank = join("gloo")
 state = torch.arange(1024, dtype=torch.int32, device="cuda")
 mailboxes = open_mailboxes()
 for _ in range(3):
@@ -65,3 +64,4 @@ for _ in range(3):
     graph.replay()
     print(state.cpu().sum())
 dist.barrier()
+dist.destroy_process_group()

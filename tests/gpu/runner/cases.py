@@ -22,7 +22,6 @@ class Case:
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     launcher: list[str] | None = None
-    torchrun: bool = False
     record_flags: list[str] = field(default_factory=list)
     kit: bool = False
     kernels: Path | None = None

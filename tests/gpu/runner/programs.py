@@ -15,8 +15,6 @@ from .steps import Limits, Step, run_step
 
 INCLUDES = ["-I", str(CHECKOUT / "tests/kit"), "-I", str(CHECKOUT / "producers")]
 DRIVER = "libcuda.so.1"
-TORCHRUN = ["python", "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-TORCHRUN += ["--local-addr=127.0.0.1"]
 # Many cases run at once, and each library would start a thread for every core.
 FEW_THREADS = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
 
@@ -48,7 +46,7 @@ class Programs:
         """Returns the command that starts the program, and the builds that it depends on."""
         source = str(case.program)
         if case.is_python:
-            program, *options = TORCHRUN if case.torchrun else case.launcher or ["python"]
+            program, *options = case.launcher or ["python"]
             return [sys.executable if program == "python" else program, *options, source], []
         if case.kit:
             compile_host = ["g++", "-std=c++17", "-pthread", *INCLUDES, source]
