@@ -43,10 +43,16 @@ export async function programCommand(name: string, args: string[] = [], kernels 
 }
 
 /** Records a command into a trace that goes with its `using`. */
-export async function record(command: string[], options: RunOptions & { status?: number } = {}) {
+export async function record(
+  command: string[],
+  options: RunOptions & { status?: number; flags?: string[] } = {},
+) {
   const folder = scratch();
   const trace = join(folder.path, "trace");
-  const recorded = await gtrace(["record", "-o", trace, "--", ...command], options);
+  const recorded = await gtrace(
+    ["record", "-o", trace, ...options.flags ?? [], "--", ...command],
+    options,
+  );
   assert.equal(recorded.status, options.status ?? 0, recorded.stderr);
   return {
     ...recorded,
