@@ -2,7 +2,7 @@
 import { NoRoom, Ring } from "../../ffi/bridge.ts";
 import { reasonOf } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
-import type { RecordingWriter } from "../trace/mod.ts";
+import type { Ending, RecordingWriter } from "../trace/mod.ts";
 import { ProcessChunks } from "./process_chunks.ts";
 import { type DrainState, ProcessDrain } from "./process_drain.ts";
 import type { RankGate } from "./rank_gate.ts";
@@ -47,6 +47,12 @@ export class Collector {
       launches: censuses.reduce((sum, it) => sum + it.count("launch") + it.count("launchGraph"), 0),
       mostLaunches: this.#mostLaunches,
     };
+  }
+
+  /** A program that `exec` has replaced has none. */
+  get endings(): Ending[] {
+    const latest = new Map(this.#outputs.map(({ ring, ending }) => [ring.pid, ending]));
+    return [...latest.values()].filter((it) => it !== undefined);
   }
 
   get livePids(): number[] {

@@ -5,6 +5,7 @@ import { LiveState } from "../model/mod.ts";
 import {
   BatchReader,
   encodeEvents,
+  type Ending,
   type Event,
   EventReader,
   type NewEvent,
@@ -36,6 +37,8 @@ export class ProcessChunks {
   /** Of all the chunks that there have been. */
   count = 0;
   exitCode: number | undefined;
+  /** Set if it is a rank that has ended outside a window. */
+  ending: Ending | undefined;
   /** Called when the process has paused for a snapshot. */
   onSnapshot: () => void = () => {};
   readonly #image: string;
@@ -121,6 +124,10 @@ export class ProcessChunks {
 
   /** The process has ended, or is no longer recorded. */
   end(isWhole: boolean): void {
+    const rank = this.#tracked?.state.all("process")[0]?.rank ?? -1;
+    if (isWhole && !this.current && rank >= 0) {
+      this.ending = { pid: this.ring.pid, rank, code: this.exitCode, time: this.#time };
+    }
     this.#tracked = this.#taking = undefined;
     this.#close(isWhole);
   }

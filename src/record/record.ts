@@ -73,7 +73,7 @@ export function record(options: RecordOptions): RecordResult {
   try {
     removeControlFiles(recording.path);
     if (isBystander) recording.discard();
-    else recording.finish({ status: code, signal, problems });
+    else recording.finish({ status: code, signal, problems, endings: collector.endings });
   } catch (error) {
     problems.push(reasonOf(error));
     warn(`the trace could not be finished: ${reasonOf(error)}`);

@@ -1,15 +1,23 @@
 /** The file that makes a folder a recording, and says which format it has. */
 import { join } from "node:path";
-import { crc32 } from "node:zlib";
 import * as v from "valibot";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { FORMAT_VERSION } from "../support/version.ts";
-import { TraceFile } from "./files.ts";
+import { replaceFile } from "./replace_file.ts";
+import { readSealedJson, sealedJson } from "./sealed_json.ts";
 
 export { FORMAT_VERSION };
 export const MANIFEST_NAME = "manifest.json";
 
-const MAX_MANIFEST_BYTES = 16 << 20;
+/** How a rank ended while no window was open. Without a call to `exit`, `time` is its last event's. */
+const ENDING = v.object({
+  pid: v.number(),
+  rank: v.number(),
+  code: v.optional(v.number()),
+  time: v.number(),
+});
+
+export type Ending = v.InferOutput<typeof ENDING>;
 
 const MANIFEST = v.object({
   format: v.literal("gtrace"),
@@ -28,6 +36,7 @@ const MANIFEST = v.object({
     signal: v.nullable(v.number()),
     /** Why recording stopped before the program did. */
     problems: v.array(v.string()),
+    endings: v.optional(v.array(ENDING)),
     /** Paths from the recording's folder, so that a lost one is noticed. */
     chunks: v.array(v.string()),
     /** The same for each file, so that a whole recording is known without reading it. */
@@ -41,15 +50,12 @@ export type Manifest = v.InferOutput<typeof MANIFEST>;
 
 /** Replaces the file in one step. */
 export function writeManifest(folder: string, manifest: Manifest): void {
-  const text = JSON.stringify({ ...manifest, checksum: crc32(JSON.stringify(manifest)) }, null, 2);
-  const draft = join(folder, `${MANIFEST_NAME}.new`);
-  Deno.writeTextFileSync(draft, `${text}\n`, { mode: 0o600 });
-  Deno.renameSync(draft, join(folder, MANIFEST_NAME));
+  replaceFile(join(folder, MANIFEST_NAME), sealedJson(manifest));
 }
 
 export function readManifest(folder: string): Manifest {
   const path = join(folder, MANIFEST_NAME);
-  const { checksum, ...fields } = parse(path);
+  const { fields, isSound } = parse(path);
   if (fields.format !== "gtrace") throw new UserError(`${path} is not a gtrace manifest`);
   if (typeof fields.version === "number" && fields.version > FORMAT_VERSION) {
     throw new UserError(
@@ -58,18 +64,15 @@ export function readManifest(folder: string): Manifest {
     );
   }
   const result = v.safeParse(MANIFEST, fields);
-  if (!result.success || checksum !== crc32(JSON.stringify(fields))) {
+  if (!result.success || !isSound) {
     throw new UserError(`${path} is damaged: it fails its checksum or lacks a field`);
   }
   return result.output;
 }
 
-function parse(path: string): Record<string, unknown> {
+function parse(path: string): ReturnType<typeof readSealedJson> {
   try {
-    using file = new TraceFile(path);
-    if (file.bytes > MAX_MANIFEST_BYTES) throw new Error("it is too large");
-    // The decoder drops a byte order mark.
-    return { ...JSON.parse(new TextDecoder().decode(file.read(0, file.bytes))) };
+    return readSealedJson(path);
   } catch (error) {
     const reason = error instanceof SyntaxError ? "it is not JSON" : reasonOf(error);
     throw new UserError(`${path} is damaged or is not a gtrace manifest: ${reason}`);

@@ -108,7 +108,7 @@ fn rings_listen(name: &[u8]) -> i32 {
 #[deno_bindgen]
 fn rings_accept() -> i32 {
     RINGS.with_borrow_mut(|rings| {
-        attempt(|| {
+        attempt(|| loop {
             let socket = match rings.listener.as_ref().map(UnixListener::accept) {
                 Some(Ok((socket, _))) => socket,
                 Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => {
@@ -118,11 +118,14 @@ fn rings_accept() -> i32 {
                 }
                 _ => return Ok(0),
             };
-            let (pid, connection) = Connection::greet(socket)?;
+            let (pid, connection) = match Connection::greet(socket) {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => continue,
+                greeted => greeted?,
+            };
             rings.last_id += 1;
             rings.connections.insert(rings.last_id, connection);
             reply(pid.to_le_bytes());
-            Ok(rings.last_id)
+            return Ok(rings.last_id);
         })
     })
 }

@@ -3,7 +3,7 @@
 
 use crate::encoding::{Content, Field, Operation};
 use crate::session::{coarse_now, lock, now, warn};
-use crate::spin::SpinLock;
+use crate::spin::{Pauses, SpinLock};
 use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, Signals, socket};
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, IntoRawFd, RawFd};
@@ -46,8 +46,9 @@ impl Channel {
         if recorder.uid != user && recorder.uid != 0 && user != 0 {
             return Err(Error::other("the recorder belongs to another user"));
         }
-        let (ring, file) = Ring::create()?;
-        socket::send_ring(&stream, file.as_fd())?;
+        let ring = Ring::create()
+            .and_then(|(ring, file)| socket::send_ring(&stream, file.as_fd()).map(|()| ring))
+            .inspect_err(|_| socket::send_no_ring(&stream))?;
         Ok(Channel {
             ring,
             socket: Descriptor::new(stream.into_raw_fd()),
@@ -160,6 +161,7 @@ impl Channel {
 
     /// Returns false if the recording ended first.
     fn wait_until(&self, mut is_done: impl FnMut() -> bool) -> bool {
+        let mut pauses = Pauses::up_to(Duration::from_millis(1));
         while self.is_open() {
             if is_done() {
                 return true;
@@ -169,7 +171,7 @@ impl Channel {
                 self.abandon();
                 warn("the recorder has gone; the program goes on unrecorded");
             }
-            std::thread::sleep(Duration::from_micros(100));
+            pauses.sleep();
         }
         false
     }

@@ -6,6 +6,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 const SPINS: u32 = 200;
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+
+/// Ever longer, since threads that poll at a steady rate can starve the one that they wait for.
+pub struct Pauses {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Pauses {
+    pub fn up_to(longest: Duration) -> Pauses {
+        Pauses { next: Duration::from_micros(20), longest }
+    }
+
+    pub fn sleep(&mut self) {
+        std::thread::sleep(self.next);
+        self.next = (self.next * 2).min(self.longest);
+    }
+}
 
 pub struct SpinLock<T> {
     taken: AtomicBool,
@@ -36,8 +54,8 @@ impl<T> SpinLock<T> {
 
     #[inline]
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        while self.taken.swap(true, Ordering::Acquire) {
-            self.wait();
+        if self.taken.swap(true, Ordering::Acquire) {
+            self.wait_and_take();
         }
         let _release = Release(&self.taken);
         // SAFETY: this thread set the flag, and clears it only when the reference has gone.
@@ -46,13 +64,18 @@ impl<T> SpinLock<T> {
 
     /// The holder may be descheduled or waiting for a full ring, so spinning gives way to sleep.
     #[cold]
-    fn wait(&self) {
-        for _ in 0..SPINS {
-            if !self.taken.load(Ordering::Relaxed) {
-                return;
+    fn wait_and_take(&self) {
+        let try_take =
+            || !self.taken.load(Ordering::Relaxed) && !self.taken.swap(true, Ordering::Acquire);
+        let mut pauses = Pauses::up_to(LONGEST_PAUSE);
+        loop {
+            for _ in 0..SPINS {
+                if try_take() {
+                    return;
+                }
+                std::hint::spin_loop();
             }
-            std::hint::spin_loop();
+            pauses.sleep();
         }
-        std::thread::sleep(Duration::from_micros(20));
     }
 }

@@ -64,7 +64,14 @@ pub fn send_ring(socket: &UnixStream, file: BorrowedFd) -> Result<()> {
     })
 }
 
-/// Returns the sender's pid and its ring.
+/// Tells a process that goes on unrecorded from one that was killed before its first event.
+pub fn send_no_ring(socket: &UnixStream) {
+    let pid = std::process::id();
+    // SAFETY: the pointer is to four live bytes.
+    unsafe { libc::send(socket.as_raw_fd(), (&raw const pid).cast(), 4, libc::MSG_NOSIGNAL) };
+}
+
+/// Returns the sender's pid and its ring. `UnexpectedEof` means that the sender has died.
 pub fn receive_ring(socket: &UnixStream) -> Result<(u32, OwnedFd)> {
     let header = libc::cmsghdr { cmsg_len: 0, cmsg_level: 0, cmsg_type: 0 };
     let mut rights = Rights { header, file: -1 };
@@ -74,7 +81,7 @@ pub fn receive_ring(socket: &UnixStream) -> Result<(u32, OwnedFd)> {
         libc::recvmsg(socket.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC)
     })?;
     if rights.header.cmsg_type != libc::SCM_RIGHTS || rights.file < 0 {
-        return Err(Error::other("no descriptor arrived: is the limit on open files reached?"));
+        return Err(Error::other("no ring arrived: is a limit on memory or open files reached?"));
     }
     // SAFETY: the kernel has just made this descriptor for us.
     Ok((pid, unsafe { OwnedFd::from_raw_fd(rights.file) }))

@@ -92,6 +92,46 @@ unsafe fn fill(callbacks: &Callbacks, module: c_int, functions: &[(usize, Code)]
     }
 }
 
+#[repr(C)]
+pub struct Extension {
+    version_and_size: [u16; 2],
+    module: u16,
+    compatibility: u16,
+    segment_count: usize,
+    segments: *const Segment,
+}
+
+#[repr(C)]
+struct Segment {
+    id: usize,
+    count: usize,
+    slots: *mut Code,
+}
+
+/// NCCL opens plain ranges, and closes them through the extension for payloads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
+    const PAYLOADS_MODULE: u16 = 2;
+    /// The name is somewhere in the payload.
+    const NAME: &[u8] = b"(payload)";
+    extern "C" fn push(domain: usize) -> c_int {
+        ranges::push(domain, NAME.to_vec())
+    }
+    extern "C" fn start() -> u64 {
+        ranges::start(NAME.to_vec())
+    }
+    if extension.module != PAYLOADS_MODULE || extension.segment_count == 0 {
+        return 0;
+    }
+    let functions = [push as Code, pop_in_domain as Code, start as Code, end_in_domain as Code];
+    // SAFETY: NVTX has a segment there, with `count` slots.
+    unsafe {
+        let Segment { count, slots, .. } = *extension.segments;
+        (3..count).zip(functions).for_each(|(id, function)| *slots.add(id) = function);
+    }
+    1
+}
+
 /// One of the forms in which NVTX takes a name.
 trait Message {
     /// # Safety
