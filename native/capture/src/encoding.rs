@@ -1,5 +1,7 @@
 //! How an operation's fields become bytes. docs/trace-format.md specifies the result.
 
+pub type Out<'a> = Vec<u8>;
+
 pub trait Operation {
     fn id(&self) -> u16;
     fn encode(&self, out: &mut Vec<u8>);
