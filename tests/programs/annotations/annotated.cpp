@@ -55,6 +55,8 @@ static void domains() {
   push("c");
   EXPECT(Domain(L"first").pop() == 0);
   EXPECT(first.pop() < 0);
+  first.push({NARROW, "d"});
+  EXPECT(popWithPayload(first.handle) == 0);
   observe();
   pop();
   observe();

@@ -63,6 +63,24 @@ inline int push(const char* name) { return call<int>(CORE, 9, name); }
 inline int push(const wchar_t* name) { return call<int>(CORE, 10, name); }
 inline int pop() { return call<int>(CORE, 11); }
 
+// Closes a range through the extension for payloads, which has a table of its own.
+inline int popWithPayload(void* domain) {
+  void* slots[63] = {};
+  struct {
+    size_t id, count;
+    void** slots;
+  } segment = {0, 63, slots};
+  struct {
+    uint16_t version = 3, bytes = 40, module = 2, compatibility = 0x103;
+    size_t segmentCount = 1;
+    void* segments;
+  } extension;
+  extension.segments = &segment;
+  void* tool = dlopen(std::getenv("NVTX_INJECTION64_PATH"), RTLD_LAZY);
+  reinterpret_cast<int (*)(void*)>(dlsym(tool, "InitializeInjectionNvtxExtension"))(&extension);
+  return reinterpret_cast<int (*)(void*, void*, size_t)>(slots[4])(domain, nullptr, 0);
+}
+
 struct Domain {
   void* handle;
   Domain(const char* name) : handle(call<void*>(DOMAINS, 12, name)) {}

@@ -1,4 +1,6 @@
-// floods COUNT_FILE THREADS CALLS [close]: after a line on stdin, each thread makes numbered calls.
+// floods COUNT_FILE THREADS CALLS [close|stay]: after a line on stdin, each thread makes numbered
+// calls. It can close its descriptors first, or stay until stdin ends.
+#include <string>
 #include <thread>
 
 #include "shared_count.h"
@@ -10,7 +12,8 @@ int main(int argc, char** argv) {
   std::puts("ready");
   std::fflush(stdout);
   std::getchar();
-  for (int file = 3; argc > 4 && file < 1024; file++) close(file);
+  const std::string mode = argc > 4 ? argv[4] : "";
+  for (int file = 3; mode == "close" && file < 1024; file++) close(file);
 
   std::vector<std::thread> threads;
   for (int index = 0; index < std::atoi(argv[2]); index++) {
@@ -25,4 +28,6 @@ int main(int argc, char** argv) {
   }
   for (std::thread& thread : threads) thread.join();
   std::puts("done");
+  std::fflush(stdout);
+  if (mode == "stay") std::getchar();
 }
