@@ -17,7 +17,7 @@ const RUST_TYPES: Record<string, string> = {
 function enumeration([name, members]: [string, readonly string[]]): string {
   return `#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ${name} { ${members.map(pascalCase).join(", ")} }
-impl Field for ${name} { fn put(&self, out: &mut Vec<u8>) { out.push(*self as u8) } }
+impl Field for ${name} { fn put(&self, out: &mut Out) { (*self as u8).put(out) } }
 `;
 }
 
@@ -35,7 +35,7 @@ pub struct ${pascalCase(name)}${borrows ? "<'a>" : ""} {
 ${typed.map(({ field, type }) => `    pub ${field}: ${type},\n`).join("")}}
 impl Operation for ${pascalCase(name)}${borrows ? "<'_>" : ""} {
     fn id(&self) -> u16 { ${id} }
-    fn encode(&self, ${typed.length ? "out" : "_"}: &mut Vec<u8>) {
+    fn encode(&self, ${typed.length ? "out" : "_"}: &mut Out) {
 ${typed.map(({ field }) => `        self.${field}.put(out);\n`).join("")}    }${content}
 }
 `;
@@ -43,7 +43,7 @@ ${typed.map(({ field }) => `        self.${field}.put(out);\n`).join("")}    }${
 
 export function rustOperations(): string {
   return [
-    `// ${BANNER}\n// The recorder, and not capture, writes some operations.\n#![allow(dead_code)]\nuse crate::encoding::{Content, Field, Operation};\n`,
+    `// ${BANNER}\n// The recorder, and not capture, writes some operations.\n#![allow(dead_code)]\nuse crate::encoding::{Content, Field, Operation, Out};\n`,
     ...Object.entries(ENUMS).map(enumeration),
     ...operations.map(structure),
   ].join("\n");
