@@ -4,10 +4,10 @@ import { counted, hex, printable } from "../support/format.ts";
 import { escaped } from "../support/html.ts";
 import { at } from "./layout.ts";
 
-const [NEIGHBOUR, GAP, BLOCK] = [280, 130, 360];
+const [NEIGHBOUR, GAP, BLOCK] = [290, 140, 340];
 const [TOP, HEIGHT, LINE] = [44, 44, 16];
 const WIDTH = 2 * (NEIGHBOUR + GAP) + BLOCK;
-const CAPTION_LENGTH = 44;
+const CAPTION_LENGTH = 40;
 
 export const DRAWING_STYLE = `.memory text { text-anchor: middle }
 .memory rect { stroke: #888 }

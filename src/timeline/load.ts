@@ -1,4 +1,5 @@
 /** Turns the paths that the user gave into timelines. */
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { LATEST_LINK, openTrace, type RecordedProcess, type Trace } from "../trace/mod.ts";
@@ -65,12 +66,7 @@ function isArchive(path: string): boolean {
 
 /** Judged by its shape, so that a damaged trace gets a trace's error. */
 function isTraceFolder(path: string, names: string[]): boolean {
-  const hasPacks = (folder: string): boolean => {
-    try {
-      return Deno.lstatSync(join(folder, "packs")).isDirectory;
-    } catch {
-      return false;
-    }
-  };
-  return names.length > 0 && [path, ...names.map((name) => join(path, name))].some(hasPacks);
+  const isRecording = (folder: string): boolean =>
+    ["packs", "manifest.json"].some((name) => existsSync(join(folder, name)));
+  return names.some((name) => /^pid-\d+$/.test(name) || isRecording(join(path, name)));
 }

@@ -2,9 +2,18 @@
 import { size } from "../../support/format.ts";
 import { escaped, pageHead } from "../../support/html.ts";
 import { entry } from "../collections.ts";
-import { byLane, endOf, laneName, type MemorySample, type Span, type Work } from "../recording.ts";
-import { duration, extentOf, summaryText } from "../summary.ts";
+import {
+  byLane,
+  endOf,
+  laneName,
+  type MemorySample,
+  type Span,
+  streamName,
+  type Work,
+} from "../recording.ts";
+import { duration, summaryText } from "../summary.ts";
 import type { Timeline } from "../timeline.ts";
+import { TimeAxis } from "./time_axis.ts";
 
 const [LEFT, PLOT, RIGHT] = [230, 1000, 40];
 const [AXIS, LANE, BAR, CHART] = [28, 34, 18, 70];
@@ -15,17 +24,19 @@ const TITLE_LENGTH = 160;
 const HEAD = pageHead(
   "gtrace timeline",
   `.grid { stroke: #8884 }
+.fold { fill: #8883; color: #8886 }
 .kernel { fill: #3b7dd8; color: #3b7dd8 }
 .transfer { fill: #2a9d78; color: #2a9d78 }
 .wait { stroke: #e0592a; color: #e0592a }
-line.wait { stroke-width: 1.5; marker-end: url(#head) }
+line.wait { stroke-opacity: 0.7; marker-end: url(#head) }
 .memory { fill: #8a6bd188; stroke: #8a6bd1 }
 rect:hover { fill: #e8a800 }`,
 ) + `<svg width="0" height="0"><marker id="head" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5"
 markerHeight="5" orient="auto"><path d="M0 0L6 3L0 6z" fill="#e0592a"/></marker></svg>
 <h1>gtrace timeline</h1>
 <p><span class="kernel">■</span> kernel <span class="transfer">■</span> copy or memset
-<span class="wait">→</span> wait. Point at a bar for its name.</p>
+<span class="wait">→</span> wait <span class="fold">■</span> idle time, folded.
+Point at any of them for details.</p>
 `;
 
 export function* htmlOverview(timelines: Timeline[]): Generator<string> {
@@ -44,11 +55,8 @@ export function* htmlOverview(timelines: Timeline[]): Generator<string> {
 type Scale = (time: number) => number;
 
 function drawing({ recording, arrows }: Timeline): string {
-  const extent = extentOf(recording.work);
-  const x: Scale = (time) => {
-    const share = Math.min(Math.max((time - extent.start) / (extent.duration || 1), 0), 1);
-    return LEFT + Math.round(share * PLOT * 10) / 10;
-  };
+  const axis = new TimeAxis(recording.work, LEFT, PLOT);
+  const x: Scale = (time) => axis.place(time);
   const workOn = Map.groupBy(recording.work, (work) => work.lane);
   const drawn = arrows.toSorted((a, b) => b.stall - a.stall).slice(0, MOST_ARROWS);
   const lanes = [...new Set([...workOn.keys(), ...drawn.map(({ to }) => to.lane)])].sort(byLane);
@@ -59,7 +67,8 @@ function drawing({ recording, arrows }: Timeline): string {
   const lanesEnd = AXIS + lanes.length * LANE;
   const height = lanesEnd + memories.length * (CHART + 10);
   const parts = [
-    ...axis(extent, height),
+    ...ticks(axis, height),
+    ...axis.folds.map((fold) => foldMark(fold, x, height)),
     ...[...middles].flatMap((
       [lane, y],
     ) => [caption(laneName(lane), y), ...bars(workOn.get(lane) ?? [], x, y)]),
@@ -67,10 +76,14 @@ function drawing({ recording, arrows }: Timeline): string {
       const [x1, y1] = "lane" in from
         ? [x(endOf(from)), middles.get(from.lane)]
         : [x(from.start), AXIS];
+      const awaited = "lane" in from ? `stream ${streamName(from.lane)}` : "the host";
+      const title = `stream ${streamName(to.lane)} waits for ${awaited}: stalled ${
+        duration(stall)
+      }`;
       return `<line class="wait" x1="${x1}" y1="${y1}" x2="${x(to.start)}" y2="${
         middles.get(to.lane)
       }">` +
-        `<title>stalled ${duration(stall)}</title></line>`;
+        `<title>${escaped(title)}</title></line>`;
     }),
     ...memories.map(([device, samples], index) =>
       memoryChart(device, samples, x, lanesEnd + (index + 1) * (CHART + 10))
@@ -88,14 +101,21 @@ function caption(text: string, y: number): string {
   return `<text x="0" y="${y + 4}">${escaped(text)}</text>`;
 }
 
-function axis(extent: Span, height: number): string[] {
+function ticks(axis: TimeAxis, height: number): string[] {
+  // Enough digits to tell the ticks apart, however long the folds are.
+  const digits = Math.min(Math.max(Math.ceil(-Math.log10(axis.unfolded / 1e3 / 50)), 0), 6);
   return Array.from({ length: TICKS + 1 }, (_, tick) => {
     const x = LEFT + PLOT * tick / TICKS;
+    const milliseconds = (axis.timeAt(x) - axis.extent.start) / 1e3;
     return `<line class="grid" x1="${x}" x2="${x}" y1="${AXIS - 8}" y2="${height}"/>` +
-      `<text x="${x}" y="14" text-anchor="middle">${
-        duration(extent.duration * tick / TICKS)
-      }</text>`;
+      `<text x="${x}" y="14" text-anchor="middle">${milliseconds.toFixed(digits)} ms</text>`;
   });
+}
+
+function foldMark(fold: Span, x: Scale, height: number): string {
+  const width = (x(endOf(fold)) - x(fold.start)).toFixed(1);
+  return `<path class="fold" d="M${x(fold.start)} ${AXIS}h${width}V${height}h-${width}z">` +
+    `<title>idle for ${duration(fold.duration)}</title></path>`;
 }
 
 /** The longest piece of work that starts in a pixel stands for the rest, so the page stays small. */

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Checks `record --timing` and `replay --timing` on a real GPU, with CUPTI and with event pairs.
 
-`accuracy` compares lengths, so it needs the GPU to itself.
+`accuracy` comes last. It needs the GPU to itself, and the cache that `warm_up` fills.
 """
 
 import argparse
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,14 +15,16 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from threading import Semaphore
 
-from timelines import CLEAN, METHODS, Command, Recorder, Timeline
+from timelines import CLEAN, METHODS, Command, Recorder, Timeline, microseconds
 
 HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[2]
 sys.path.append(str(HERE.parent))
 from runner.programs import INCLUDES, driver_link_flags  # noqa: E402
 
+COMPARED = ("transformer", "compiled")
 WORKERS = 8
 # Microseconds. Times on different streams are read one by one.
 SLACK = 3
@@ -40,38 +43,42 @@ def python(program: str) -> Command:
     return [sys.executable, CLEAN / f"{program}.py"]
 
 
-def accuracy(recorder: Recorder, program: str, is_warm: bool) -> str:
-    if not is_warm and program == "compiled":
-        recorder.run(*python(program))
-    in_turn = [sys.executable, HERE / "in_turn.py", recorder.folder / f"{program}.lock"]
-    source, export = CLEAN / f"{program}.py", recorder.folder / f"{program}-profiler.json"
+def warm_up(recorder: Recorder) -> str:
+    recorder.run(*python("compiled"))
+    return "Inductor's cache is warm"
+
+
+def accuracy(recorder: Recorder) -> str:
+    def in_turn(exports: Path | str) -> Command:
+        programs = [CLEAN / f"{program}.py" for program in COMPARED]
+        return [sys.executable, HERE / "in_turn.py", recorder.folder / "lock", exports, *programs]
 
     def timed(method: str) -> Timeline:
-        name = f"{program}{METHODS[method]}"
-        recorder.record(name, [*in_turn, source], METHODS[method], "--no-data")
+        name = f"accuracy{METHODS[method]}"
+        recorder.record(name, in_turn("-"), METHODS[method], "--no-data")
         return recorder.timeline(name, method)
 
     with ThreadPoolExecutor() as pool:
-        timelines = pool.map(timed, METHODS)
-        recorder.run(*in_turn, CHECKOUT / "bench/profiled.py", "--export", export, source)
-    profiler, (cupti, events) = Timeline(export), timelines
-    counts = [len(it.kernels) for it in (profiler, cupti, events)]
-    total = profiler.kernel_microseconds
-    error, extra = cupti.kernel_microseconds / total - 1, events.kernel_microseconds - total
-    facts = (
-        f"kernels {counts} (torch.profiler, CUPTI, event pairs); torch.profiler {total:.0f} us, "
-        f"CUPTI {error:+.2%}, event pairs {extra / total:+.0%}"
-    )
-    assert len(set(counts)) == 1 and abs(error) <= 0.03, facts
-    return f"{facts}; an event pair adds a median of {median_excess(events, cupti):.1f} us"
+        pending = pool.map(timed, METHODS)
+        recorder.run(*in_turn(recorder.folder))
+    timelines, lines, agrees = list(pending), [""], True
+    for program in COMPARED:
+        profiler = Timeline(recorder.folder / f"{program}.json").kernels
+        cupti, events = (timeline.launched_in(program) for timeline in timelines)
+        errors = [microseconds(it) / microseconds(profiler) - 1 for it in (cupti, events)]
+        agrees &= len(profiler) == len(cupti) == len(events) and abs(errors[0]) <= 0.03
+        lines.append(
+            f"{program}: torch.profiler {len(profiler)} kernels, {microseconds(profiler):.0f} us; "
+            f"CUPTI {len(cupti)}, {errors[0]:+.2%}; event pairs {len(events)}, {errors[1]:+.1%}, "
+            f"a median of {median_excess(events, cupti):+.1f} us a kernel"
+        )
+    assert agrees, "\n        ".join(lines)
+    return "\n        ".join(lines)
 
 
-def median_excess(timeline: Timeline, reference: Timeline) -> float:
-    def lengths(it: Timeline) -> list[float]:
-        return [length for _, length in sorted((k["name"], k["dur"]) for k in it.kernels)]
-
-    excess = sorted(a - b for a, b in zip(lengths(timeline), lengths(reference), strict=True))
-    return excess[len(excess) // 2]
+def median_excess(kernels: list[dict], reference: list[dict]) -> float:
+    both = [sorted((it["name"], it["dur"]) for it in each) for each in (kernels, reference)]
+    return statistics.median(a - b for (_, a), (_, b) in zip(*both, strict=False))
 
 
 def eight_streams(recorder: Recorder, method: str) -> str:
@@ -131,7 +138,7 @@ def known_lengths(recorder: Recorder) -> str:
         name = f"{scenario}{METHODS[method]}"
         recorder.record(name, [program, kernels, scenario], METHODS[method], *flags)
         timeline = recorder.timeline(name, method)
-        found = len(timeline.kernels), timeline.kernel_microseconds / 1000
+        found = len(timeline.kernels), microseconds(timeline.kernels) / 1000
         assert found[0] == count and found[1] >= 0.99 * milliseconds, f"{name}: {found}"
 
     with ThreadPoolExecutor(len(METHODS)) as pool:
@@ -143,20 +150,20 @@ def known_lengths(recorder: Recorder) -> str:
     return f"{len(runs)} recordings"
 
 
-def checks(recorder: Recorder, is_warm: bool) -> dict[str, Callable[[], str]]:
-    return {
-        "accuracy compiled": partial(accuracy, recorder, "compiled", is_warm),
-        "accuracy transformer": partial(accuracy, recorder, "transformer", is_warm),
-        "known_lengths": partial(known_lengths, recorder),
-        "replayed": partial(replayed, recorder),
-        "own_profiler": partial(own_profiler, recorder),
-        **{f"eight_streams {it}": partial(eight_streams, recorder, it) for it in METHODS},
-    }
+CHECKS: dict[str, Callable[[Recorder], str]] = {
+    "warm_up": warm_up,
+    "own_profiler": own_profiler,
+    "eight_streams": partial(eight_streams, method="CUPTI"),
+    "eight_streams_events": partial(eight_streams, method="event pairs"),
+    "replayed": replayed,
+    "known_lengths": known_lengths,
+    "accuracy": accuracy,
+}
 
 
-def passes(name: str, check: Callable[[], str]) -> bool:
+def passes(recorder: Recorder, name: str) -> bool:
     try:
-        print(f"ok    {name}: {check()}", flush=True)
+        print(f"ok    {name}: {CHECKS[name](recorder)}", flush=True)
         return True
     except (AssertionError, subprocess.TimeoutExpired) as failure:
         print(f"FAIL  {name}: {failure}", flush=True)
@@ -166,23 +173,23 @@ def passes(name: str, check: Callable[[], str]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="CHECK", help="only the checks whose names start so")
+    add("names", nargs="*", metavar="CHECK", help=f"of {', '.join(CHECKS)} (default: all)")
     add("--gtrace", type=Path, default=CHECKOUT / "dist/gtrace")
-    add("--keep", type=Path, metavar="FOLDER", help="leave the traces and timelines in it")
-    add("--warm", action="store_true", help="clean/compiled.py has filled Inductor's cache")
+    add("--keep", type=Path, metavar="FOLDER", help="leave the traces and timelines below it")
+    add("--jobs", type=int, default=3, help="commands at once (default: 3)")
     add("--timeout", type=float, default=120, help="seconds for each command")
     options = parser.parse_args()
+    names = options.names or list(CHECKS)
+    if unknown := set(names) - set(CHECKS):
+        parser.error(f"no such check: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(tempfile.mkdtemp(dir=options.keep) if options.keep else temporary)
-        known = checks(Recorder(options.gtrace.resolve(), folder, options.timeout), options.warm)
-        chosen = [name for name in known if name.startswith(tuple(options.names) or "")]
-        if not chosen:
-            parser.error(f"the checks are: {', '.join(known)}")
-        results = []
-        for wants_quiet in (True, False):
-            names = [name for name in chosen if name.startswith("accuracy") == wants_quiet]
-            with ThreadPoolExecutor() as pool:
-                results += pool.map(passes, names, [known[name] for name in names])
+        slots = Semaphore(options.jobs)
+        run = partial(passes, Recorder(options.gtrace.resolve(), folder, options.timeout, slots))
+        with ThreadPoolExecutor() as pool:
+            results = list(pool.map(run, [name for name in names if name != "accuracy"]))
+        if "accuracy" in names:
+            results.append(run("accuracy"))
     print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
     return 0 if all(results) else 1
 

@@ -92,6 +92,14 @@ fn method_for(call: Call, stream: Handle) -> u8 {
     }
 }
 
+/// Before a kernel's first launch.
+#[cold]
+pub fn meet_kernel(call: Call, kernel: Handle) {
+    if !capturing::any(call) && window::is_open(call) && method(call) == EVENTS {
+        events::load(kernel);
+    }
+}
+
 /// Makes a call that queues kernels, copies or fills on `stream`.
 #[inline]
 pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {

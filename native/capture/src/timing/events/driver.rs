@@ -9,6 +9,8 @@ functions! {
     cuStreamCreateWithPriority as (create_stream)(out: &mut Handle, flags: u32, priority: i32);
     cuEventElapsedTime as (elapsed)(milliseconds: &mut f32, from: Handle, to: Handle);
     cuEventDestroy_v2 as (destroy_event)(event: Handle);
+    cuKernelGetFunction as (function_of)(out: &mut Handle, kernel: Handle);
+    cuFuncLoad as (load_function)(function: Handle);
     cuGraphClone as (clone_graph)(out: &mut Handle, graph: Handle);
     cuGraphDestroy as (destroy_graph)(graph: Handle);
     cuGraphNodeFindInClone as (find_in_clone)(out: &mut Handle, node: Handle, clone: Handle);

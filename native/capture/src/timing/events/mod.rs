@@ -8,7 +8,9 @@ pub mod twin;
 use super::{collector, settings};
 use crate::call::Call;
 use crate::cuda::abi::*;
-use crate::cuda::driver::{create_event, current_context, query_event, record_event};
+use crate::cuda::driver::{
+    create_event, current_context, function_module, query_event, record_event,
+};
 use crate::cuda::{capturing, contexts};
 use crate::generated::operations::{DeviceTime, Timed, TimesDropped};
 use crate::session::lock;
@@ -130,6 +132,16 @@ fn submit(call: Call, is_queued: bool, stream: Handle, marks: Marks) {
     let stream = crate::cuda::streams::identify(call, stream);
     if let Some(pool) = lock(&state.pools).by_context.get_mut(&context) {
         pool.pending.push(Pending { ticket, stream, marks });
+    }
+}
+
+/// Left to the launch, loading would fall between its two events, and takes milliseconds.
+pub fn load(kernel: Handle) {
+    let mut function = kernel;
+    if function_module(&mut 0, kernel) == SUCCESS
+        || driver::function_of(&mut function, kernel) == SUCCESS
+    {
+        driver::load_function(function);
     }
 }
 

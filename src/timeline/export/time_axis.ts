@@ -1,0 +1,73 @@
+/** Places times on a page. Long stretches with no work on any stream are folded up. */
+import { countBelow } from "../collections.ts";
+import { endOf, type Span } from "../recording.ts";
+import { extentOf } from "../summary.ts";
+
+const FOLD_WIDTH = 6;
+const MOST_FOLDS = 30;
+/** Of the time that is left unfolded. */
+const LONG_SHARE = 0.04;
+
+interface Knot {
+  time: number;
+  place: number;
+}
+
+export class TimeAxis {
+  readonly extent: Span;
+  /** In order of time. */
+  readonly folds: Span[] = [];
+  /** How long the rest is. */
+  readonly unfolded: number;
+  readonly #knots: Knot[];
+
+  constructor(work: Span[], left: number, width: number) {
+    this.extent = extentOf(work);
+    this.unfolded = this.extent.duration;
+    for (const gap of gapsIn(work).sort((a, b) => b.duration - a.duration).slice(0, MOST_FOLDS)) {
+      if (gap.duration <= LONG_SHARE * this.unfolded) break;
+      this.folds.push(gap);
+      this.unfolded -= gap.duration;
+    }
+    this.folds.sort((a, b) => a.start - b.start);
+    const scale = (width - FOLD_WIDTH * this.folds.length) / (this.unfolded || 1);
+    this.#knots = [{ time: this.extent.start, place: left }];
+    for (const fold of this.folds) {
+      const last = this.#knots.at(-1)!;
+      const place = last.place + (fold.start - last.time) * scale;
+      this.#knots.push({ time: fold.start, place }, {
+        time: endOf(fold),
+        place: place + FOLD_WIDTH,
+      });
+    }
+    this.#knots.push({ time: endOf(this.extent), place: left + width });
+  }
+
+  /** To a tenth of a pixel. Times outside the work go to the nearest edge. */
+  place(time: number): number {
+    return Math.round(10 * this.#convert(time, "time", "place")) / 10;
+  }
+
+  timeAt(place: number): number {
+    return this.#convert(place, "place", "time");
+  }
+
+  #convert(value: number, from: keyof Knot, to: keyof Knot): number {
+    const next = countBelow(this.#knots, (knot) => knot[from], value);
+    const [before, after] = [this.#knots[next - 1], this.#knots[next]];
+    if (!before || !after) return (before ?? after)[to];
+    const share = (value - before[from]) / (after[from] - before[from]);
+    return before[to] + share * (after[to] - before[to]);
+  }
+}
+
+function gapsIn(work: Span[]): Span[] {
+  const gaps: Span[] = [];
+  let reached: number | undefined;
+  for (const span of work.toSorted((a, b) => a.start - b.start)) {
+    reached ??= span.start;
+    if (span.start > reached) gaps.push({ start: reached, duration: span.start - reached });
+    reached = Math.max(reached, endOf(span));
+  }
+  return gaps;
+}
