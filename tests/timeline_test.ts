@@ -405,7 +405,7 @@ Deno.test("the command's status tells whole, damaged and unusable input apart", 
   }
 });
 
-Deno.test("one of gtrace's own traces is refused, since it has no GPU times", async () => {
+Deno.test("a gtrace trace without GPU times is refused", async () => {
   using folder = scratch();
   const trace = join(folder.path, "trace");
   await gtrace(["record", "-o", trace, "--", "true"]);

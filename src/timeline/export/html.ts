@@ -30,6 +30,7 @@ const HEAD = pageHead(
 .wait { stroke: #e0592a; color: #e0592a }
 line.wait { stroke-opacity: 0.7; marker-end: url(#head) }
 .memory { fill: #8a6bd188; stroke: #8a6bd1 }
+rect { stroke: transparent; stroke-width: 4 }
 rect:hover { fill: #e8a800 }`,
 ) + `<svg width="0" height="0"><marker id="head" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5"
 markerHeight="5" orient="auto"><path d="M0 0L6 3L0 6z" fill="#e0592a"/></marker></svg>
