@@ -48,6 +48,21 @@ Deno.test("bad usage is one line, with a suggestion", async () => {
   assertRefused(await gtrace(["events", "--op", "lunch"]), /must be one of .*launch/);
 });
 
+Deno.test("a refused command line still gets its report, but the program's file is safe", async () => {
+  using folder = scratch();
+  const cwd = folder.path;
+  for (
+    const words of [["replay", "--gaurd", "--report", "r.json"], ["check", "--report=r.json", "-x"]]
+  ) {
+    assertRefused(await gtrace(words, { cwd }), /unknown option/);
+    const { verdict, problems } = JSON.parse(Deno.readTextFileSync(join(cwd, "r.json")));
+    assert.deepEqual([verdict, /unknown option/.test(problems[0])], ["incomplete", true]);
+    Deno.removeSync(join(cwd, "r.json"));
+  }
+  await gtrace(["check", "--gaurd", "--", "true", "--report", "r.json"], { cwd });
+  assert.deepEqual(pathsIn(cwd), []);
+});
+
 Deno.test("a missing, empty or foreign trace is one line, and still a report", async () => {
   using folder = scratch();
   const cwd = folder.path;

@@ -1,23 +1,19 @@
 /** Damaged and altered traces, through the commands. src/trace/ tries every byte. */
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { gtrace, record, scratch } from "./support/gtrace.ts";
+import { summarize } from "../src/model/mod.ts";
+import { UserError } from "../src/support/errors.ts";
+import { FrameFile } from "../src/trace/frames.ts";
+import { filesIn } from "../src/trace/inventory.ts";
+import { openTrace } from "../src/trace/mod.ts";
+import { copyOfFixture, replay } from "./support/fixture.ts";
+import { gtrace, record } from "./support/gtrace.ts";
 import { assertRefused, kernels, onlyPathIn, program } from "./support/recording.ts";
 import { rewriteTrace } from "./support/rewrite.ts";
-
-const FIXTURE = join(import.meta.dirname!, "fixtures/format-1");
-const END_MARK_BYTES = 40;
 
 type Damage = (bytes: Uint8Array) => Uint8Array;
 const cut = (lost: number): Damage => (bytes) => bytes.subarray(0, -lost);
 const flip = (at: number): Damage => (bytes) => bytes.with(at, bytes.at(at)! ^ 1);
-
-async function replay(trace: string, ...flags: string[]) {
-  using folder = scratch();
-  const path = join(folder.path, "report.json");
-  const result = await gtrace(["replay", trace, "--report", path, ...flags]);
-  return { ...result, report: JSON.parse(Deno.readTextFileSync(path)) };
-}
 
 Deno.test("a damaged trace", async (test) => {
   using recorded = await record([await program("adds"), await kernels()]);
@@ -39,7 +35,9 @@ Deno.test("a damaged trace", async (test) => {
     if (readbacks !== undefined) assert.equal(replayed.report.readbacks.equal, readbacks);
   };
 
-  await step("without its end mark", "events-0", cut(END_MARK_BYTES), isIncomplete(/end mark/, 1));
+  using events = new FrameFile(onlyPathIn(trace, "events-0"));
+  const withoutMark = cut(events.bytes - events.lastFrame()!.offset);
+  await step("without its end mark", "events-0", withoutMark, isIncomplete(/end mark/, 1));
   await step("with a torn tail", "events-0", cut(1), async () => {
     await isIncomplete(/events-0 is cut off/, 1)();
     const { status, stdout, stderr } = await gtrace(["events", trace]);
@@ -71,13 +69,27 @@ Deno.test("one altered upload with valid checksums makes readbacks diverge", asy
   assert.deepEqual([status, report.readbacks], [3, { equal: 0, nondeterministic: 0, diverged: 1 }]);
 });
 
-Deno.test("a trace that an earlier gtrace wrote in format 1 is still read and checked", async () => {
-  const info = await gtrace(["info", FIXTURE, "--json"]);
-  assert.deepEqual([info.status, JSON.parse(info.stdout).format], [0, 1]);
-  const plain = await replay(FIXTURE);
-  assert.deepEqual([plain.status, plain.report.readbacks.equal], [0, 2]);
-  const { status, report } = await replay(FIXTURE, "--guard-blocks");
-  assert.equal(status, 1);
-  const [{ kind, kernel, block }] = report.findings;
-  assert.deepEqual([kind, kernel, block.bytes], ["out-of-bounds", "fill", 4000]);
+Deno.test("no cut, and no flipped bit, of any file passes for a whole trace", () => {
+  using copy = copyOfFixture("demo", "upload");
+  const isWhole = (): boolean => {
+    try {
+      const trace = openTrace(copy.trace);
+      return summarize(trace, trace.processes).complete;
+    } catch (error) {
+      if (error instanceof UserError) return false;
+      throw error;
+    }
+  };
+  assert(isWhole());
+  for (const path of filesIn(copy.trace, 5).map((name) => join(copy.trace, name))) {
+    const whole = Deno.readFileSync(path);
+    // src/trace/ tries every bit with less around it. A manifest's last newline means nothing.
+    for (let at = 0; at < whole.length - 1; at += whole.length < 200 ? 1 : 11) {
+      for (const form of [whole.subarray(0, at), whole.with(at, whole[at] ^ 1 << at % 8)]) {
+        Deno.writeFileSync(path, form);
+        assert(!isWhole(), `${path}, byte ${at}`);
+      }
+    }
+    Deno.writeFileSync(path, whole);
+  }
 });

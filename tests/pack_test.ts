@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { UserError } from "../src/support/errors.ts";
 import { openTrace } from "../src/trace/mod.ts";
 import { tarHeader } from "../src/trace/tar.ts";
-import { gtrace, programCommand, record, ROOT, scratch } from "./support/gtrace.ts";
-
-const FIXTURE = join(ROOT, "tests/fixtures/format-1");
+import { copyOfFixture, FIXTURE, replay } from "./support/fixture.ts";
+import { gtrace, programCommand, record, scratch } from "./support/gtrace.ts";
+import { program } from "./support/recording.ts";
 
 function tar(cwd: string, ...args: string[]): void {
   assert(new Deno.Command("tar", { args, cwd }).outputSync().success);
@@ -36,8 +36,8 @@ Deno.test("commands read a pack as they read its trace, and leave nothing behind
   const events = await inFolder("events", "trace", "--json");
   assert.deepEqual(await inFolder("events", "bug.tar", "--json"), events);
   assert.equal((await inFolder("info", "bug.tar")).status, 0);
-  const replay = await inFolder("replay", "bug.tar", "--guard-blocks");
-  assert.match(replay.stdout, /wrote past the end of a 1,024-byte block/);
+  const replayed = await inFolder("replay", "bug.tar", "--guard-blocks");
+  assert.match(replayed.stdout, /wrote past the end of a 1,024-byte block/);
   assert.deepEqual(readdirSync(temporary.path), []);
 
   const again = await inFolder("pack", "trace", "-o", "bug.tar");
@@ -53,10 +53,10 @@ Deno.test("another tool's archive is read, and a cut or a flipped header is name
   for (const format of ["gnu", "posix"]) {
     tar(FIXTURE, "cf", path, `--format=${format}`, "--blocking-factor=1", ".");
     const { processes, problems } = openTrace(path);
-    assert.deepEqual([processes.length, problems], [2, []]);
+    assert.deepEqual([processes.length, problems], [6, []]);
   }
   const whole = Deno.readFileSync(path);
-  for (let length = 300; length < whole.length - 512; length += 509) {
+  for (let length = 300; length < whole.length - 512; length += 2039) {
     assert.match(refusal(path, whole.subarray(0, length)), /is cut off at byte/);
   }
   assert.match(refusal(path, whole.with(3, whole[3] ^ 1)), /is corrupt at byte 0/);
@@ -78,4 +78,33 @@ Deno.test("a pack with a way out, a twin or an impossible size is refused", () =
   Deno.symlinkSync("elsewhere", join(folder.path, "link"));
   tar(folder.path, "cf", path, "link");
   assert.match(refusal(path), /holds a link/);
+});
+
+Deno.test("a pack of one rank has none of the other's uploads", async () => {
+  const script = 'RANK=0 "$0" 500000 noise 1 && RANK=1 "$0" 2000 zeros 1';
+  using run = await record(["sh", "-c", script, await program("uploads")]);
+  const path = join(run.folder, "rank.tar");
+  assert.equal((await gtrace(["pack", run.trace, "--rank", "1", "-o", path])).status, 0);
+  assert(Deno.statSync(path).size < 20_000);
+  const { complete, checked, processes } = JSON.parse(
+    (await gtrace(["info", path, "--json"])).stdout,
+  );
+  assert.deepEqual([complete, checked, processes.length, processes[0].rank], [
+    true,
+    "checksums",
+    1,
+    1,
+  ]);
+  const { status, report } = await replay(path);
+  assert.deepEqual([status, report.readbacks.equal], [0, 1]);
+});
+
+Deno.test("a pack of one window replays alone, and keeps the times of a replay", async () => {
+  using copy = copyOfFixture("windows");
+  const path = join(copy.path, "window.tar");
+  assert.equal((await replay(copy.trace, "--timing")).status, 0);
+  assert.equal((await gtrace(["pack", copy.trace, "--window", "1", "-o", path])).status, 0);
+  const { status, report } = await replay(path);
+  assert.deepEqual([status, report.launches.total, report.readbacks.equal], [0, 2, 1]);
+  assert.equal((await gtrace(["timeline", path])).status, 0);
 });

@@ -13,6 +13,8 @@ export type Inventory = Record<string, { bytes: number; checksum?: number }>;
 const FRAME_FILE = /^(packs\/\d+\.pack|pid-\d+\/image-\d+\/chunk-\d+\/events-\d+)$/;
 const SIDECAR = /^pid-\d+\/(regions\/)?[^/]+\.hrrr$/;
 export const RECORDING_DEPTH = 4;
+/** In a chunk's folder. A replay adds it, so no manifest lists it. */
+export const REPLAY_TIMES_NAME = "replay-times";
 
 export const isSidecar = (name: string): boolean => SIDECAR.test(name);
 export const holdsData = (name: string): boolean => FRAME_FILE.test(name) || isSidecar(name);

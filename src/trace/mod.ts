@@ -12,7 +12,13 @@ export { EventWriter } from "./event_writer.ts";
 export { type Content, HASH_BYTES, INLINE_BYTES, PIECE_BYTES } from "./fields.ts";
 export { folderBytes, isPacked, listFolder, TraceFile } from "./files.ts";
 export { endMarkOf, testChecksums } from "./glance.ts";
-export { hasListedSizes, inventoryOf, sidecarBytes, sidecarDamage } from "./inventory.ts";
+export {
+  hasListedSizes,
+  inventoryOf,
+  REPLAY_TIMES_NAME,
+  sidecarBytes,
+  sidecarDamage,
+} from "./inventory.ts";
 export { type Ending, FORMAT_VERSION, type Manifest } from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";

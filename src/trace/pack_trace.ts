@@ -5,7 +5,14 @@ import { progressBar, writeAll } from "../support/terminal.ts";
 import { EventReader } from "./event_reader.ts";
 import { type Span, TraceFile } from "./files.ts";
 import type { Event } from "./generated/operations.ts";
-import { filesIn, holdsData, isSidecar, listedFiles, RECORDING_DEPTH } from "./inventory.ts";
+import {
+  filesIn,
+  holdsData,
+  isSidecar,
+  listedFiles,
+  RECORDING_DEPTH,
+  REPLAY_TIMES_NAME,
+} from "./inventory.ts";
 import { MANIFEST_NAME } from "./manifest.ts";
 import { Payloads } from "./payloads.ts";
 import { REPAIR_NAME } from "./repair_note.ts";
@@ -15,7 +22,8 @@ import type { Chunk, RecordedProcess, Recording, Trace } from "./trace.ts";
 
 /** Whatever else the user keeps in a trace's folder is not sent along with it. */
 function isOurs(name: string): boolean {
-  return name === MANIFEST_NAME || name === REPAIR_NAME || holdsData(name);
+  return [MANIFEST_NAME, REPAIR_NAME].includes(name) || holdsData(name) ||
+    name.startsWith("pid-") && basename(name) === REPLAY_TIMES_NAME;
 }
 
 /** A file by its path from the trace, and what to store in place of its own content. */

@@ -20,7 +20,7 @@ const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
 
 export const paddingAfter = (bytes: number): number => (TAR_BLOCK - bytes % TAR_BLOCK) % TAR_BLOCK;
 
-function checksumOf(header: Uint8Array): number {
+export function checksumOf(header: Uint8Array): number {
   const isOwnField = (at: number): boolean => at >= FIELDS.checksum && at < FIELDS.type;
   return header.reduce((sum, byte, at) => sum + (isOwnField(at) ? 0x20 : byte), 0);
 }
