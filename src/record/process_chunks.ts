@@ -75,6 +75,7 @@ export class ProcessChunks {
     }
     const folder = join(this.recording.path, `pid-${this.ring.pid}`);
     const snapshots = new Snapshots(state, {
+      isWithoutData: this.recording.isWithoutData,
       openPayloads: () => this.recording.openPayloads(),
       declaredSegments: () => declaredSegments(folder, this.ring.pid),
     });

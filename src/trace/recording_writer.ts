@@ -68,6 +68,10 @@ export class RecordingWriter {
     writeManifest(this.path, this.#manifest);
   }
 
+  get isWithoutData(): boolean {
+    return this.#manifest.withoutData ?? false;
+  }
+
   get packs(): PackWriter {
     return this.budget.packs;
   }

@@ -28,6 +28,8 @@ interface Piece extends Range {
 }
 
 export interface Sources {
+  /** Such a trace is only for viewing, and needs no snapshot. */
+  isWithoutData?: boolean;
   openPayloads(): Payloads;
   /** The live segments that only sidecars know. */
   declaredSegments(): (Range & { device: number })[];
@@ -43,6 +45,7 @@ export class Snapshots {
 
   /** Returns the events that put the memory back. */
   *take(): Exchange<NewEvent[]> {
+    if (this.sources.isWithoutData) return [];
     yield* this.#findGlobals();
     const [events, current] = [[] as NewEvent[], new Map<string, Content>()];
     let missed = 0;
