@@ -5,12 +5,15 @@ use crate::reply::reply;
 use deno_bindgen::deno_bindgen;
 use gtrace_ring::PIECE_BYTES;
 use rayon::prelude::*;
+use zstd::zstd_safe::CParameter;
 
 pub type Hash = [u8; 16];
 
 pub const PIECE_FRAME: u8 = 3;
 const HEADER_BYTES: usize = 40;
 const LEVEL: i32 = 1;
+/// The level's own window is shorter than a training step's events.
+const WINDOW_BITS: u32 = 23;
 const SAMPLE_BYTES: usize = 16 << 10;
 
 pub fn hash(piece: &[u8]) -> Hash {
@@ -22,7 +25,9 @@ pub fn hash(piece: &[u8]) -> Hash {
 /// Weights hardly shrink, and a sample finds that out at a fraction of the cost.
 fn compress(body: &[u8], is_payload: bool) -> Option<Vec<u8>> {
     let shrink = |bytes: &[u8], to_percent: usize| {
-        let packed = zstd::bulk::compress(bytes, LEVEL).ok()?;
+        let mut compressor = zstd::bulk::Compressor::new(LEVEL).ok()?;
+        compressor.set_parameter(CParameter::WindowLog(WINDOW_BITS)).ok()?;
+        let packed = compressor.compress(bytes).ok()?;
         (packed.len() * 100 < bytes.len() * to_percent).then_some(packed)
     };
     if is_payload && body.len() > 4 * SAMPLE_BYTES {
