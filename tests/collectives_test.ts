@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { dirname, join } from "node:path";
 import { buildKernels, buildProgram } from "./kit/build.ts";
 import { gtrace, record } from "./support/gtrace.ts";
+import { namesOf, timelineOf } from "./support/timing.ts";
 
 const CHECKS = ["--guard-blocks", "--regions-strict", "--races"];
 const MIB = 1 << 20;
@@ -117,4 +118,15 @@ Deno.test("NCCL work whose results cannot be seen gets a warning, and no clean v
   assert.match(recording.stderr, /ncclWaitSignal lets peers write .* use ncclRecv/);
   const { status, report } = await recording.replay();
   assert.deepEqual([status, Object.keys(report.unsupported).length], [3, 2]);
+});
+
+Deno.test("a timeline has the collectives' kernels, and not the copies of their results", async () => {
+  const cases = [["rounds", /^ncclDevKernel/, 12], ["graph", /timed as a whole/, 6]] as const;
+  for (const [mode, pattern, count] of cases) {
+    using recording = await recordMode(mode, ["--timing-events"]);
+    const names = namesOf((await timelineOf(recording.trace)).work);
+    assert.equal(names.filter((name) => pattern.test(name)).length, count);
+    assert.equal(names.filter((name) => name.startsWith("Memcpy")).length, 3);
+    await assertEqual(recording, [], [12, 3]);
+  }
 });
