@@ -1,27 +1,16 @@
 /** One rank's collectives, over a stand-in for NCCL whose results differ in every run. */
 import assert from "node:assert/strict";
-import { dirname, join } from "node:path";
-import { buildKernels, buildProgram } from "./kit/build.ts";
+import { collectivesCommand } from "./support/collectives.ts";
 import { gtrace, record } from "./support/gtrace.ts";
 import { namesOf, timelineOf } from "./support/timing.ts";
 
 const CHECKS = ["--guard-blocks", "--regions-strict", "--races"];
 const MIB = 1 << 20;
 
-async function build() {
-  const flags = ["-Wl,-soname,libnccl.so"];
-  const library = dirname(await buildKernels("tests/programs/ranks/libnccl.cpp", { flags }));
-  const linking = [`-Wl,--no-as-needed,-rpath,${library},${join(library, "libnccl.so")}`];
-  return await Promise.all([
-    buildProgram("tests/programs/ranks/collectives.cpp", { flags: linking }),
-    buildKernels("tests/programs/ranks/collectives.cu"),
-  ]);
-}
-
 let command: Promise<string[]> | undefined;
 
 async function recordMode(mode: string, flags: string[] = []) {
-  return await record([...await (command ??= build()), mode], { flags });
+  return await record([...await (command ??= collectivesCommand()), mode], { flags });
 }
 
 type Recording = Awaited<ReturnType<typeof record>>;
