@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { readSuppressions } from "../checks/mod.ts";
-import { placeInJob, type RankList, record } from "../record/mod.ts";
+import { placeInJob, type RankList, record, type WindowPlan } from "../record/mod.ts";
 import { exitStatus } from "../report/mod.ts";
 import { reasonOf, STATUS, UserError } from "../support/errors.ts";
 import { callerArguments } from "../support/installation.ts";
@@ -10,8 +10,9 @@ import { replayAndReport } from "./replay.ts";
 import { addReplayFlags, type ReplayFlags } from "./replay_flags.ts";
 import { saveFailure } from "./report_file.ts";
 import { examples, ranksOption } from "./shared.ts";
+import { addWindowFlags, windowPlan } from "./window_flags.ts";
 
-type CheckFlags = ReplayFlags & { output?: string; ranks?: RankList };
+type CheckFlags = ReplayFlags & WindowPlan & { output?: string; ranks?: RankList };
 
 const ALL_CHECKS = { guardBlocks: true, regionsStrict: true, races: true, poison: true };
 
@@ -23,7 +24,7 @@ export function addCheck(program: Command): void {
     .option("-o, --output <dir>", "the trace's folder (default: as for record)")
     .addOption(ranksOption())
     .passThroughOptions();
-  addReplayFlags(command)
+  addWindowFlags(addReplayFlags(command))
     .addHelpText(
       "after",
       examples(
@@ -62,7 +63,8 @@ function recordFor(
     if (words.length === 0) throw new UserError("name the command to check: gtrace check -- CMD");
     if (flags.suppressions !== undefined) readSuppressions(flags.suppressions);
     const command = callerArguments().slice(-words.length);
-    return record({ verb: "check", command, output: flags.output, ranks: flags.ranks });
+    const { output, ranks } = flags;
+    return record({ verb: "check", command, output, ranks, windows: windowPlan(flags) });
   } catch (error) {
     saveFailure(flags, reasonOf(error));
     throw error;

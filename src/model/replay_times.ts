@@ -2,9 +2,7 @@
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { reasonOf, UserError } from "../support/errors.ts";
-import { type Chunk, type Event, listFolder, TraceFile } from "../trace/mod.ts";
-
-const FILE_NAME = "replay-times";
+import { type Chunk, type Event, listFolder, REPLAY_TIMES_NAME, TraceFile } from "../trace/mod.ts";
 
 /** Tells apart the work that shares one event's number, which is that of a graph's nodes. */
 export function workKey(event: Event, node: number | null): string {
@@ -17,12 +15,12 @@ export class ReplayTimes {
   readonly #nanoseconds = new Map<string, number>();
 
   static areSaved({ path }: Pick<Chunk, "path">): boolean {
-    return listFolder(path).some(({ name, isFile }) => isFile && name === FILE_NAME);
+    return listFolder(path).some(({ name, isFile }) => isFile && name === REPLAY_TIMES_NAME);
   }
 
   static read(chunk: Chunk): ReplayTimes | undefined {
     if (!ReplayTimes.areSaved(chunk)) return undefined;
-    const path = join(chunk.path, FILE_NAME);
+    const path = join(chunk.path, REPLAY_TIMES_NAME);
     try {
       using file = new TraceFile(path);
       const [checksum, ...lines] = new TextDecoder().decode(file.read(0, file.bytes)).split("\n");
@@ -48,8 +46,8 @@ export class ReplayTimes {
   /** Replaces the file in one step. */
   save({ path }: Pick<Chunk, "path">): void {
     const text = [...this.#nanoseconds].map((entry) => entry.join(" ")).join("\n");
-    const draft = join(path, `${FILE_NAME}.${crypto.randomUUID()}`);
+    const draft = join(path, `${REPLAY_TIMES_NAME}.${crypto.randomUUID()}`);
     Deno.writeTextFileSync(draft, `${crc32(text)}\n${text}`, { mode: 0o600, createNew: true });
-    Deno.renameSync(draft, join(path, FILE_NAME));
+    Deno.renameSync(draft, join(path, REPLAY_TIMES_NAME));
   }
 }
