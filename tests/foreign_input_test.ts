@@ -5,11 +5,12 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { crc32, zstdCompressSync } from "node:zlib";
 import { Stacks, summarize } from "../src/model/mod.ts";
+import { loadTimelines } from "../src/timeline/mod.ts";
 import { filesIn } from "../src/trace/inventory.ts";
 import { type Event, openTrace, packTrace, Payloads, repairTrace } from "../src/trace/mod.ts";
 import { buildKernels } from "./kit/build.ts";
 import { copyOfFixture } from "./support/fixture.ts";
-import { gtrace, record } from "./support/gtrace.ts";
+import { gtrace, record, scratch } from "./support/gtrace.ts";
 import { onlyPathIn, pathsIn, program } from "./support/recording.ts";
 
 function problemsOf(path: string): string {
@@ -39,6 +40,17 @@ Deno.test("a manifest that is huge or nested deep is refused", () => {
   assert.throws(() => openTrace(copy.trace), /is too large/);
   Deno.writeTextFileSync(path, `{"format":"gtrace","a":${"[".repeat(1e6)}${"]".repeat(1e6)}}`);
   assert.throws(() => openTrace(copy.trace), /manifest.json is damaged/);
+});
+
+Deno.test("an event of Kineto's that is nested too deep is left out", async () => {
+  using folder = scratch();
+  const path = join(folder.path, "deep.json");
+  const event = (name: string) =>
+    `{"ph":"X","cat":"kernel","name":${name},"pid":0,"tid":7,"ts":1,"dur":1}`;
+  Deno.writeTextFileSync(path, `[${event("[".repeat(1e5) + "]".repeat(1e5))},${event('"kept"')}]`);
+  const [{ recording }] = await loadTimelines([path]);
+  assert.deepEqual(recording.work.map(({ name }) => name), ["kept"]);
+  assert.deepEqual(recording.damage, ["left out a malformed event at line 1"]);
 });
 
 Deno.test("content of terabytes is not allocated, and a stack that loops ends", () => {
