@@ -9,8 +9,8 @@ const MIB = 1 << 20;
 
 let command: Promise<string[]> | undefined;
 
-async function recordMode(mode: string, flags: string[] = []) {
-  return await record([...await (command ??= collectivesCommand()), mode], { flags });
+async function recordMode(mode: string, flags: string[] = [], status = 0) {
+  return await record([...await (command ??= collectivesCommand()), mode], { flags, status });
 }
 
 type Recording = Awaited<ReturnType<typeof record>>;
@@ -43,6 +43,8 @@ const COUNTS: Record<string, [number, number]> = {
   "non-blocking": [2, 2],
   "opened": [1, 1],
   "large": [1, 1],
+  "updated": [2, 2],
+  "child": [1, 1],
 };
 for (const [mode, counts] of Object.entries(COUNTS)) {
   Deno.test(`collectives, ${mode}: every readback is equal`, async () => {
@@ -70,6 +72,20 @@ for (const mode of ["rounds", "graph"]) {
     assert.equal(Math.floor(collective_bytes / MIB), 4);
     // Each of the two snapshots holds one more result.
     assert.equal(Math.floor(bytes / MIB), 6);
+  });
+}
+
+Deno.test("equal results are stored once", async () => {
+  using recording = await recordMode("repeated");
+  const { processes: [{ delivered_bytes }], collective_bytes } = await info(recording);
+  assert.deepEqual([delivered_bytes / MIB, Math.floor(collective_bytes / MIB)], [12, 1]);
+});
+
+for (const mode of ["then-fault", "then-fault-in-graph"]) {
+  Deno.test(`collectives, ${mode}: the kernel after the collective is blamed`, async () => {
+    using recording = await recordMode(mode, [], 1);
+    const { status, stdout, report: { findings: [first] } } = await recording.replay();
+    assert.deepEqual([status, first?.kind, first?.kernel], [1, "device-fault", "step"], stdout);
   });
 }
 

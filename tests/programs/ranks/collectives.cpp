@@ -92,6 +92,40 @@ void rounds(bool isGraph) {
   finish(stream);
 }
 
+// A rank with no wait is given the same bytes each time.
+void repeated() {
+  comm.microseconds = 0;
+  rounds(false);
+}
+
+CUgraph reduceAndStep(Buffer values) {
+  return capture(stream, [&] { allReduce(values), step(stream, values, 1); });
+}
+
+void updated() {
+  const Buffer first = block(), second = block();
+  CUgraphExec graph = instantiate(reduceAndStep(first));
+  run(graph, stream), consume(first);
+  CUgraphExecUpdateResultInfo result;
+  CHECK(cuGraphExecUpdate_v2(graph, reduceAndStep(second), &result));
+  run(graph, stream), consume(second);
+}
+
+void child() {
+  const Buffer values = block();
+  CUgraph parent;
+  CUgraphNode node;
+  CHECK(cuGraphCreate(&parent, 0));
+  CHECK(cuGraphAddChildGraphNode(&node, parent, nullptr, 0, reduceAndStep(values)));
+  run(instantiate(parent), stream), consume(values);
+}
+
+void thenFault(bool isGraph) {
+  const Buffer values = block(), unmapped = 0x1000;
+  auto work = [&] { allReduce(values), step(stream, unmapped, 1); };
+  isGraph ? CHECK(cuGraphLaunch(instantiate(capture(stream, work)), stream)) : work();
+}
+
 void tooLong() { allReduce(block(), COUNT + 3); }
 
 void shortSource() { ncclReduceScatter(block(RANKS - 1), block(), COUNT, WORD, 0, &comm, stream); }
@@ -152,6 +186,11 @@ int main(int, char** argv) {
                                     {"large", large},
                                     {"rounds", [] { rounds(false); }},
                                     {"graph", [] { rounds(true); }},
+                                    {"repeated", repeated},
+                                    {"updated", updated},
+                                    {"child", child},
+                                    {"then-fault", [] { thenFault(false); }},
+                                    {"then-fault-in-graph", [] { thenFault(true); }},
                                     {"too-long", tooLong},
                                     {"short-source", shortSource},
                                     {"too-long-in-graph", tooLongInGraph},
