@@ -11,7 +11,7 @@ const each = <T>(parse: (text: string) => T) => (text: string, earlier: T[] = []
   parse(text),
 ];
 
-function seconds(text: string): number {
+export function seconds(text: string): number {
   if (!/^(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError("It must be a number.");
   return Number(text);
 }
