@@ -7,7 +7,7 @@ export interface Suppression {
   /** As it was written. */
   text: string;
   kind: string;
-  pattern: RegExp;
+  matches(name: string): boolean;
 }
 
 /** Editors on Windows save UTF-16, with a mark. */
@@ -19,6 +19,17 @@ function decode(bytes: Uint8Array): string {
   } catch {
     return new TextDecoder("windows-1252").decode(bytes);
   }
+}
+
+/** Whether the text has the parts in order, and ends with the last. A RegExp could take for ever. */
+function endsIn(text: string, parts: string[]): boolean {
+  let at = 0;
+  for (const part of parts.slice(0, -1)) {
+    const found = text.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return text.slice(at).endsWith(parts.at(-1)!);
 }
 
 export function parseSuppressions(text: string, source: string): Suppression[] {
@@ -33,8 +44,8 @@ export function parseSuppressions(text: string, source: string): Suppression[] {
         }`,
       );
     }
-    const pattern = new RegExp(`(^|/)${glob.split("*").map(RegExp.escape).join(".*")}$`);
-    return [{ text: rule, kind: kind.toLowerCase(), pattern }];
+    const parts = `/${glob}`.split("*");
+    return [{ text: rule, kind: kind.toLowerCase(), matches: (name) => endsIn(`/${name}`, parts) }];
   });
 }
 
@@ -55,7 +66,5 @@ export function ruleFor(finding: Finding, rules: Suppression[]): Suppression | u
     ...symbol === null ? [call] : [symbol, ...Object.values(kernelNames(symbol))],
     ...launchedAt.flatMap((frame) => [frame.file, `${frame.file}:${frame.line}`, frame.function]),
   ];
-  return rules.find((rule) =>
-    [kind, "*"].includes(rule.kind) && names.some((name) => rule.pattern.test(name))
-  );
+  return rules.find((rule) => [kind, "*"].includes(rule.kind) && names.some(rule.matches));
 }
