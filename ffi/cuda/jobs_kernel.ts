@@ -62,6 +62,52 @@ NEXT${width}:
 DONE${width}:`;
 }
 
+const QUARTERS = [0, 1, 2, 3];
+const each = (items: number[], text: (item: number) => string): string => items.map(text).join("");
+const quarter = (name: string, at: number): string => `{%${name}${2 * at}, %${name}${2 * at + 1}}`;
+const eachWord = (text: (word: number) => string): string => each([0, 1, 2, 3, 4, 5, 6, 7], text);
+
+/**
+ * Nearly all tiles are whole and aligned, and hold no difference or pointer. For those a thread has
+ * all its loads in flight at once, and tests them roughly. In doubt, it starts over in the loops.
+ */
+const WHOLE_TILE = `
+  and.b64 %x, %addressBits, 15; setp.ne.or.u64 %p, %x, 0, %isPattern;
+  sub.u64 %x, %end, %from; setp.ne.or.u64 %p, %x, 16384, %p;
+  @%p bra LOOPS;
+  mad.lo.u64 %at, %thread, 16, %from;
+  add.u64 %x, %source, %at; add.u64 %y, %target, %at; add.u64 %z, %second, %at;${
+  each(QUARTERS, (at) => `
+  ld.global.v2.u64 ${quarter("v", at)}, [%x+${4096 * at}];`)
+}
+  setp.ne.u32 %p, %count, %count;
+  @!%compares bra COPY_TILE;${
+  each(QUARTERS, (at) => `
+  ld.global.v2.u64 ${quarter("w", at)}, [%y+${4096 * at}];`)
+}${
+  eachWord((word) => `
+  setp.ne.or.u64 %p, %v${word}, %w${word}, %p;`)
+}
+COPY_TILE:${
+  each(QUARTERS, (at) => `
+  @%writes st.global.v2.u64 [%y+${4096 * at}], ${quarter("v", at)};
+  @%writesSecond st.global.v2.u64 [%z+${4096 * at}], ${quarter("v", at)};`)
+}
+  @!%scans bra TILE_DONE;${
+  each([0, 1, 2, 3], (range) => `
+  setp.eq.u64 %isEmpty, %span${range}, 0;
+  @%isEmpty bra TILE_DONE;
+  add.u64 %x, %low${range}, %span${range};
+  mov.b64 {%n, %lower}, %low${range}; mov.b64 {%n, %upper}, %x; sub.u32 %upper, %upper, %lower;${
+    eachWord((word) => `
+  mov.b64 {%n, %middle}, %v${word};
+  sub.u32 %middle, %middle, %lower; setp.le.or.u32 %p, %middle, %upper, %p;`)
+  }`)
+}
+TILE_DONE:
+  @!%p ret;
+LOOPS:`;
+
 export const JOBS_KERNEL_NAME = "gtrace_jobs";
 
 export const JOBS_KERNEL_PTX = `
@@ -71,10 +117,10 @@ export const JOBS_KERNEL_PTX = `
 
 .visible .entry ${JOBS_KERNEL_NAME}(.param .align 8 .b8 list[3920]) .maxntid 256, 1, 1
 {
-  .reg .pred %p, %isPattern, %compares, %scans, %writes, %writesSecond;
+  .reg .pred %p, %isPattern, %compares, %scans, %writes, %writesSecond, %isEmpty;
   .reg .u32 %count, %tile, %lower, %upper, %middle, %kind, %n;
   .reg .u64 %list, %job, %source, %target, %second, %bytes, %pattern, %addressBits, %thread;
-  .reg .u64 %from, %end, %stop, %at, %first, %last, %x, %y, %z, %v<2>, %w<2>, %low<4>, %span<4>;
+  .reg .u64 %from, %end, %stop, %at, %first, %last, %x, %y, %z, %v<8>, %w<8>, %low<4>, %span<4>;
 
   mov.u64 %list, list;
   ld.param.u32 %count, [list];
@@ -114,6 +160,7 @@ FOUND:
   ld.param.u64 %low${range}, [list+${16 + 16 * range}];
   ld.param.u64 %x, [list+${24 + 16 * range}]; sub.u64 %span${range}, %x, %low${range};`).join("")
 }
+${WHOLE_TILE}
   mov.u64 %first, %bytes; mov.u64 %last, 0;
 ${loop(16)}
 ${loop(8)}
