@@ -1,6 +1,7 @@
 /** Segments, which the driver hands out, and blocks, which pools carve from them. */
 import { type Range, RangeMap, type RegionRecord } from "../regions/mod.ts";
 import type { MemoryKind } from "../trace/mod.ts";
+import { Footprint } from "./footprint.ts";
 
 /** When and where something happened. Sidecars give neither: their `event` is null. */
 export interface Moment {
@@ -35,6 +36,8 @@ export class Memory {
   readonly declaredSegments = new RangeMap<Segment>();
   /** Memory that the driver knew at recording, and no recorded call made. */
   readonly unseen = new RangeMap<Range>();
+  /** Of all that is or was here, and of the modules' globals. */
+  readonly footprint = new Footprint();
   /** Whether the program has added a node to a graph itself, and not only by capture. */
   hasHandBuiltGraphs = false;
   readonly #blocks = new RangeMap<Block>();
@@ -81,6 +84,7 @@ export class Memory {
     from: Pick<Segment, "kind" | "device" | "context" | "allocated">,
   ): Segment {
     const { address, bytes } = range;
+    this.footprint.add(range);
     const isPool = this.#declaredBlocks.overlapping(address, bytes).length > 0;
     const segment = { address, bytes, ...from, freed: undefined, isPool, isGraphPool: false };
     (from.kind === "declared" ? this.declaredSegments : this.segments).add(segment);
@@ -131,6 +135,7 @@ export class Memory {
 
   addBlock(range: Range, allocated: Moment, isCaptured: boolean): void {
     const { address, bytes } = range;
+    this.footprint.add(range);
     this.#blocks.add({ address, bytes, allocated, freed: undefined });
     const segment = this.segmentAt(address);
     if (!segment) return;
@@ -154,6 +159,7 @@ export class Memory {
     } else if (op === "delete") {
       this.#retire(this.#declaredBlocks.delete(address), UNKNOWN);
     } else {
+      this.footprint.add({ address, bytes });
       this.#declaredBlocks.add({ address, bytes, allocated: UNKNOWN, freed: undefined });
       const segment = this.segmentAt(address);
       if (segment) segment.isPool = true;

@@ -66,6 +66,7 @@ export class Model {
       case "unmap":
         return memory.unmap(event);
       case "unseen":
+        memory.footprint.add(event);
         return void memory.unseen.add({ address: event.address, bytes: event.bytes });
       case "expose": {
         if (memory.segments.containing(event.address) || code.globals.containing(event.address)) {
@@ -90,6 +91,7 @@ export class Model {
       case "kernelAttribute":
         return void code.kernels.get(event.kernel)?.attributes.set(event.attribute, event.value);
       case "global":
+        memory.footprint.add(event);
         return code.addGlobal(event);
       case "createStream": {
         const { context, blocking, priority } = event;

@@ -4,6 +4,7 @@
  */
 import type { Range } from "../regions/mod.ts";
 import type { Kernel } from "./code.ts";
+import type { Footprint } from "./footprint.ts";
 import { type Block, endOf, type Memory, type Segment } from "./memory.ts";
 
 export interface Word {
@@ -43,16 +44,24 @@ export function writeWord(bytes: Uint8Array, offset: number, value: number): voi
 
 /**
  * Aligned words that are small enough to be addresses, and unaligned ones, as packed structs have,
- * that are also too large to be made of small integers.
+ * that are also too large to be made of small integers. With a footprint, only those that may be in it.
  */
-export function candidateWords(parameters: Uint8Array): Word[] {
+export function candidateWords(bytes: Uint8Array, footprint?: Footprint): Word[] {
   const words: Word[] = [];
-  for (let offset = 0; offset + 8 <= parameters.length; offset++) {
-    if (parameters[offset + 7] !== 0 || parameters[offset + 6] !== 0) continue;
-    const isHigh = parameters[offset + 5] !== 0;
-    if (isHigh || (offset % 8 === 0 && (parameters[offset + 4] | parameters[offset + 3]) !== 0)) {
-      words.push({ offset, value: wordAt(parameters, offset) });
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let offset = 0; offset + 8 <= bytes.length;) {
+    const high = view.getInt32(offset + 4, true);
+    if (high >>> 16 !== 0) {
+      offset += high >>> 24 === 0 ? 1 : 2;
+      continue;
     }
+    const isAligned = offset % 8 === 0;
+    const isLarge = high >>> 8 !== 0 || isAligned && (high | bytes[offset + 3]) !== 0;
+    if (isLarge && (footprint?.mayHold(bytes, offset) ?? true)) {
+      words.push({ offset, value: view.getUint32(offset, true) + high * HALF });
+    }
+    // The next two words would have one of these zeros as their sixth byte.
+    offset += Math.min(3, 8 - offset % 8);
   }
   return words;
 }
@@ -62,8 +71,12 @@ export function argumentAt(
   kernel: Kernel,
   offset: number,
 ): { index: number; offset: number; isWhole: boolean } | undefined {
-  const index = kernel.parameters.findLastIndex((it) => it.offset <= offset && it.bytes > 0);
-  const parameter = kernel.parameters[index];
+  const { parameters } = kernel;
+  let index = parameters.length - 1;
+  while (index >= 0 && (parameters[index].offset > offset || parameters[index].bytes === 0)) {
+    index--;
+  }
+  const parameter = index < 0 ? undefined : parameters[index];
   if (!parameter || offset + 8 > parameter.offset + parameter.bytes) return undefined;
   return { index, offset: offset - parameter.offset, isWhole: parameter.bytes === 8 };
 }
@@ -74,9 +87,10 @@ export function referencesIn(
   kernel: Kernel,
   parameters: Uint8Array,
   bounds?: Map<number, Block>,
+  words = candidateWords(parameters, memory.footprint),
 ): Reference[] {
   const references: Reference[] = [];
-  for (const word of candidateWords(parameters)) {
+  for (const word of words) {
     const reference = resolve(memory, word, bounds);
     if (reference && argumentAt(kernel, word.offset)) references.push(reference);
   }

@@ -19,7 +19,8 @@ interface Entries<Entry, Leaf extends boolean> {
 
 type Branch<T> = Entries<Node<T>, false>;
 
-const MAX_ENTRIES = 32;
+const MAX_ENTRIES = 16;
+const SHORTCUT_BITS = 12;
 
 /**
  * Ranges keyed by their base. They may nest and overlap. Each operation takes logarithmic time,
@@ -36,6 +37,8 @@ const MAX_ENTRIES = 32;
 export class RangeMap<T extends Range> {
   #root: Node<T> = emptyLeaf();
   #size = 0;
+  /** Most searches are for a range's own base. This holds ranges by a hash of it, until displaced. */
+  #shortcuts: (T | undefined)[] | undefined;
 
   /** The number of ranges. */
   get size(): number {
@@ -46,6 +49,8 @@ export class RangeMap<T extends Range> {
   add(range: T): T | undefined {
     const replaced = insert(this.#root, range);
     if (replaced === undefined) this.#size++;
+    if (this.#size > MAX_ENTRIES) this.#shortcuts ??= new Array(1 << SHORTCUT_BITS).fill(undefined);
+    if (this.#shortcuts) this.#shortcuts[shortcutOf(range.address)] = range;
     if (this.#root.entries.length > MAX_ENTRIES) {
       const root: Branch<T> = { leaf: false, bases: [0], ends: [0], entries: [this.#root] };
       splitChild(root, 0);
@@ -58,6 +63,7 @@ export class RangeMap<T extends Range> {
   delete(address: number): T | undefined {
     const removed = remove(this.#root, address);
     if (removed !== undefined) this.#size--;
+    if (this.#shortcut(address)) this.#shortcuts![shortcutOf(address)] = undefined;
     while (!this.#root.leaf && this.#root.entries.length === 1) this.#root = this.#root.entries[0];
     return removed;
   }
@@ -66,17 +72,19 @@ export class RangeMap<T extends Range> {
   clear(): void {
     this.#root = emptyLeaf();
     this.#size = 0;
+    this.#shortcuts = undefined;
   }
 
   /** The range that starts at `address`. */
   get(address: number): T | undefined {
-    const range = this.#atOrBefore(address);
+    const range = this.#shortcut(address) ?? this.#atOrBefore(address);
     return range?.address === address ? range : undefined;
   }
 
   /** The innermost range that holds `address`: of all that do, the one with the greatest base. */
   containing(address: number): T | undefined {
-    return innermost(this.#root, address);
+    const range = this.#shortcut(address);
+    return range && range.bytes > 0 ? range : innermost(this.#root, address);
   }
 
   /** The ranges that share a byte with the given one, ascending. */
@@ -101,6 +109,11 @@ export class RangeMap<T extends Range> {
     for (let range = this.after(-Infinity); range; range = this.after(range.address)) yield range;
   }
 
+  #shortcut(address: number): T | undefined {
+    const range = this.#shortcuts?.[shortcutOf(address)];
+    return range?.address === address ? range : undefined;
+  }
+
   #atOrBefore(address: number): T | undefined {
     let node = this.#root;
     while (true) {
@@ -110,6 +123,10 @@ export class RangeMap<T extends Range> {
       node = node.entries[index];
     }
   }
+}
+
+function shortcutOf(address: number): number {
+  return Math.imul(address / 256, 0x9e3779b1) >>> 32 - SHORTCUT_BITS;
 }
 
 function emptyLeaf<T>(): Node<T> {
@@ -229,10 +246,12 @@ function innermost<T>(node: Node<T>, address: number): T | undefined {
 }
 
 function collect<T>(node: Node<T>, start: number, end: number, found: T[]): void {
-  for (let i = 0; i < node.bases.length && node.bases[i] < end; i++) {
-    if (node.ends[i] <= start) continue;
+  const { bases, ends } = node;
+  for (let i = 0; i < ends.length; i++) {
+    if (ends[i] <= start) continue;
+    if (bases[i] >= end) return;
     if (!node.leaf) collect(node.entries[i], start, end, found);
-    else if (node.ends[i] > node.bases[i]) found.push(node.entries[i]);
+    else if (ends[i] > bases[i]) found.push(node.entries[i]);
   }
 }
 

@@ -47,15 +47,16 @@ export class Backing {
 
   /** The parts of a range that are mapped, joined where they touch. */
   partsOf(range: Range): Range[] {
+    const { address, bytes } = range;
+    const first = this.#mappings.containing(address);
+    if (first && bytes > 0 && address + bytes <= endOf(first)) return [{ address, bytes }];
     const parts: { address: number; bytes: number }[] = [];
-    for (const mapping of this.#mappings.overlapping(range.address, range.bytes)) {
-      const [address, end] = [
-        Math.max(mapping.address, range.address),
-        Math.min(endOf(mapping), endOf(range)),
-      ];
+    for (const mapping of this.#mappings.overlapping(address, bytes)) {
+      const start = Math.max(mapping.address, address);
+      const end = Math.min(endOf(mapping), address + bytes);
       const last = parts.at(-1);
-      if (last && endOf(last) === address) last.bytes = end - last.address;
-      else parts.push({ address, bytes: end - address });
+      if (last && endOf(last) === start) last.bytes = end - last.address;
+      else parts.push({ address: start, bytes: end - start });
     }
     return parts;
   }

@@ -6,6 +6,7 @@ import type { LaunchEvent } from "../trace/mod.ts";
 import type { KernelRun } from "./inspector.ts";
 import type { Modules } from "./modules.ts";
 import type { Pointers } from "./pointers.ts";
+import { Repeats } from "./repeats.ts";
 import type { Lane, Streams } from "./streams.ts";
 
 export class Launcher {
@@ -21,6 +22,7 @@ export class Launcher {
     private readonly pointers: Pointers,
     private readonly streams: Streams,
     private readonly model: Model,
+    private readonly repeats?: Repeats,
   ) {}
 
   /** Undefined if the trace lacks the kernel's code, which the survey has counted. */
@@ -34,9 +36,11 @@ export class Launcher {
     if (!kernel?.module) return undefined;
     const context = this.model.contextOf(event);
     const loaded = this.modules.kernel(kernel, kernel.module, context);
-    const { parameters, globals, nulled } = this.pointers.translateArguments(event.parameters);
+    const { parameters, globals, nulled, words } = this.pointers.translateArguments(
+      event.parameters,
+    );
     const references = wantsReferences
-      ? referencesIn(this.model.memory, kernel, event.parameters, node?.bounds)
+      ? referencesIn(this.model.memory, kernel, event.parameters, node?.bounds, words)
       : [];
     const lacksMemory = nulled.length > 0;
     const run = {
@@ -57,7 +61,8 @@ export class Launcher {
   }
 
   execute(run: KernelRun, alone: boolean): void {
-    run.loaded.launch(run.event, run.parameters, this.streams.use(run.lane), alone);
+    if (this.repeats && Repeats.accepts(run)) this.repeats.launch(run);
+    else run.loaded.launch(run.event, run.parameters, this.streams.use(run.lane), alone);
     this.executed = run.position + 1;
   }
 

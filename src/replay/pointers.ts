@@ -21,6 +21,8 @@ export interface Arguments {
   globals: Range[];
   /** Pointers to memory that the trace lacks. They are null in `parameters`. */
   nulled: Word[];
+  /** The recorded candidates, if they had to be looked for. */
+  words?: Word[];
 }
 
 const NONE: never[] = [];
@@ -62,26 +64,36 @@ export class Pointers {
     const needsCare = this.addresses.isTranslated ||
       code.globals.size + memory.unseen.size + memory.declaredSegments.size > 0;
     if (!needsCare) return { parameters: recorded, globals: NONE, nulled: NONE };
-    const result: Arguments = { parameters: recorded.slice(), globals: [], nulled: [] };
-    for (const word of candidateWords(recorded)) {
-      const { offset, value } = word;
-      const global = this.#global(value) ?? this.#endOfGlobal(value);
-      this.#materialize(value);
-      if (global) {
-        writeWord(result.parameters, offset, global.address);
-        result.globals.push(global.whole);
-      } else if (memory.unseen.containing(value) && !memory.segmentAt(value)) {
-        // Its address may be anything's at replay.
-        writeWord(result.parameters, offset, 0);
-        result.nulled.push(word);
-      } else if (this.addresses.isTranslated) {
-        const inside = [value, value - 1].find((address) => this.backing.isMapped(address));
-        if (inside) {
-          writeWord(result.parameters, offset, this.addresses.translate(inside) + value - inside);
-        }
-      }
+    const footprint = this.addresses.isTranslated ? undefined : memory.footprint;
+    const words = candidateWords(recorded, footprint);
+    const result: Arguments = { parameters: recorded, globals: [], nulled: [], words };
+    for (const word of words) {
+      const value = this.#replacement(word, result);
+      if (value === undefined) continue;
+      if (result.parameters === recorded) result.parameters = recorded.slice();
+      writeWord(result.parameters, word.offset, value);
     }
     return result;
+  }
+
+  /** Undefined if the word stays as it is. */
+  #replacement(word: Word, { globals, nulled }: Arguments): number | undefined {
+    const { memory } = this.model;
+    const { value } = word;
+    const global = this.#global(value) ?? this.#endOfGlobal(value);
+    if (memory.declaredSegments.size > 0) this.#materialize(value);
+    if (global) {
+      globals.push(global.whole);
+      return global.address;
+    }
+    if (memory.unseen.containing(value) && !memory.segmentAt(value)) {
+      // Its address may be anything's at replay.
+      nulled.push(word);
+      return 0;
+    }
+    if (!this.addresses.isTranslated) return undefined;
+    const inside = [value, value - 1].find((address) => this.backing.isMapped(address));
+    return inside && this.addresses.translate(inside) + value - inside;
   }
 
   #global(address: number): { address: number; whole: Range } | undefined {
@@ -92,7 +104,8 @@ export class Pointers {
 
   /** Kernels that take a range are given a pointer just past it. */
   #endOfGlobal(address: number): { address: number; whole: Range } | undefined {
-    const last = this.model.memory.segmentAt(address) ? undefined : this.#global(address - 1);
+    const isEnd = this.isInGlobal(address - 1) && !this.model.memory.segmentAt(address);
+    const last = isEnd ? this.#global(address - 1) : undefined;
     return last && { address: last.address + 1, whole: last.whole };
   }
 

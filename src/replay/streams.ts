@@ -31,6 +31,8 @@ export class Streams {
   onIdle: () => void = () => {};
   /** Called now and then during a long wait. */
   onPatience: () => void = () => {};
+  /** Called before anything is queued or waited for, so that what was held back can go first. */
+  onOtherWork: () => void = () => {};
   readonly #lanes = new Map<bigint, Lane>();
   readonly #serialLanes = new Map<number, Lane>();
   readonly #markers = new Map<bigint, Marker>();
@@ -73,6 +75,7 @@ export class Streams {
 
   /** Call it before queueing work. Returns the stream to queue it on. */
   use(lane: Lane): bigint {
+    this.onOtherWork();
     if (!this.#busy.has(lane)) {
       if (this.isSerial) this.waitForAll();
       this.#busy.add(lane);
@@ -141,6 +144,7 @@ export class Streams {
   }
 
   waitForMarker(id: bigint): void {
+    this.onOtherWork();
     const marker = this.#markers.get(id);
     if (marker) this.#poll(() => this.device.isReached(marker.handle));
   }
@@ -157,6 +161,7 @@ export class Streams {
 
   #waitFor(isWanted: (lane: Lane) => boolean): void {
     if (this.#busy.size === 0) return;
+    this.onOtherWork();
     for (const lane of this.#busy) {
       if (!isWanted(lane)) continue;
       this.device.select(lane.ordinal);

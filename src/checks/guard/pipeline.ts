@@ -6,6 +6,8 @@ import {
   type Answer,
   type KernelRun,
   OutOfMemory,
+  sourceOf,
+  spanOf,
   spansOf,
   type Workbench,
 } from "../../replay/mod.ts";
@@ -27,7 +29,7 @@ import { Shadow } from "./shadow.ts";
 const AUDITS_TO_TRUST = 2;
 const RUNS_BETWEEN_AUDITS = 64;
 
-/** Any other event is taken to write anywhere, or to let the host act on what it has read. */
+/** Any other event is taken to write anywhere, unless it says where. */
 const WRITES_NOTHING = new Set<Event["op"]>([
   "allocateBlock",
   "freeBlock",
@@ -47,6 +49,7 @@ const WRITES_NOTHING = new Set<Event["op"]>([
   "syncStream",
   "syncEvent",
   "syncContext",
+  "readbackResult",
 ]);
 
 /**
@@ -81,6 +84,9 @@ export class Pipeline {
     if (event.op === "free" && event.stream !== 0n) return;
     const written = event.op === "upload" || event.op === "copy" || event.op === "fill"
       ? spansOf(event).written
+      // The host acts on what it has read, so later runs must see the very same bytes.
+      : event.op === "readback"
+      ? spanOf(sourceOf(event), event)
       : event.op === "allocate"
       ? event
       : undefined;

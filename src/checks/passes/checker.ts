@@ -13,7 +13,10 @@ import { Replacements } from "../replacements.ts";
 import type { PassInspector } from "./pass.ts";
 
 /** A longer batch keeps the device busier, and makes a restart repeat more. */
-const BATCH_RUNS = 512;
+const BATCH_RUNS = 1024;
+/** A shorter one ends where the program waits for the device anyway. */
+const BATCH_RUNS_AT_WAIT = 128;
+const WAITS = new Set<Event["op"]>(["readback", "syncStream", "syncContext"]);
 
 export class Checker implements PassInspector<"check"> {
   readonly wantsReferences: boolean;
@@ -77,7 +80,9 @@ export class Checker implements PassInspector<"check"> {
   }
 
   event(event: Event): void {
-    if (this.wantsReferences) this.#pipeline.event(event);
+    if (!this.wantsReferences) return;
+    this.#pipeline.event(event);
+    if (this.#pending.length >= BATCH_RUNS_AT_WAIT && WAITS.has(event.op)) this.finish();
   }
 
   /** With no trials, a wait that leaves the device idle clears every run before it. */

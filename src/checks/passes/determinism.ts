@@ -30,8 +30,13 @@ class ByteSet {
     return this.#ranges.size > 0 && this.#ranges.overlapping(address, bytes).length > 0;
   }
 
+  /** Whether this very range has been added, and is whole. */
+  has({ address, bytes }: Range): boolean {
+    return this.#ranges.get(address)?.bytes === bytes;
+  }
+
   add(range: Range): void {
-    if (this.#ranges.get(range.address)?.bytes === range.bytes) return;
+    if (this.has(range)) return;
     this.remove(range);
     this.#ranges.add({ address: range.address, bytes: range.bytes });
   }
@@ -93,13 +98,14 @@ export class Determinism implements PassInspector<"explain"> {
 
   /** For a launch that will not run. It spares what a trial might have shown it to change. */
   foresee(references: Reference[]): void {
-    const homes = references.map((word) =>
-      this.#placed(word.kind === "block" ? word.block : word.around)
-    );
-    if (!homes.some((range) => this.#tainted.touches(range))) return;
-    this.#taint(
-      homes.filter((range) => this.#tainted.touches(range) || !this.#uploaded.touches(range)),
-    );
+    const others: Range[] = [];
+    for (const word of references) {
+      const home = this.#placed(word.kind === "block" ? word.block : word.around);
+      if (!this.#tainted.has(home)) others.push(home);
+    }
+    const isTainted = (range: Range): boolean => this.#tainted.touches(range);
+    if (others.length === references.length && !others.some(isTainted)) return;
+    this.#taint(others.filter((range) => !this.#uploaded.touches(range) || isTainted(range)));
   }
 
   event(event: Event): void {
