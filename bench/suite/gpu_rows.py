@@ -21,8 +21,9 @@ GUARDED_STEPS = (40, 100)
 # Each takes half a second or more, and the first is not counted.
 SANITIZED_STEPS = 3
 PROFILED_STEPS = 10
+PROFILED_OPERATIONS = 2000
 # tiny_launches.py has five rounds of these.
-TINY_OPERATIONS = (20_000, 100_000)
+TINY_OPERATIONS = (10_000, 70_000)
 UPLOADED_GIGABYTES = 10
 
 
@@ -84,7 +85,7 @@ def recording(setting: Setting) -> Iterator[Table]:
     training = variants_of("training_steps", PROFILED_STEPS)
     paused = setting.recorded("paused", turns("training_steps"), "--start-paused")
     training = {**training, **setting.standing_by({"record --start-paused": paused})}
-    tiny = variants_of("tiny_launches", TINY_OPERATIONS[0] // 10)
+    tiny = variants_of("tiny_launches", PROFILED_OPERATIONS)
     at_once([*training.values(), *tiny.values()])
     for title, variants in {"training step, ms": training, "tiny operation, us": tiny}.items():
         table = sample(title, variants, setting.rounds)
