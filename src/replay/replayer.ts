@@ -31,6 +31,7 @@ import { Performer } from "./performer.ts";
 import { MissingMemory, Pointers } from "./pointers.ts";
 import { Readbacks } from "./readbacks.ts";
 import { refusedCalls } from "./refused_calls.ts";
+import { Repeats } from "./repeats.ts";
 import { serialOrder } from "./serial_order.ts";
 import { type Lane, Streams } from "./streams.ts";
 import { StrandedStreams, type Unfinished } from "./stranded_streams.ts";
@@ -128,7 +129,8 @@ export class Replayer {
     );
     const transfers = this.transfers = new Transfers(device, pointers, streams, payloads);
     this.readbacks = new Readbacks(device, transfers, backing, streams, survey);
-    this.launcher = new Launcher(modules, pointers, streams, model);
+    const repeats = options.expandGraphs ? undefined : new Repeats(device, streams);
+    this.launcher = new Launcher(modules, pointers, streams, model, repeats);
     const hostWrites = new HostWrites(
       device,
       gpus,
