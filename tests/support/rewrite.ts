@@ -1,6 +1,7 @@
 /** Copies a trace with changes, and with valid checksums and hashes. */
 import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
+import { ChunkOutput } from "../../src/record/chunk_output.ts";
 import {
   type Event,
   EventReader,
@@ -28,12 +29,18 @@ export function rewriteTrace(source: string, target: string, edit: Edit): void {
     const writer = new RecordingWriter(target, command, BigInt(origin));
     using payloads = new Payloads(recording);
     for (const { pid, chunks } of processes.filter((it) => it.recording === recording)) {
-      const events = writer.addProcess(pid);
-      using reader = new EventReader(chunks[0]);
-      for (const event of reader) events.append([rewriteEvent(event, edit, payloads, writer)]);
-      if (reader.damage) throw new Error(`${source} is damaged: ${reader.damage}`);
-      events.finish();
-      events.close();
+      const image = writer.nextImage(pid);
+      for (const chunk of chunks) {
+        let output: ChunkOutput | undefined;
+        using reader = new EventReader(chunk);
+        for (const event of reader) {
+          const start = { count: event.number, time: event.time };
+          output ??= new ChunkOutput(writer.addChunk(image, chunk.index, start), false);
+          output.append([rewriteEvent(event, edit, payloads, writer)]);
+        }
+        if (reader.damage) throw new Error(`${source} is damaged: ${reader.damage}`);
+        output?.close(true);
+      }
       copySidecars(recording, writer, pid);
     }
     writer.finish(end ?? { status: 0, signal: null, problems: ["its recorder died"] });

@@ -14,6 +14,7 @@ const ZSTD: usize = 1;
 /// What follows it in an id is an environment, which is empty, and the target.
 const GPU_TRIPLE: &str = "amdgcn-amd-amdhsa-";
 const MAX_ENTRIES: usize = 4096;
+const MAX_PLAIN_BYTES: usize = 8 << 30;
 
 /// Gives `length` bytes at `offset`, if the image has them.
 trait Source<'a>: Fn(usize, usize) -> Option<&'a [u8]> {}
@@ -98,7 +99,7 @@ fn reader<'a>(image: &'a [u8]) -> impl Source<'a> {
 
 fn decompress(image: &[u8]) -> Option<Vec<u8>> {
     let Compression { method, header_bytes, plain_bytes, .. } = compression(&reader(image))?;
-    let body = image.get(header_bytes..)?;
+    let body = image.get(header_bytes..).filter(|_| plain_bytes <= MAX_PLAIN_BYTES)?;
     let plain = match method {
         ZLIB => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(body, plain_bytes).ok()?,
         ZSTD => {
