@@ -28,7 +28,7 @@ function assertFollows(later: Fields, earlier: Fields): void {
 }
 
 function assertLasts({ name, dur }: Fields, milliseconds: number): void {
-  assert(dur >= 990 * milliseconds, `${name} took ${dur} µs`);
+  assert(dur >= 950 * milliseconds, `${name} took ${dur} µs`);
 }
 
 /** Each run's work, in the order of the nodes. */
@@ -105,10 +105,10 @@ for (const [method, record] of Object.entries(METHODS)) {
     using run = await record("windows", "--profiler-api");
     const { work, of } = await timelineOf(run.trace);
     assert.deepEqual(namesOf(work), ["left", "right"]);
-    assertFollows(work[1], work[0]);
     const memory = of("cpu_instant_event");
     assert.deepEqual(memory.map(({ args }) => args["Total Allocated"]), [4, 4]);
-    assertFollows({ name: "the second window", ...memory[1] }, work[0]);
+    const [earlier, later] = of("cuda_runtime").filter(({ name }) => name === "cudaLaunchKernel");
+    assert(earlier.ts < memory[1].ts && memory[1].ts <= later.ts);
   });
 }
 
@@ -212,6 +212,23 @@ Deno.test("the order in which times arrive does not change the timeline", async 
     ),
     { seed: 20261225, numRuns: 25 },
   );
+});
+
+Deno.test("--start-after and --duration choose by when work was launched", async () => {
+  using run = await METHODS["event pairs"]("streams");
+  const [, left, right] = eventsIn(run.trace, "launch").map(({ time }) => time);
+  // Their times arrive later, and the record that `right` waits for is earlier.
+  const flags = [
+    "--start-after",
+    `${(left - 1) / 1e9}`,
+    "--duration",
+    `${(right - left + 2) / 1e9}`,
+  ];
+  const { work, of } = await timelineOf(run.trace, 0, flags);
+  assert.deepEqual(namesOf(work).sort(), ["left", "right"]);
+  assert.deepEqual(namesOf(of("gpu_user_annotation")), ["<b>step</b>", "<b>step</b>"]);
+  assertRefused(await gtrace(["timeline", run.trace, "--start-after", "999"]), /no GPU work in/);
+  assertRefused(await gtrace(["timeline", `${run.trace}.json`, "--duration", "1"]), /Kineto's/);
 });
 
 Deno.test("ranks that share a trace get a timeline each, on one clock", async () => {

@@ -2,8 +2,18 @@ import type { Command } from "commander";
 import { STATUS, UserError } from "../support/errors.ts";
 import { grouped } from "../support/format.ts";
 import { inform, print, warn } from "../support/terminal.ts";
+import type { Stretch } from "../timeline/mod.ts";
 import { LATEST_LINK } from "../trace/mod.ts";
-import { chooseProcesses, examples, type ProcessFlags, wholeNumber } from "./shared.ts";
+import {
+  chooseProcesses,
+  examples,
+  positiveNumber,
+  type ProcessFlags,
+  wholeNumber,
+} from "./shared.ts";
+import { seconds } from "./window_flags.ts";
+
+type TimelineFlags = ProcessFlags & Stretch & { output?: string };
 
 const NOTES_SHOWN = 5;
 
@@ -14,8 +24,12 @@ export function addTimeline(program: Command): void {
       LATEST_LINK,
     ])
     .option("-o, --output <file>", "write .json, .json.gz, .pftrace or .html, not a summary")
-    .option("--pid <n>", "of a gtrace trace, only the process with this pid", wholeNumber)
-    .option("--rank <n>", "of a gtrace trace, only the process with this rank", wholeNumber)
+    .optionsGroup("Of a gtrace trace, only:")
+    .option("--pid <n>", "the process with this pid", wholeNumber)
+    .option("--rank <n>", "the process with this rank", wholeNumber)
+    .option("--window <n>", "the window with this number", wholeNumber)
+    .option("--start-after <seconds>", "calls made this long after recording began", seconds)
+    .option("--duration <seconds>", "calls made for this long", positiveNumber)
     .addHelpText(
       "after",
       examples(
@@ -24,8 +38,7 @@ export function addTimeline(program: Command): void {
         "gtrace timeline rank*.json.gz -o all.pftrace",
       ),
     )
-    .action(async (inputs: string[], flags: ProcessFlags & { output?: string }) => {
-      const { output } = flags;
+    .action(async (inputs: string[], { output, ...choice }: TimelineFlags) => {
       const { countsLine, loadTimelines, summaryText, timelineWriter } = await import(
         "../timeline/mod.ts"
       );
@@ -33,10 +46,10 @@ export function addTimeline(program: Command): void {
       let hasTrace = false;
       const timelines = await loadTimelines(inputs, (trace) => {
         hasTrace = true;
-        return chooseProcesses(trace, flags);
-      });
-      if (!hasTrace && (flags.pid ?? flags.rank) !== undefined) {
-        throw new UserError("--pid and --rank choose within a gtrace trace; name one Kineto file");
+        return chooseProcesses(trace, choice);
+      }, choice);
+      if (!hasTrace && Object.keys(choice).length > 0) {
+        throw new UserError("only gtrace's own traces can be shown in part, and this is Kineto's");
       }
       for (const { recording: { path, mended, damage } } of timelines) {
         warnOf(path, mended);

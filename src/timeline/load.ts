@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { LATEST_LINK, openTrace, type RecordedProcess, type Trace } from "../trace/mod.ts";
 import { importKineto } from "./kineto/import.ts";
-import { importTrace } from "./recorded/import.ts";
+import { importTrace, type Stretch } from "./recorded/import.ts";
 import { mend, type Timeline } from "./timeline.ts";
 
 const KINETO_NAME = /\.json(\.gz)?$/i;
@@ -13,17 +13,18 @@ const TAR_MARK = { at: 257, text: "ustar" };
 
 /**
  * An input is a gtrace trace, a Kineto file or a folder of those files. `choose` picks among a
- * trace's processes. The timelines come in order of rank.
+ * trace's processes, and `stretch` among their calls. The timelines come in order of rank.
  */
 export async function loadTimelines(
   inputs: string[],
   choose: (trace: Trace) => RecordedProcess[] = (trace) => trace.processes,
+  stretch: Stretch = {},
 ): Promise<Timeline[]> {
   const timelines: Timeline[] = [];
   for (const source of inputs.flatMap(sourcesOf)) {
     const imported = typeof source === "string"
       ? [await importKineto(source)]
-      : importTrace(source, choose(source));
+      : importTrace(source, choose(source), stretch);
     timelines.push(...imported.map(mend));
   }
   for (const [rank, [first, ...others]] of Map.groupBy(timelines, (each) => each.recording.rank)) {

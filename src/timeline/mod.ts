@@ -6,5 +6,6 @@
  */
 export { timelineWriter } from "./export/file.ts";
 export { loadTimelines } from "./load.ts";
+export type { Stretch } from "./recorded/import.ts";
 export { countsLine, summaryText } from "./summary.ts";
 export type { Timeline } from "./timeline.ts";

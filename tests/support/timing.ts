@@ -21,9 +21,9 @@ export async function recordTimed(scenario: string, flags = ["--timing"], launch
 }
 
 /** Converts to JSON beside the input. Checks that no work starts before its call. */
-export async function timelineOf(input: string, expectedStatus = 0) {
+export async function timelineOf(input: string, expectedStatus = 0, flags: string[] = []) {
   const path = `${input}.json`;
-  const { status, stderr } = await gtrace(["timeline", input, "-o", path]);
+  const { status, stderr } = await gtrace(["timeline", input, "-o", path, ...flags]);
   assert.equal(status, expectedStatus, stderr);
   const { traceEvents, gtraceTimes } = JSON.parse(Deno.readTextFileSync(path));
   const events: Fields[] = traceEvents.toSorted((a: Fields, b: Fields) => a.ts - b.ts);

@@ -12,6 +12,8 @@ export type Cut = Value | "short" | "malformed";
 
 const [QUOTE, BACKSLASH, COMMA, SPACE] = [34, 92, 44, 32];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+/** Showing a value, or writing it again, takes stack for each level. */
+const MAX_DEPTH = 256;
 
 export function cutValue(text: string, start: number): Cut {
   const end = endOfValue(text, start);
@@ -41,8 +43,9 @@ function endOfValue(text: string, start: number): number | "short" | "malformed"
       if (at >= text.length) break;
       if (depth === 0) return matchesAt(AFTER_TOP_STRING, text, at + 1) ? at + 1 : "malformed";
       if (!mayFollowString(text.charCodeAt(at + 1))) return "malformed";
-    } else if (code === OPEN_OBJECT || code === OPEN_ARRAY) depth++;
-    else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
+    } else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
+      if (++depth > MAX_DEPTH) return "malformed";
+    } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
       if (depth === 0) return at;
       if (--depth === 0) return at + 1;
     } else if (code === COMMA && depth === 0) return at;
@@ -94,7 +97,7 @@ function cutLeniently(text: string, start: number): Cut {
       mended += '"';
     } else if (char === "{" || char === "[") {
       if (open.length > 0 && matchesAt(EVENT_START, text, at)) return "malformed";
-      open.push(char);
+      if (open.push(char) > MAX_DEPTH) return "malformed";
     } else if (char === "}" || char === "]") open.pop();
     if (open.length === 0) {
       const value = parsed(mended, at + 1);

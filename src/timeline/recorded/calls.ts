@@ -79,13 +79,21 @@ export class CallReader {
       if (event.status === 0) this.#markers.delete(event.marker);
     } else if (event.op === "openWindow") {
       // What a prologue describes has no time of its own.
-      for (const range of this.#openRanges()) range.start = this.#now;
-      this.#memory.restart(this.#now);
+      this.#restart();
     } else this.#readRange(event);
     if (event.call === 0 || event.duration === 0) return undefined;
     const call = this.#callOf(event);
     if (event.status === 0) this.#readWork(event, call);
     return call;
+  }
+
+  /** Leaves all that has happened so far out of the recording. */
+  forget(): void {
+    const { calls, records, waits, hostRanges, memory } = this.recording;
+    for (const list of [this.calls, calls, records, waits, hostRanges, memory]) list.length = 0;
+    this.#unplaced.clear();
+    this.#lastCalls.clear();
+    this.#restart();
   }
 
   finish(): void {
@@ -226,6 +234,11 @@ export class CallReader {
         end("test");
         if (event.name) this.#started.set("test", open(event.name, WHOLE_PROCESS));
     }
+  }
+
+  #restart(): void {
+    for (const range of this.#openRanges()) range.start = this.#now;
+    this.#memory.restart(this.#now);
   }
 
   #openRanges(): HostRange[] {

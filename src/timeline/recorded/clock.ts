@@ -36,8 +36,10 @@ function driftCorrection(samples: Sample[]): (device: number) => number {
   const best = samples.reduce((least, { error }) => Math.min(least, error), Infinity);
   const trusted = samples.filter(({ error }) => error <= Math.max(3 * best, SMALL_ERROR))
     .sort((a, b) => a.error - b.error || a.host - b.host || a.device - b.device);
-  const kept = [...Map.groupBy(trusted, ({ host }) => Math.floor(host / STRETCH)).values()]
-    .map(([first]) => first).sort((a, b) => a.device - b.device);
+  const firsts = [...Map.groupBy(trusted, ({ host }) => Math.floor(host / STRETCH)).values()]
+    .map(([first]) => first).sort((a, b) => a.host - b.host);
+  const kept = firsts.filter(({ host }, index) => !(host - firsts[index - 1]?.host < STRETCH / 2))
+    .sort((a, b) => a.device - b.device);
   return (time) => {
     const next = countBelow(kept, ({ device }) => device, time);
     const [before, after] = [kept[next - 1] ?? kept[next], kept[next] ?? kept[next - 1]];

@@ -1,5 +1,6 @@
 /** Imports gtrace's own traces. They hold the true order of the calls, so nothing needs repair. */
 import { basename } from "node:path";
+import { getHeapStatistics } from "node:v8";
 import { ReplayTimes } from "../../model/mod.ts";
 import { UserError } from "../../support/errors.ts";
 import { counted, grouped, shellLine } from "../../support/format.ts";
@@ -24,17 +25,40 @@ const FROM_REPLAY = "a replay, in which each piece of work ran alone";
 /** Recorders whose two clocks agree this well share the monotonic one. */
 const SAME_CLOCK = 1_000_000_000n;
 
-/** One timeline for each process. */
-export function importTrace(trace: Trace, processes: RecordedProcess[]): Imported[] {
+/** What a call may take on its way to any output, with its work and its allocator's blocks. */
+const CALL_BYTES = 4000;
+
+/** Which calls to show, in seconds since their recording began. */
+export interface Stretch {
+  startAfter?: number;
+  duration?: number;
+}
+
+/** One timeline for each process that gave the GPU work. */
+export function importTrace(
+  trace: Trace,
+  processes: RecordedProcess[],
+  stretch: Stretch,
+): Imported[] {
   const manifests = trace.recordings.map(({ manifest }) => manifest);
   const starts = new Map(manifests.map((manifest) => [manifest, startOf(manifest, manifests)]));
   const base = [...starts.values()].reduce((a, b) => b < a ? b : a);
-  const all = processes.map((process) =>
-    new ProcessImport(trace, process, base, starts.get(process.recording.manifest)! - base)
-  );
+  let room = getHeapStatistics().heap_size_limit / CALL_BYTES;
+  const all = processes.map((process) => {
+    const offset = starts.get(process.recording.manifest)! - base;
+    const imported = new ProcessImport(trace, process, { base, offset, stretch, room });
+    room -= imported.recording.calls.length;
+    return imported;
+  });
   if (!all.some(({ hasTimes }) => hasTimes)) throw withoutTimes(trace, all);
-  all[0].recording.damage.push(...trace.problems, ...trace.losses);
-  return all;
+  const shown = all.filter(({ recording }) => recording.work.length + recording.damage.length > 0);
+  if (shown.length === 0) {
+    throw new UserError(
+      `${trace.path} has no GPU work in that time; \`gtrace events\` shows times`,
+    );
+  }
+  shown[0].recording.damage.push(...trace.problems, ...trace.losses);
+  return shown;
 }
 
 /** On the wall clock. One host's recorders are placed by its monotonic clock, which is finer. */
@@ -58,6 +82,16 @@ function withoutTimes(trace: Trace, all: ProcessImport[]): UserError {
   return new UserError(`${trace.path} holds no GPU times: ${advice}`);
 }
 
+interface Setting {
+  /** Time 0, on the wall clock. */
+  base: bigint;
+  /** When this recording began, after time 0. */
+  offset: bigint;
+  stretch: Stretch;
+  /** How many calls fit in memory. */
+  room: number;
+}
+
 class ProcessImport implements Imported {
   readonly recording: Recording;
   readonly envelope = new Map<string, string>();
@@ -70,12 +104,10 @@ class ProcessImport implements Imported {
   readonly #untimed: Untimed = { lost: 0, unseen: 0 };
   #dropped = 0;
 
-  /** `base` is time 0 on the wall clock, and `offset` is when this recording began after it. */
   constructor(
     trace: Trace,
     private readonly process: RecordedProcess,
-    base: bigint,
-    private readonly offset: bigint,
+    private readonly setting: Setting,
   ) {
     const recording = this.recording = new Recording(trace.path);
     recording.label = `process ${process.pid}`;
@@ -83,7 +115,7 @@ class ProcessImport implements Imported {
     recording.work.forEach((work, ordinal) => work.ordinal = ordinal);
     recording.damage.push(...this.unreadable);
     this.#tellOfUntimed();
-    this.#describe(base);
+    this.#describe();
   }
 
   readonly events = this.#events.bind(this);
@@ -102,12 +134,17 @@ class ProcessImport implements Imported {
   /** Each chunk stands alone: no event, ticket or clock carries over. */
   #read(chunk: Chunk): void {
     const { recording, process: { pid, recording: { manifest } } } = this;
+    const { offset, stretch: { startAfter = 0, duration = Infinity }, room } = this.setting;
     const [firstRecord, firstWait] = [recording.records.length, recording.waits.length];
-    const reader = new CallReader(recording, pid, () => ++this.#serial, Number(this.offset));
-    const times = new DeviceTimes(BigInt(manifest.origin) - this.offset);
+    const reader = new CallReader(recording, pid, () => ++this.#serial, Number(offset));
+    const times = new DeviceTimes(BigInt(manifest.origin) - offset);
     using events = new EventReader(chunk);
     for (const event of events) {
-      times.read(event, reader.read(event));
+      const seconds = event.time / 1e9;
+      const call = seconds <= startAfter + duration ? reader.read(event) : undefined;
+      if (seconds < startAfter) reader.forget();
+      times.read(event, call, seconds >= startAfter && seconds <= startAfter + duration);
+      if (recording.calls.length > room) throw this.#tooLong(seconds);
       if (event.op === "device") this.#devices.set(event.ordinal, event);
       if (event.op !== "process") continue;
       if (event.rank >= 0) recording.rank = event.rank;
@@ -118,7 +155,7 @@ class ProcessImport implements Imported {
     reader.finish();
     if (events.damage) this.unreadable.push(`process ${pid}: ${events.damage}`);
 
-    const replayed = times.isEmpty ? ReplayTimes.read(chunk) : undefined;
+    const replayed = !times.areRecorded ? ReplayTimes.read(chunk) : undefined;
     const [records, waits] = [
       recording.records.slice(firstRecord),
       recording.waits.slice(firstWait),
@@ -126,11 +163,21 @@ class ProcessImport implements Imported {
     const work = replayed ? schedule(reader.calls, records, waits, replayed) : times.work();
     for (const each of work) recording.work.push(each);
     for (const method of replayed ? [FROM_REPLAY] : times.methods) recording.timedBy.add(method);
-    this.hasTimes ||= replayed !== undefined || !times.isEmpty;
+    this.hasTimes ||= replayed !== undefined || times.areRecorded;
     const { lost, unseen } = countUntimed(reader.calls, work);
     this.#untimed.lost += lost;
     this.#untimed[lost + times.dropped > 0 ? "lost" : "unseen"] += unseen;
     this.#dropped += times.dropped;
+  }
+
+  #tooLong(seconds: number): UserError {
+    const { path, label } = this.recording;
+    return new UserError(
+      `${path} is too long for one timeline: memory ran out ${
+        seconds.toFixed(1)
+      } s into ${label}; ` +
+        "choose a part with --start-after and --duration, or --rank",
+    );
   }
 
   #tellOfUntimed(): void {
@@ -151,7 +198,7 @@ class ProcessImport implements Imported {
     }
   }
 
-  #describe(base: bigint): void {
+  #describe(): void {
     const devices = [...this.#devices.values()].map((device) => {
       const [, major, minor] = /^sm_(\d+)(\d)$/.exec(device.architecture) ?? [];
       return {
@@ -172,6 +219,6 @@ class ProcessImport implements Imported {
     for (const [key, value] of Object.entries(fields)) {
       this.envelope.set(key, JSON.stringify(value));
     }
-    this.envelope.set("baseTimeNanoseconds", `${base}`);
+    this.envelope.set("baseTimeNanoseconds", `${this.setting.base}`);
   }
 }

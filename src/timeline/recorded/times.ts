@@ -39,6 +39,7 @@ export function workOf(
 export class DeviceTimes {
   readonly methods = new Set<string>();
   dropped = 0;
+  areRecorded = false;
   readonly #nextTickets = new Map<number, number>();
   readonly #calls = new Map<number, RecordedCall>();
   readonly #times = new Map<number, Time[]>();
@@ -49,12 +50,9 @@ export class DeviceTimes {
   /** `origin` is time 0 of the timeline, on the host's monotonic clock. */
   constructor(private readonly origin: bigint) {}
 
-  get isEmpty(): boolean {
-    return this.#calls.size + this.#times.size + this.dropped === 0;
-  }
-
-  /** `call` is the one that the event is part of. */
-  read(event: Event, call: RecordedCall | undefined): void {
+  /** `call` is the one that the event is part of. Times may arrive after the stretch that is shown. */
+  read(event: Event, call: RecordedCall | undefined, isShown: boolean): void {
+    this.areRecorded ||= event.op === "timed" || event.op === "timesDropped";
     if (event.op === "timed") this.#nextTickets.set(event.thread, event.ticket);
     else if (event.op === "timesDropped") this.dropped += event.count;
     else if (event.op === "clockSample") {
@@ -63,12 +61,13 @@ export class DeviceTimes {
       const sample = { device, host: Number(host), error: event.error };
       entry(this.#samples, event.clock, () => []).push(sample);
     } else if (event.op === "deviceTime") {
+      if (!isShown && !this.#calls.has(event.ticket)) return;
       const { clock, node, kind, name, length } = event;
       const start = this.#since(clock, event.start);
       const time = { clock, node, kind, name, start, end: start + length, launchedAt: 0 };
       entry(this.#times, event.ticket, () => []).push(time);
     } else if (call && this.#nextTickets.has(event.thread)) {
-      this.#calls.set(this.#nextTickets.get(event.thread)!, call);
+      if (isShown) this.#calls.set(this.#nextTickets.get(event.thread)!, call);
       this.#nextTickets.delete(event.thread);
       call.isTimed = true;
     }
