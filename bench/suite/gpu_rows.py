@@ -7,17 +7,17 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
-from .processes import Command, Failure, at_once, run
-from .setting import BENCH, GUARDS, Row, Setting
+from .processes import Command, at_once, run
+from .replays import plain_seconds, prepare, seconds_for_guarded_launches, trace_of
+from .setting import BENCH, Row, Setting
 from .tables import Table, Variants, sample
 
 SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
-# Replaying two lengths and subtracting cancels what happens once. The shorter must outlast the
-# search for nondeterminism that runs beside a replay's start, or steps would seem cheaper.
+# The shorter must outlast the search for nondeterminism that runs beside a replay's start, or steps
+# would seem cheaper.
 REPLAYED_STEPS = (200, 400)
-GUARDED_STEPS = (40, 100)
+GUARDED_STEPS = 140
 # Each takes half a second or more, and the first is not counted.
 SANITIZED_STEPS = 3
 PROFILED_STEPS = 10
@@ -25,39 +25,6 @@ PROFILED_OPERATIONS = 2000
 # tiny_launches.py has five rounds of these.
 TINY_OPERATIONS = (10_000, 70_000)
 UPLOADED_GIGABYTES = 10
-
-
-def trace_of(setting: Setting, program: str, length: int) -> Path:
-    """Recorded once, and shared by the rows."""
-    trace = setting.folder / f"{program}-{length}"
-    if not trace.exists():
-        command = [sys.executable, BENCH / f"{program}.py", str(length)]
-        run([setting.gtrace, "record", "-o", trace, "--", *command])
-    return trace
-
-
-def prepare(setting: Setting, variants: Variants, **lengths: tuple[int, int]) -> None:
-    """Warms the variants up, and records each program at two lengths."""
-    traces = [partial(trace_of, setting, it, length) for it in lengths for length in lengths[it]]
-    at_once([*variants.values(), *traces])
-
-
-def replay_seconds(
-    setting: Setting, program: str, lengths: tuple[int, int], flags: list[str]
-) -> float:
-    """For each unit of the program's length."""
-    short, long = (after_startup(setting, trace_of(setting, program, it), flags) for it in lengths)
-    return (long - short) / (lengths[1] - lengths[0])
-
-
-def after_startup(setting: Setting, trace: Path, flags: list[str]) -> float:
-    path = setting.folder / "report.json"
-    command = [setting.gtrace, "replay", trace, *flags, "--report", path]
-    output = run(command)
-    report = json.loads(path.read_text())
-    if flags and report["launches"]["guarded"] < report["launches"]["total"]:
-        raise Failure(command, "some launches were not guarded", output)
-    return report["seconds"]["total"] - report["seconds"]["startup"]
 
 
 def turns(program: str, *arguments: object) -> Command:
@@ -104,10 +71,10 @@ def replay(setting: Setting) -> Iterator[Table]:
     prepare(setting, programs, training_steps=REPLAYED_STEPS, tiny_launches=TINY_OPERATIONS)
 
     def step() -> float:
-        return 1e3 * replay_seconds(setting, "training_steps", REPLAYED_STEPS, [])
+        return 1e3 * plain_seconds(setting, "training_steps", REPLAYED_STEPS)
 
     def launch() -> float:
-        return 1e6 / 5 * replay_seconds(setting, "tiny_launches", TINY_OPERATIONS, [])
+        return 1e6 / 5 * plain_seconds(setting, "tiny_launches", TINY_OPERATIONS)
 
     variants = {"the program": programs["training_steps"], "replay": step}
     table = sample("training step, ms", variants, setting.rounds)
@@ -127,10 +94,11 @@ def guard(setting: Setting) -> Iterator[Table]:
         {"the program": turns("training_steps"), on: sanitized, off: sanitized},
         {off: {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}},
     )
-    prepare(setting, peers, training_steps=GUARDED_STEPS)
+    prepare(setting, peers, training_steps=[GUARDED_STEPS])
 
     def step(*flags: str) -> float:
-        return 1e3 * replay_seconds(setting, "training_steps", GUARDED_STEPS, [*GUARDS, *flags])
+        trace = trace_of(setting, "training_steps", GUARDED_STEPS)
+        return 1e3 * seconds_for_guarded_launches(setting, trace, flags) / GUARDED_STEPS
 
     guards = {"both ends": step, "--guard-side after": partial(step, "--guard-side", "after")}
     table = sample("training step, ms", {**peers, **guards}, setting.rounds)
@@ -144,7 +112,7 @@ def growth(setting: Setting) -> Iterator[Table]:
     kineto = setting.folder / "kineto.json"
     profile = [BENCH / "profiled.py", "--export", kineto, BENCH / "training_steps.py"]
     export = partial(run, [sys.executable, *profile, str(PROFILED_STEPS)])
-    prepare(setting, {"export": export}, training_steps=GUARDED_STEPS)
+    prepare(setting, {"export": export}, training_steps=REPLAYED_STEPS)
 
     def totals(steps: int) -> tuple[int, int]:
         trace = trace_of(setting, "training_steps", steps)
@@ -152,7 +120,7 @@ def growth(setting: Setting) -> Iterator[Table]:
         size = sum(path.stat().st_size for path in trace.rglob("events*"))
         return size, sum(process["counts"]["launches"] for process in processes)
 
-    (short, few), (long, many) = map(totals, GUARDED_STEPS)
+    (short, few), (long, many) = map(totals, REPLAYED_STEPS)
     events = json.loads(kineto.read_text())["traceEvents"]
     kernels = sum(event.get("cat") == "kernel" for event in events)
     sizes = {"gtrace": (long - short) / (many - few), "Kineto": kineto.stat().st_size / kernels}

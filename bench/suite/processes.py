@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,6 +30,17 @@ def run(command: Command) -> str:
     if done.returncode != 0:
         raise Failure(command, f"status {done.returncode}", done.stdout + done.stderr)
     return done.stdout.strip()
+
+
+def timed_lines(command: Command) -> tuple[list[tuple[float, str]], float]:
+    """Returns each line of the command's output with its time, and the time of its end."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        assert process.stdout
+        lines = [(time.perf_counter(), line) for line in process.stdout]
+    if process.returncode != 0:
+        raise Failure(command, f"status {process.returncode}", "".join(it for _, it in lines))
+    return lines, time.perf_counter()
 
 
 @dataclass
