@@ -100,6 +100,7 @@ Deno.test("what the guard leaves out is counted with its reason", async () => {
     const { status, report } = await run.replay(["--guard-blocks", ...flags]);
     const counts = {
       total: 3,
+      substituted: 0,
       guarded: 1,
       partly_guarded: 1,
       unguarded: { [reason]: 1 },

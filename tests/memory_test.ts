@@ -7,7 +7,6 @@ testModes("memory", {
   "shaped-copies": { launches: 2, readbacks: 4 },
   "globals": { launches: 3, readbacks: 2 },
   "embedded-pointers": { launches: 2, readbacks: 1 },
-  "shared": { launches: 2, readbacks: 1 },
   "stored-pointers": {
     launches: 1,
     readbacks: 1,

@@ -164,7 +164,10 @@ function notesOf(
   if (!seen) return notes;
   if (seen.substituted.own > 0) {
     const launches = counted(seen.substituted.own, "launch");
-    notes.push(`${launches} on memory shared with another process went unrun and unchecked`);
+    notes.push(
+      `${launches} on memory shared with another process went unchecked, with recorded ` +
+        "results put in. If no kernel waits there, record with GTRACE_SUBSTITUTE_MB=0",
+    );
   }
   if (seen.unfinished?.skipped === 0 && !seen.unfinished.isGuessed) {
     notes.push(neverFinished(seen.unfinished));
