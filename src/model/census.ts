@@ -27,8 +27,13 @@ const DECODED = new Set<number>(
   ] as const).map((op) => OPERATION_IDS[op]),
 );
 
-/** CUDA's errors that end a context: a bad access, instruction or stack, a timeout, an assertion. */
-const DEVICE_ERRORS = new Set([700, 702, 710, 714, 715, 716, 717, 718, 719, 721]);
+/** CUDA's errors that end a context. */
+const DEVICE_ERRORS = new Set([
+  // A bad access, instruction or stack, a timeout, an assertion.
+  ...[700, 702, 710, 714, 715, 716, 717, 718, 719, 721],
+  // No fault of the program: ECC, NVLink, a contained error, the MPS server.
+  ...[214, 220, 226, 810],
+]);
 
 const [NUMBER, TEXT] = [v.number(), v.string()];
 const BY_NAME = v.record(TEXT, NUMBER);

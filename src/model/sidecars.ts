@@ -11,14 +11,23 @@ export interface RegionOptions {
   extraPaths: string[];
 }
 
+/** Throws a `UserError` at a path that cannot be read. */
+export function extraSidecars({ extraPaths }: RegionOptions, pid: number): string[] {
+  try {
+    return extraPaths.flatMap((path) => findSidecars(path, pid));
+  } catch (error) {
+    throw new UserError(reasonOf(error));
+  }
+}
+
 function readSidecars(
   { recording, pid }: RecordedProcess,
-  { useOwn, extraPaths }: RegionOptions,
+  options: RegionOptions,
   warn: (message: string) => void,
 ): RegionLog {
   try {
-    const own = useOwn ? ownSidecars(join(recording.path, `pid-${pid}`), warn) : [];
-    const extra = extraPaths.flatMap((path) => findSidecars(path, pid));
+    const own = options.useOwn ? ownSidecars(join(recording.path, `pid-${pid}`), warn) : [];
+    const extra = extraSidecars(options, pid);
     return RegionLog.read([...own, ...extra], { origin: BigInt(recording.manifest.origin), warn });
   } catch (error) {
     throw new UserError(reasonOf(error));

@@ -75,16 +75,24 @@ export function sidecarBytes(recording: Recording, pids: number[]): number {
   return listedSidecars(recording, pids).reduce((sum, [, { bytes }]) => sum + bytes, 0);
 }
 
-/** What has become of these processes' sidecars since. Appending to one, or adding one, is fine. */
-export function sidecarDamage(recording: Recording, pids: number[]): string[] {
+/**
+ * What has become of these processes' sidecars since. Appending to one or adding one is fine, and
+ * so is moving one to a path among `elsewhere`.
+ */
+export function sidecarDamage(
+  recording: Recording,
+  pids: number[],
+  elsewhere: string[] = [],
+): string[] {
   const listed = listedSidecars(recording, pids);
   if (listed.length === 0) return [];
   const sizes = sizesIn(recording.path);
   return listed.flatMap(([name, { bytes, checksum }]) => {
     const found = sizes.get(name);
-    if (found === undefined) return `${name} is missing`;
+    const isSame = (path: string): boolean =>
+      fileBytes(path) >= bytes && checksumOf(path, bytes) === checksum;
+    if (found === undefined) return elsewhere.some(isSame) ? [] : `${name} is missing`;
     if (found < bytes) return `${name} is cut off at byte ${found}`;
-    const isSame = checksumOf(join(recording.path, name), bytes) === checksum;
-    return isSame ? [] : `${name} has changed since it was recorded`;
+    return isSame(join(recording.path, name)) ? [] : `${name} has changed since it was recorded`;
   });
 }
