@@ -100,5 +100,12 @@ export const CUDA_HARMLESS: Record<number, string> = {
   1234: "cuTexRefGetMipmapLevelBias", 1235: "cuTexRefGetMipmapLevelClamp",
   1236: "cuTexRefGetMipmappedArray", 1237: "cuThreadExchangeStreamCaptureMode",
   1238: "cuUserObjectCreate", 1239: "cuUserObjectRelease", 1240: "cuUserObjectRetain",
-  1241: "cudbgGetAPI", 1242: "cudbgGetAPIVersion",
+  1241: "cudbgGetAPI", 1242: "cudbgGetAPIVersion", 1243: "cuDeviceGetTexture1DLinearMaxWidth",
+  1244: "cuFuncGetParamCount", 1245: "cuKernelGetParamCount", 1246: "cuGraphGetId",
+  1247: "cuGraphExecGetId", 1248: "cuGraphNodeGetContainingGraph", 1249: "cuGraphNodeGetLocalId",
+  1250: "cuGraphNodeGetToolsId", 1251: "cuMemGetLocationInfo", 1252: "cuStreamGetDevResource",
+  1253: "cuDevSmResourceSplit", 1254: "cuDeviceGetFabricClusterUuid", 1255: "cuDeviceGetCliqueCount",
+  1256: "cuDeviceGetCliqueInfo", 1257: "cuCoredumpRegisterStartCallback",
+  1258: "cuCoredumpRegisterCompleteCallback", 1259: "cuCoredumpDeregisterStartCallback",
+  1260: "cuCoredumpDeregisterCompleteCallback",
 };

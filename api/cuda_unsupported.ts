@@ -9,7 +9,7 @@ export const CUDA_UNSUPPORTED: Record<number, string> = {
   2006: "cuCheckpointProcessLock", 2007: "cuCheckpointProcessRestore",
   2008: "cuCheckpointProcessUnlock", 2009: "cuCtxFromGreenCtx", 2010: "cuCtxRecordEvent",
   2011: "cuCtxWaitEvent", 2012: "cuDestroyExternalMemory", 2013: "cuDestroyExternalSemaphore",
-  2014: "cuDeviceGetTexture1DLinearMaxWidth", 2015: "cuEGLStreamConsumerAcquireFrame",
+  2015: "cuEGLStreamConsumerAcquireFrame",
   2016: "cuEGLStreamConsumerConnect", 2017: "cuEGLStreamConsumerConnectWithFlags",
   2018: "cuEGLStreamConsumerDisconnect", 2019: "cuEGLStreamConsumerReleaseFrame",
   2020: "cuEGLStreamProducerConnect", 2021: "cuEGLStreamProducerDisconnect",

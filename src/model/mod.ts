@@ -39,3 +39,4 @@ export {
 export { Census } from "./census.ts";
 export { ReplayTimes, workKey } from "./replay_times.ts";
 export { type Surroundings, surroundingsOf } from "./surroundings.ts";
+export { storageProblems } from "./storage.ts";

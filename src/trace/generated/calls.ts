@@ -190,7 +190,6 @@ export const CALL_NAMES: Record<number, string> = {
   2011: "cuCtxWaitEvent",
   2012: "cuDestroyExternalMemory",
   2013: "cuDestroyExternalSemaphore",
-  2014: "cuDeviceGetTexture1DLinearMaxWidth",
   2015: "cuEGLStreamConsumerAcquireFrame",
   2016: "cuEGLStreamConsumerConnect",
   2017: "cuEGLStreamConsumerConnectWithFlags",
