@@ -9,6 +9,7 @@ import {
   type DeviceEvent,
   EventReader,
   type Manifest,
+  OPERATION_IDS,
   type RecordedProcess,
   type Trace,
 } from "../../trace/mod.ts";
@@ -24,7 +25,6 @@ const BATCH_EVENTS = 512;
 const FROM_REPLAY = "a replay, in which each piece of work ran alone";
 /** Recorders whose two clocks agree this well share the monotonic one. */
 const SAME_CLOCK = 1_000_000_000n;
-
 /** What a call may take on its way to any output, with its work and its allocator's blocks. */
 const CALL_BYTES = 4000;
 
@@ -40,6 +40,7 @@ export function importTrace(
   processes: RecordedProcess[],
   stretch: Stretch,
 ): Imported[] {
+  requireTimes(trace, processes);
   const manifests = trace.recordings.map(({ manifest }) => manifest);
   const starts = new Map(manifests.map((manifest) => [manifest, startOf(manifest, manifests)]));
   const base = [...starts.values()].reduce((a, b) => b < a ? b : a);
@@ -50,7 +51,6 @@ export function importTrace(
     room -= imported.recording.calls.length;
     return imported;
   });
-  if (!all.some(({ hasTimes }) => hasTimes)) throw withoutTimes(trace, all);
   const shown = all.filter(({ recording }) => recording.work.length + recording.damage.length > 0);
   if (shown.length === 0) {
     throw new UserError(
@@ -70,16 +70,26 @@ function startOf(manifest: Manifest, all: Manifest[]): bigint {
   return -SAME_CLOCK < gap && gap < SAME_CLOCK ? start : wall(manifest);
 }
 
-function withoutTimes(trace: Trace, all: ProcessImport[]): UserError {
-  const damage = [...trace.problems, ...all.flatMap(({ unreadable }) => unreadable)];
+/** Decodes no other event, so a long trace that has none is refused quickly. */
+function requireTimes(trace: Trace, processes: RecordedProcess[]): void {
+  const { timed, timesDropped } = OPERATION_IDS;
+  const damage = [...trace.problems];
+  for (const chunk of processes.flatMap(({ chunks }) => chunks)) {
+    using events = new EventReader(
+      chunk,
+      ({ operation }) => operation === timed || operation === timesDropped,
+    );
+    if (ReplayTimes.areSaved(chunk) || events.next()) return;
+    if (events.damage) damage.push(events.damage);
+  }
   const canReplay = trace.recordings.some(({ manifest }) => !manifest.withoutData);
   const replay = `, or run \`${shellLine(["gtrace", "replay", trace.path, "--timing"])}\` first`;
   const advice = damage.length > 0
     ? damage[0]
-    : all.length === 0
+    : processes.length === 0
     ? "no process in it used the GPU"
     : `record it with --timing${canReplay ? replay : ""}`;
-  return new UserError(`${trace.path} holds no GPU times: ${advice}`);
+  throw new UserError(`${trace.path} holds no GPU times: ${advice}`);
 }
 
 interface Setting {
@@ -95,8 +105,6 @@ interface Setting {
 class ProcessImport implements Imported {
   readonly recording: Recording;
   readonly envelope = new Map<string, string>();
-  readonly unreadable: string[] = [];
-  hasTimes = false;
   readonly #devices = new Map<number, DeviceEvent>();
   #command = "";
   #worldSize: number | undefined;
@@ -113,7 +121,6 @@ class ProcessImport implements Imported {
     recording.label = `process ${process.pid}`;
     for (const chunk of process.chunks) this.#read(chunk);
     recording.work.forEach((work, ordinal) => work.ordinal = ordinal);
-    recording.damage.push(...this.unreadable);
     this.#tellOfUntimed();
     this.#describe();
   }
@@ -153,9 +160,9 @@ class ProcessImport implements Imported {
       this.#worldSize = size === undefined ? undefined : Number(size.split("=")[1]);
     }
     reader.finish();
-    if (events.damage) this.unreadable.push(`process ${pid}: ${events.damage}`);
+    if (events.damage) recording.damage.push(`process ${pid}: ${events.damage}`);
 
-    const replayed = !times.areRecorded ? ReplayTimes.read(chunk) : undefined;
+    const replayed = times.areRecorded ? undefined : ReplayTimes.read(chunk);
     const [records, waits] = [
       recording.records.slice(firstRecord),
       recording.waits.slice(firstWait),
@@ -163,7 +170,6 @@ class ProcessImport implements Imported {
     const work = replayed ? schedule(reader.calls, records, waits, replayed) : times.work();
     for (const each of work) recording.work.push(each);
     for (const method of replayed ? [FROM_REPLAY] : times.methods) recording.timedBy.add(method);
-    this.hasTimes ||= replayed !== undefined || times.areRecorded;
     const { lost, unseen } = countUntimed(reader.calls, work);
     this.#untimed.lost += lost;
     this.#untimed[lost + times.dropped > 0 ? "lost" : "unseen"] += unseen;
@@ -172,12 +178,9 @@ class ProcessImport implements Imported {
 
   #tooLong(seconds: number): UserError {
     const { path, label } = this.recording;
-    return new UserError(
-      `${path} is too long for one timeline: memory ran out ${
-        seconds.toFixed(1)
-      } s into ${label}; ` +
-        "choose a part with --start-after and --duration, or --rank",
-    );
+    const place = `${seconds.toFixed(1)} s into ${label}`;
+    const advice = "choose a part with --start-after and --duration, or --rank";
+    return new UserError(`${path} is too long for memory, which was full ${place}: ${advice}`);
   }
 
   #tellOfUntimed(): void {
