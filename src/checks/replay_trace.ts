@@ -4,6 +4,7 @@ import {
   type RegionOptions,
   regionsOf,
   type ReplayResult,
+  storageProblems,
   Survey,
 } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
@@ -11,7 +12,7 @@ import type { ReplayOptions } from "../replay/mod.ts";
 import { UserError } from "../support/errors.ts";
 import { counted } from "../support/format.ts";
 import { inform, progressBar, warn } from "../support/terminal.ts";
-import { type Chunk, type RecordedProcess, storageProblems, type Trace } from "../trace/mod.ts";
+import type { Chunk, RecordedProcess, Trace } from "../trace/mod.ts";
 import { conclude } from "./conclusion.ts";
 import { emptyLedger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
@@ -37,7 +38,7 @@ export async function replayTrace(request: ReplayRequest): Promise<ReplayResult>
   const start = performance.now();
   const { trace, processes, checks } = request;
   checkSelection(processes, checks);
-  const problems = [...trace.problems, ...storageProblems(processes, request.regions.useOwn)];
+  const problems = [...trace.problems, ...storageProblems(processes, request.regions)];
   if (processes.length === 0) {
     problems.push(
       "no process in the trace used the GPU, or no window opened, so nothing was checked",
