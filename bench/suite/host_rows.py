@@ -87,11 +87,9 @@ def rings(setting: Setting) -> Iterator[Table]:
 
 def scaling(setting: Setting) -> Iterator[Table]:
     """each command's time and memory, at one and at ten million events"""
-    timeline = setting.folder / "timeline.json.gz"
     commands: dict[str, Command] = {
         "info --verify": ["info", "--verify"],
         "events --json": ["events", "--json"],
-        "timeline": ["timeline", "-o", timeline],
         "replay": ["replay"],
         "replay, guarded": ["replay", *GUARDS, "--races"],
     }
@@ -99,7 +97,6 @@ def scaling(setting: Setting) -> Iterator[Table]:
     def usage(name: str, events: int) -> Usage:
         if name == "record":
             return record_launches(setting, events)
-        timeline.unlink(missing_ok=True)
         return gtrace(setting, *commands[name], trace_of(setting, events))
 
     for name in ["record", *commands]:
