@@ -5,7 +5,7 @@ import { type BatchReader, type FrameEvent, type NewEvent, OPERATION_IDS } from 
 import type { ProcessChunks } from "./process_chunks.ts";
 
 /** The most that is lost if the recorder is killed too. */
-const FLUSH_INTERVAL_MS = 250;
+const FLUSH_INTERVAL_MS = 500;
 
 export type DrainState = "busy" | "idle" | "ended" | "abandoned";
 

@@ -4,8 +4,8 @@ import { writeAll } from "../support/terminal.ts";
 import { BatchReader, encodeEvents, type NewEvent } from "./event_codec.ts";
 import { FRAME_KINDS, KEY_BYTES } from "./frames.ts";
 
-/** Large enough to compress well, small enough that damage costs little. */
-const FRAME_BYTES = 1 << 20;
+/** Large enough to hold many steps of a training run, since it is their likeness that compresses. */
+const FRAME_BYTES = 8 << 20;
 
 /** Where a chunk's events go on from. */
 export interface EventStart {

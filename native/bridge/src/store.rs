@@ -13,6 +13,11 @@ use std::io::{Error, ErrorKind, Result, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A file system lets one thread at a time write to a file, so bulk goes to several packs at once.
+const STRIPES: usize = 4;
+const BULK_BYTES: usize = 8 << 20;
 
 pub struct Piece<'a> {
     pub bytes: &'a [u8],
@@ -42,8 +47,8 @@ pub struct Store {
     limit: u64,
     stored: HashMap<Hash, Place>,
     packs: BTreeMap<u32, Pack>,
-    /// The pack that is being filled.
-    open: Option<(u32, File)>,
+    /// The packs that are being filled.
+    open: [Option<(u32, Arc<File>)>; STRIPES],
     next_pack: u32,
 }
 
@@ -67,9 +72,7 @@ impl Store {
         if !self.has_room(frames.iter().map(|frame| frame.len() as u64).sum()) {
             return Err(no_room());
         }
-        for (frame, (_, hash)) in frames.iter().zip(new) {
-            self.append(*hash, frame)?;
-        }
+        self.append(&new.iter().map(|(_, hash)| **hash).zip(frames).collect::<Vec<_>>())?;
         Ok(hashes)
     }
 
@@ -85,25 +88,45 @@ impl Store {
         self.folder.join(format!("{pack:06}.pack"))
     }
 
-    fn append(&mut self, hash: Hash, frame: &[u8]) -> Result<()> {
-        let (number, mut file) = match self.open.take() {
-            Some(open) if self.packs[&open.0].bytes < self.pack_bytes => open,
-            _ => {
-                DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-                let (number, mut options) = (self.next_pack, File::options());
-                self.next_pack += 1;
-                (number, options.write(true).create_new(true).mode(0o600).open(self.path(number))?)
-            }
-        };
-        let pack = self.packs.entry(number).or_default();
-        let place = Place { pack: number, offset: pack.bytes, bytes: frame.len() as u64 };
-        pack.bytes += place.bytes;
-        file.write_all(frame)?;
-        // Only now: after a failed write, another process's copy of the piece is still needed.
-        pack.live += place.bytes;
-        self.stored.insert(hash, place);
-        self.open = Some((number, file));
+    /// The stripe's pack, which is a new one if the last is full.
+    fn pack_of(&mut self, stripe: usize) -> Result<(u32, Arc<File>)> {
+        let has_room = |open: &(u32, _)| self.packs[&open.0].bytes < self.pack_bytes;
+        if let Some(open) = self.open[stripe].clone().filter(has_room) {
+            return Ok(open);
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let (number, mut options) = (self.next_pack, File::options());
+        self.next_pack += 1;
+        let file = options.write(true).create_new(true).mode(0o600).open(self.path(number))?;
+        self.packs.insert(number, Pack::default());
+        Ok(self.open[stripe].insert((number, Arc::new(file))).clone())
+    }
+
+    fn append(&mut self, frames: &[(Hash, Vec<u8>)]) -> Result<()> {
+        // After a failure, nothing more may go behind a pack's torn end.
+        let places = self.write(frames).inspect_err(|_| self.open = Default::default())?;
+        // Only now: after a failed write, another process's copy of a piece is still needed.
+        for ((hash, _), place) in frames.iter().zip(places) {
+            self.packs.entry(place.pack).or_default().live += place.bytes;
+            self.stored.insert(*hash, place);
+        }
         Ok(())
+    }
+
+    fn write(&mut self, frames: &[(Hash, Vec<u8>)]) -> Result<Vec<Place>> {
+        let is_bulk = frames.iter().map(|(_, frame)| frame.len()).sum::<usize>() >= BULK_BYTES;
+        let (mut places, mut writes) = (Vec::new(), BTreeMap::new());
+        for (index, (_, frame)) in frames.iter().enumerate() {
+            let (number, file) = self.pack_of(if is_bulk { index % STRIPES } else { 0 })?;
+            let pack = self.packs.entry(number).or_default();
+            places.push(Place { pack: number, offset: pack.bytes, bytes: frame.len() as u64 });
+            pack.bytes += frame.len() as u64;
+            writes.entry(number).or_insert((file, Vec::new())).1.push(frame);
+        }
+        writes.into_par_iter().try_for_each(|(_, (mut file, frames))| {
+            frames.into_iter().try_for_each(|frame| file.write_all(frame))
+        })?;
+        Ok(places)
     }
 
     /// Forgets all other pieces, and deletes the packs that hold nothing else.
@@ -112,7 +135,7 @@ impl Store {
             self.packs.entry(place.pack).or_default().live -= place.bytes;
         }
         // What comes next will die at another time.
-        self.open = None;
+        self.open = Default::default();
         let dead: Vec<u32> =
             self.packs.iter().filter(|(_, pack)| pack.live == 0).map(|it| *it.0).collect();
         dead.into_iter().try_for_each(|pack| self.delete(pack))
@@ -125,16 +148,15 @@ impl Store {
         };
         let emptiest = self.packs.iter().filter(is_due).min_by_key(|(_, pack)| pack.live);
         let Some((&number, _)) = emptiest else { return Ok(false) };
-        self.open.take_if(|open| open.0 == number);
+        self.open.iter_mut().for_each(|open| drop(open.take_if(|open| open.0 == number)));
         let file = File::open(self.path(number))?;
         let inside = self.stored.iter().filter(|(_, place)| place.pack == number);
         let mut pieces: Vec<(Hash, Place)> = inside.map(|(hash, place)| (*hash, *place)).collect();
         pieces.sort_unstable_by_key(|(_, place)| place.offset);
-        let mut frame = Vec::new();
         for (hash, place) in pieces {
-            frame.resize(place.bytes as usize, 0);
+            let mut frame = vec![0; place.bytes as usize];
             file.read_exact_at(&mut frame, place.offset)?;
-            self.append(hash, &frame)?;
+            self.append(&[(hash, frame)])?;
             self.packs.entry(number).or_default().live -= place.bytes;
         }
         self.delete(number).map(|()| true)

@@ -1,10 +1,10 @@
 //! This process's end of the ring. A full lane makes the caller wait; a recorder that has gone ends
 //! the recording, and the program runs on.
 
-use crate::encoding::{Content, Field, Operation};
+use crate::encoding::{Content, Field, Operation, Out};
 use crate::session::{coarse_now, lock, now, warn};
 use crate::spin::{Pauses, SpinLock};
-use gtrace_ring::{FLAGS_OFFSET, Lane, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, Signals, socket};
+use gtrace_ring::{EVENT_HEADER_BYTES, PAYLOAD_FOLLOWS, PIECE_BYTES, Ring, Signals, socket};
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, IntoRawFd, RawFd};
 use std::sync::Mutex;
@@ -22,16 +22,12 @@ pub struct Stamp {
     pub context: u16,
 }
 
-struct EventWriter {
-    scratch: Vec<u8>,
-    last_time: u64,
-}
-
 pub struct Channel {
     ring: Ring,
     socket: Descriptor,
     socket_name: &'static [u8],
-    events: SpinLock<EventWriter>,
+    /// Guards the lane of events, and holds the time of the last one.
+    events: SpinLock<u64>,
     /// Held until the payload's event is written, so payloads and their events keep one order.
     bulk: Mutex<()>,
 }
@@ -53,7 +49,7 @@ impl Channel {
             ring,
             socket: Descriptor::new(stream.into_raw_fd()),
             socket_name: name,
-            events: SpinLock::new(EventWriter { scratch: Vec::new(), last_time: origin }),
+            events: SpinLock::new(origin),
             bulk: Mutex::new(()),
         })
     }
@@ -99,64 +95,65 @@ impl Channel {
     pub fn write(&self, stamp: &Stamp, operation: &dyn Operation) {
         match operation.content().filter(|content| content.is_bulk()) {
             None => self.write_event(stamp, operation, 0),
-            Some(content) => {
-                let _order = lock(&self.bulk);
-                if self.write_payload(content) {
-                    self.write_event(stamp, operation, PAYLOAD_FOLLOWS);
-                }
-            }
+            Some(content) => self.write_with_payload(stamp, operation, content),
         }
     }
 
-    fn write_payload(&self, content: &Content) -> bool {
-        content.bytes.chunks(PIECE_BYTES).all(|piece| {
+    #[cold]
+    fn write_with_payload(&self, stamp: &Stamp, operation: &dyn Operation, content: &Content) {
+        let _order = lock(&self.bulk);
+        let is_written = content.bytes.chunks(PIECE_BYTES).all(|piece| {
             let length = (piece.len() as u32).to_le_bytes();
             let keep = u32::from(content.keep).to_le_bytes();
-            self.append(&self.ring.bulk, &[&length, &keep, piece])
-        })
-    }
-
-    fn write_event(&self, stamp: &Stamp, operation: &dyn Operation, flags: u8) {
-        self.events.with(|writer| self.write_locked(writer, stamp, operation, flags));
-    }
-
-    fn write_locked(
-        &self,
-        writer: &mut EventWriter,
-        stamp: &Stamp,
-        operation: &dyn Operation,
-        flags: u8,
-    ) {
-        // Read under the lock, so that time never runs backwards in the trace. Blocks outnumber
-        // calls, and for them the coarse clock will do: it is cheaper, and compresses better.
-        let time = if stamp.started == 0 { coarse_now() } else { now() }.max(writer.last_time);
-        let out = &mut writer.scratch;
-        out.clear();
-        0u32.put(out);
-        operation.id().put(out);
-        stamp.call.put(out);
-        (time - writer.last_time).put(out);
-        (if stamp.started == 0 { 0 } else { time - stamp.started }).put(out);
-        stamp.thread.put(out);
-        stamp.stack.put(out);
-        stamp.status.put(out);
-        stamp.context.put(out);
-        0u16.put(out);
-        out[FLAGS_OFFSET] = flags;
-        operation.encode(out);
-        let length = out.len();
-        out[..4].copy_from_slice(&(length as u32).to_le_bytes());
-        if length > self.ring.events.capacity() {
-            warn("an event is larger than the ring; the program goes on unrecorded");
-            return self.abandon();
+            // SAFETY: the lane is written only under its lock.
+            self.wait_until(|| unsafe { self.ring.bulk.try_write(&[&length, &keep, piece]) })
+        });
+        if is_written {
+            self.write_event(stamp, operation, PAYLOAD_FOLLOWS);
         }
-        self.append(&self.ring.events, &[out]);
-        writer.last_time = time;
     }
 
-    fn append(&self, lane: &Lane, parts: &[&[u8]]) -> bool {
-        // SAFETY: each lane is written only under its lock.
-        self.wait_until(|| unsafe { lane.try_write(parts) })
+    #[inline(always)]
+    fn write_event(&self, stamp: &Stamp, operation: &dyn Operation, flags: u8) {
+        self.events.with(|last_time| {
+            // Read under the lock, so that time never runs backwards in the trace. Blocks outnumber
+            // calls, and for them the coarse clock will do: it is cheaper, and compresses better.
+            let time = if stamp.started == 0 { coarse_now() } else { now() }.max(*last_time);
+            let since_last = time - std::mem::replace(last_time, time);
+            let encode = |space: &mut [u8]| {
+                let mut fields = Out::after(EVENT_HEADER_BYTES, space);
+                operation.encode(&mut fields);
+                let length = fields.length();
+                if let Some(header) = space.first_chunk_mut::<EVENT_HEADER_BYTES>() {
+                    let out = &mut Out::after(0, header);
+                    (length as u32).put(out);
+                    operation.id().put(out);
+                    stamp.call.put(out);
+                    since_last.put(out);
+                    (if stamp.started == 0 { 0 } else { time - stamp.started }).put(out);
+                    stamp.thread.put(out);
+                    stamp.stack.put(out);
+                    stamp.status.put(out);
+                    stamp.context.put(out);
+                    u16::from(flags).put(out);
+                }
+                length
+            };
+            // SAFETY: the lane is written only under its lock.
+            while let Err(length) = unsafe { self.ring.events.try_fill(encode) }
+                && self.wait_for_room(length)
+            {}
+        });
+    }
+
+    #[cold]
+    fn wait_for_room(&self, length: usize) -> bool {
+        let lane = &self.ring.events;
+        if length > lane.capacity() {
+            warn("an event is larger than the ring; the program goes on unrecorded");
+            self.abandon();
+        }
+        self.wait_until(|| lane.capacity() - lane.unread().len() >= length)
     }
 
     /// Returns false if the recording ended first.

@@ -1,24 +1,50 @@
 //! How an operation's fields become bytes. docs/trace-format.md specifies the result.
 
-pub type Out<'a> = Vec<u8>;
+/// Free space in the ring, which events are encoded straight into.
+pub struct Out<'a> {
+    space: &'a mut [u8],
+    /// Goes on counting when the space has run out.
+    length: usize,
+}
+
+impl<'a> Out<'a> {
+    /// The first `length` bytes are left for a header.
+    pub fn after(length: usize, space: &'a mut [u8]) -> Out<'a> {
+        Out { space, length }
+    }
+
+    /// How much space all that was put needs. If there was less, some of it is missing.
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    fn append(&mut self, bytes: &[u8]) {
+        if let Some(place) = self.space.get_mut(self.length..self.length + bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+        self.length += bytes.len();
+    }
+}
 
 pub trait Operation {
     fn id(&self) -> u16;
-    fn encode(&self, out: &mut Vec<u8>);
+    fn encode(&self, out: &mut Out);
     fn content(&self) -> Option<&Content<'_>> {
         None
     }
 }
 
 pub trait Field {
-    fn put(&self, out: &mut Vec<u8>);
+    fn put(&self, out: &mut Out);
 }
 
 macro_rules! little_endian {
     ($($type:ty),*) => {$(
         impl Field for $type {
-            fn put(&self, out: &mut Vec<u8>) {
-                out.extend_from_slice(&self.to_le_bytes());
+            #[inline(always)]
+            fn put(&self, out: &mut Out) {
+                out.append(&self.to_le_bytes());
             }
         }
     )*};
@@ -26,28 +52,28 @@ macro_rules! little_endian {
 little_endian!(u8, u16, u32, i32, u64);
 
 impl Field for &[u8] {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         (self.len() as u32).put(out);
-        out.extend_from_slice(self);
+        out.append(self);
     }
 }
 
 impl Field for &[u32] {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         (self.len() as u32).put(out);
         self.iter().for_each(|item| item.put(out));
     }
 }
 
 impl Field for &[Vec<u8>] {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         (self.len() as u32).put(out);
         self.iter().for_each(|item| item.as_slice().put(out));
     }
 }
 
 impl Field for &dyn Operation {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         u32::from(self.id()).put(out);
         self.encode(out);
     }
@@ -84,7 +110,7 @@ fn unless_left_out(bytes: &[u8]) -> &[u8] {
 }
 
 impl Field for Content<'_> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut Out) {
         let form: u8 = match (self.is_bulk(), self.keep) {
             (false, _) => 0,
             (true, true) => 1,
@@ -93,7 +119,7 @@ impl Field for Content<'_> {
         form.put(out);
         (self.bytes.len() as u64).put(out);
         if !self.is_bulk() {
-            out.extend_from_slice(self.bytes);
+            out.append(self.bytes);
         }
     }
 }

@@ -1,9 +1,13 @@
 //! A queue of bytes with one writer and one reader.
 
-use std::arch::x86_64::{_MM_HINT_ET0, _mm_prefetch};
+use std::arch::asm;
 use std::io::{Error, Result};
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+const LINE_BYTES: usize = 64;
+/// How far past its last record the writer claims cache lines: several records, as a rule.
+const CLAIMED_BYTES: usize = 2048;
 
 /// On a cache line of its own, so that the two sides do not slow each other.
 #[repr(C, align(128))]
@@ -67,24 +71,45 @@ impl Lane {
     /// One thread at a time may write.
     pub unsafe fn try_write(&self, parts: &[&[u8]]) -> bool {
         let bytes: usize = parts.iter().map(|part| part.len()).sum();
+        let copy = |mut space: &mut [u8]| {
+            if bytes <= space.len() {
+                for part in parts {
+                    space.split_off_mut(..part.len()).unwrap_or_default().copy_from_slice(part);
+                }
+            }
+            bytes
+        };
+        unsafe { self.try_fill(copy) }.is_ok()
+    }
+
+    /// Appends the record that `fill` makes in the free space, and whose length it returns. If that
+    /// is more than the space, nothing is appended and the length is the error.
+    ///
+    /// # Safety
+    /// One thread at a time may write.
+    #[inline(always)]
+    pub unsafe fn try_fill(
+        &self,
+        fill: impl FnOnce(&mut [u8]) -> usize,
+    ) -> std::result::Result<(), usize> {
         let written = self.cursors.written.0.load(Ordering::Relaxed);
         let unread = written.wrapping_sub(self.cursors.read.0.load(Ordering::Acquire)) as usize;
-        if bytes > self.capacity.saturating_sub(unread) {
-            return false;
-        }
-        let mut at = self.position(written);
-        for part in parts {
-            // SAFETY: the reader is done with this span, and the second mapping holds any overhang.
-            unsafe { at.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
-            at = at.wrapping_add(part.len());
+        let (start, room) = (self.position(written), self.capacity.saturating_sub(unread));
+        // SAFETY: the reader is done with this span, and the second mapping holds any overhang.
+        let bytes = fill(unsafe { std::slice::from_raw_parts_mut(start, room) });
+        if bytes > room {
+            return Err(bytes);
         }
         self.cursors.written.0.store(written + bytes as u64, Ordering::Release);
-        // The reader's core had the next lines last, and fetching them would stall the next write.
-        for ahead in [64, 128, 192] {
-            // SAFETY: a prefetch never faults.
-            unsafe { _mm_prefetch::<_MM_HINT_ET0>(at.wrapping_add(ahead).cast()) };
+        // The reader's core had these lines last, and fetching them would stall a later write.
+        let end = start.addr() + bytes + CLAIMED_BYTES;
+        let mut line = (end - bytes.min(CLAIMED_BYTES)).next_multiple_of(LINE_BYTES);
+        while line < end {
+            // SAFETY: a prefetch never faults, and a processor without this one ignores it.
+            unsafe { asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags)) };
+            line += LINE_BYTES;
         }
-        true
+        Ok(())
     }
 
     /// The published records that have not been consumed.
@@ -109,6 +134,7 @@ impl Lane {
         unsafe { self.release(bytes) }
     }
 
+    #[inline]
     fn position(&self, total: u64) -> *mut u8 {
         self.base.wrapping_add(total as usize & (self.capacity - 1))
     }

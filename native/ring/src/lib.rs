@@ -95,6 +95,7 @@ impl Ring {
         Ok(Ring { control, events, bulk, orders })
     }
 
+    #[inline]
     pub fn signals(&self) -> &Signals {
         &self.control.signals
     }
@@ -103,6 +104,7 @@ impl Ring {
         self.control.abandoned.store(1, Ordering::Release);
     }
 
+    #[inline]
     pub fn is_abandoned(&self) -> bool {
         self.control.abandoned.load(Ordering::Acquire) != 0
     }

@@ -6,7 +6,6 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
 
 use crate::Sink;
 use crate::process::{Process, lock};
@@ -14,8 +13,14 @@ use crate::python::{self, Interpreter, PythonStacks, ThreadState};
 use crate::tree::Place;
 
 /// How long a lender that has made no call is taken to be still waiting. Making sure costs a system
-/// call, which is too much for every launch.
-const LEASE: Duration = Duration::from_millis(1);
+/// call, which is too much for every launch. In processor ticks, so about a millisecond.
+const LEASE: u64 = 3_000_000;
+
+/// Cheaper than the system's clock, and exact enough for a lease.
+fn ticks() -> u64 {
+    // SAFETY: it only reads a counter, as the system's clock does.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
 
 /// The functions that call the autograd engine: the first from PyTorch 2.3 on, the others before.
 const WAITING_PLACES: [(&[u8], &[u8]); 3] = [
@@ -73,8 +78,7 @@ impl Lender {
             _ => look(ThreadState(self.state.load(Relaxed))),
         };
         *lock(&self.seen) = Some((progress, stack));
-        let expires = Instant::now() + LEASE;
-        Some(Loan { stack: stack?, lender: self, calls: progress.calls, expires })
+        Some(Loan { stack: stack?, lender: self, calls: progress.calls, since: ticks() })
     }
 }
 
@@ -101,12 +105,12 @@ struct Loan {
     stack: u32,
     lender: Arc<Lender>,
     calls: u64,
-    expires: Instant,
+    since: u64,
 }
 
 impl Loan {
     fn holds(&self) -> bool {
-        self.lender.calls.load(Relaxed) == self.calls && Instant::now() < self.expires
+        self.lender.calls.load(Relaxed) == self.calls && ticks().wrapping_sub(self.since) < LEASE
     }
 }
 
@@ -137,6 +141,7 @@ impl Borrower {
 
     /// The stack of the one thread that waits for autograd, if this is an autograd thread. When
     /// several wait there is no telling whose work this is, and no stack is better than a wrong one.
+    #[inline]
     pub fn borrow(
         &mut self,
         python: &Interpreter,
@@ -148,14 +153,25 @@ impl Borrower {
             return None;
         }
         if !self.loan.as_ref().is_some_and(Loan::holds) {
-            let lenders: Vec<_> = lock(&process.lenders).iter().filter_map(Weak::upgrade).collect();
-            let mut look =
-                |state| stacks.foreign(python, state, waits_for_autograd, &process.tree, sink);
-            let mut loans = lenders.into_iter().filter_map(|lender| lender.lend(&mut look));
-            self.loan = loans.next().filter(|_| loans.next().is_none());
-            warn_if_reads_are_refused(sink);
+            self.renew(python, stacks, process, sink);
         }
         self.loan.as_ref().map(|loan| loan.stack)
+    }
+
+    #[cold]
+    fn renew(
+        &mut self,
+        python: &Interpreter,
+        stacks: &mut PythonStacks,
+        process: &Process,
+        sink: &mut dyn Sink,
+    ) {
+        let lenders: Vec<_> = lock(&process.lenders).iter().filter_map(Weak::upgrade).collect();
+        let mut look =
+            |state| stacks.foreign(python, state, waits_for_autograd, &process.tree, sink);
+        let mut loans = lenders.into_iter().filter_map(|lender| lender.lend(&mut look));
+        self.loan = loans.next().filter(|_| loans.next().is_none());
+        warn_if_reads_are_refused(sink);
     }
 }
 

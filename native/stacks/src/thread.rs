@@ -35,12 +35,20 @@ impl Thread {
     pub fn current(&mut self, sink: &mut dyn Sink) -> u32 {
         let process = process::get();
         if !ptr::eq(process, self.process) {
-            *self = Self::new(process);
+            self.start_again(process);
         }
-        if let Some(id) = python::found().and_then(|python| self.python_stack(python, sink)) {
-            return id;
-        }
+        let id = python::found().and_then(|python| self.python_stack(python, sink));
+        id.unwrap_or_else(|| self.native_stack(sink))
+    }
 
+    #[cold]
+    fn start_again(&mut self, process: &'static Process) {
+        *self = Self::new(process);
+    }
+
+    /// Apart, so that a Python thread's path stays short.
+    #[inline(never)]
+    fn native_stack(&mut self, sink: &mut dyn Sink) -> u32 {
         // An interpreter cannot call us without putting addresses on the stack that are new to this
         // thread. So only then is it worth looking for one, however late it is loaded.
         let met_new_code = self.native.unwind();
@@ -51,9 +59,10 @@ impl Thread {
                 return id;
             }
         }
-        self.native.intern(&process.tree, sink)
+        self.native.intern(&self.process.tree, sink)
     }
 
+    #[inline(always)]
     fn python_stack(&mut self, python: &Interpreter, sink: &mut dyn Sink) -> Option<u32> {
         let Some((state, id)) = self.python.own(python, &self.process.tree, sink) else {
             return self.borrower.borrow(python, &mut self.python, self.process, sink);

@@ -92,9 +92,15 @@ fn write_after_earlier(call: Call, operation: &dyn Operation) {
 
 #[inline]
 pub fn catch_up(call: Call) {
-    if UNWRITTEN.replace(false) {
-        with_stack(|stack| write_pushes(call, stack));
+    if UNWRITTEN.get() {
+        write_stack(call);
     }
+}
+
+#[cold]
+fn write_stack(call: Call) {
+    UNWRITTEN.set(false);
+    with_stack(|stack| write_pushes(call, stack));
 }
 
 pub fn after_fork() {

@@ -7,7 +7,7 @@ use crate::generated::operations::Unseen;
 use crate::session::lock;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
@@ -71,13 +71,16 @@ struct Table {
 const PAGE_BITS: u32 = 21;
 const CACHE_BITS: u32 = 16;
 const CACHE_SLOTS: usize = 1 << CACHE_BITS;
-/// No allocation lies outside, so most words that are not addresses cost one comparison.
+const NO_PAGE: u32 = u32::MAX;
+/// No allocation lies outside.
 const PLAUSIBLE: std::ops::Range<u64> = 1 << 16..1 << 47;
+/// Stands for all higher words. Its page shares a slot with no round number.
+const TOO_HIGH: u64 = PLAUSIBLE.end + (0x5A5A << PAGE_BITS);
 
 pub struct Addresses {
     table: Mutex<Table>,
-    /// Pages in which an argument needs no attention, each stored plus one.
-    quiet_pages: Box<[AtomicU64]>,
+    /// Pages in which an argument needs no attention.
+    quiet_pages: Box<[AtomicU32; CACHE_SLOTS]>,
     managed: AtomicUsize,
     shared: AtomicUsize,
     /// A bit for each device that has had an allocation.
@@ -86,7 +89,8 @@ pub struct Addresses {
 
 impl Default for Addresses {
     fn default() -> Addresses {
-        let quiet_pages = (0..CACHE_SLOTS).map(|_| AtomicU64::new(0)).collect();
+        let slots: Box<[_]> = (0..CACHE_SLOTS).map(|_| AtomicU32::new(NO_PAGE)).collect();
+        let quiet_pages = slots.try_into().expect("as many as were made");
         let (table, managed, shared, devices) = Default::default();
         Addresses { table, quiet_pages, managed, shared, devices }
     }
@@ -193,15 +197,15 @@ impl Addresses {
 
     fn disturb(&self, span: Span) {
         for page in span.start >> PAGE_BITS..=span.end() >> PAGE_BITS {
-            self.slot(page).store(0, Ordering::Relaxed);
+            self.slot(page).store(NO_PAGE, Ordering::Relaxed);
         }
     }
 
-    /// Neighbouring pages share cache lines. The high bits are mixed in, because pairs of small
-    /// integers make pages that differ only there.
-    fn slot(&self, page: u64) -> &AtomicU64 {
-        let mixed = (page >> 3).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - CACHE_BITS);
-        &self.quiet_pages[(mixed ^ page & 7) as usize]
+    /// Neighbouring pages have neighbouring slots. The high bits are mixed in, because pairs of
+    /// small integers make pages that differ only there.
+    #[inline(always)]
+    fn slot(&self, page: u64) -> &AtomicU32 {
+        &self.quiet_pages[(page ^ page >> CACHE_BITS) as usize % CACHE_SLOTS]
     }
 
     pub fn place(&self, call: Call, address: u64) -> Place {
@@ -230,14 +234,24 @@ impl Addresses {
 
     /// The host-visible allocations that a launch may use: those that its arguments point into,
     /// and all managed ones, which programs link together with pointers.
+    #[inline]
     pub fn host_memory_of(&self, call: Call, arguments: &[u8]) -> Vec<Span> {
         let mut spans = Vec::new();
         for word in arguments.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)) {
-            let page = word >> PAGE_BITS;
-            if PLAUSIBLE.contains(&word) && self.slot(page).load(Ordering::Relaxed) != page + 1 {
-                spans.extend(self.examine(call, word));
+            // Words of every kind take one path, since a branch on their kind would be mispredicted.
+            let page = word.min(TOO_HIGH) >> PAGE_BITS;
+            if self.slot(page).load(Ordering::Relaxed) != page as u32 {
+                self.examine(call, word.min(TOO_HIGH), &mut spans);
             }
         }
+        if !spans.is_empty() || self.managed.load(Ordering::Relaxed) > 0 {
+            self.add_managed(&mut spans);
+        }
+        spans
+    }
+
+    #[cold]
+    fn add_managed(&self, spans: &mut Vec<Span>) {
         if self.managed.load(Ordering::Relaxed) > 0 {
             let table = lock(&self.table);
             let managed = table.known.values().filter(|entry| entry.place == Place::Managed);
@@ -245,21 +259,19 @@ impl Addresses {
         }
         spans.sort_unstable();
         spans.dedup();
-        spans
     }
 
     #[cold]
-    fn examine(&self, call: Call, word: u64) -> Option<Span> {
+    fn examine(&self, call: Call, word: u64, spans: &mut Vec<Span>) {
         let mut table = lock(&self.table);
         match table.containing(word) {
-            Some(entry) if entry.place != Place::Device => return Some(entry.span),
+            Some(entry) if entry.place != Place::Device => return spans.push(entry.span),
             Some(_) => {}
-            // The driver allocates nothing this low, and asking it is slow.
-            None if word < 1 << 32 => {}
+            // The driver allocates nothing this low or high, and asking it is slow.
+            None if word < 1 << 32 || word == TOO_HIGH => {}
             None => {
                 if let Some(pointer) = driver::describe_pointer(word) {
-                    table.report_unseen(call, &pointer);
-                    return None;
+                    return table.report_unseen(call, &pointer);
                 }
             }
         }
@@ -269,9 +281,8 @@ impl Addresses {
         let in_page = last.filter(|entry| entry.span.overlaps(page));
         if in_page.is_none_or(|it| it.place == Place::Device && it.span.intersection(page) == page)
         {
-            self.slot(word >> PAGE_BITS).store((word >> PAGE_BITS) + 1, Ordering::Relaxed);
+            self.slot(word >> PAGE_BITS).store((word >> PAGE_BITS) as u32, Ordering::Relaxed);
         }
-        None
     }
 }
 

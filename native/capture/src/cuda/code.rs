@@ -20,6 +20,7 @@ pub struct Kernel {
     pub id: u32,
     /// An offset and a size for each.
     pub parameters: Vec<[u32; 2]>,
+    pub parameter_bytes: usize,
 }
 
 struct Module {
@@ -347,7 +348,9 @@ impl Table {
         for (attribute, value) in entry.attributes.iter().copied() {
             call.emit(&op::KernelAttribute { kernel: id, attribute, value });
         }
-        Some(entry.recorded.insert(Arc::new(Kernel { id, parameters })).clone())
+        let end = parameters.iter().map(|[offset, bytes]| offset + bytes).max();
+        let kernel = Kernel { id, parameters, parameter_bytes: end.unwrap_or(0) as usize };
+        Some(entry.recorded.insert(Arc::new(kernel)).clone())
     }
 }
 

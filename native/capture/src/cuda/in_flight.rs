@@ -85,11 +85,15 @@ pub struct Exposed {
 }
 
 /// Before a call that hands host memory to the device: records what the host has written there.
+#[inline]
 pub fn expose(call: Call, spans: &[Span], lasting: bool) -> Exposed {
     let call = call.aside();
-    if spans.is_empty() {
-        return Exposed { call, parts: Vec::new() };
-    }
+    let parts = if spans.is_empty() { Vec::new() } else { acquire(call, spans, lasting) };
+    Exposed { call, parts }
+}
+
+#[cold]
+fn acquire(call: Call, spans: &[Span], lasting: bool) -> Vec<Span> {
     let waits = call.session.cuda.in_flight.waits.load(Ordering::Relaxed);
     let mut table = table(call);
     // The work may write to a source, or to a flag that the host polls instead of waiting.
@@ -98,7 +102,7 @@ pub fn expose(call: Call, spans: &[Span], lasting: bool) -> Exposed {
     let request = Use { spans, incoming: &incoming, lasting, waits };
     // SAFETY: the program is handing this memory to the device, and `forget` is called before it
     // is freed.
-    Exposed { call, parts: unsafe { table.exposures.acquire(call, request) } }
+    unsafe { table.exposures.acquire(call, request) }
 }
 
 impl Exposed {

@@ -64,6 +64,7 @@ impl Packed {
         if self.newest < kernel.id {
             self.newest = kernel.id;
             collectives::meet_kernel(call, request.kernel);
+            crate::timing::meet_kernel(call, request.kernel);
         }
         unsafe { pack_parameters(&mut self.parameters, kernel, request) };
         for attribute in request.attributes {
@@ -97,8 +98,7 @@ impl Packed {
 }
 
 unsafe fn pack_parameters(parameters: &mut Vec<u8>, kernel: &Kernel, request: &Request) {
-    let bytes = kernel.parameters.iter().map(|[offset, bytes]| offset + bytes).max();
-    parameters.resize(bytes.unwrap_or(0) as usize, 0);
+    parameters.resize(kernel.parameter_bytes, 0);
     if request.values.is_null() {
         let packed = unsafe { packed_buffer(request.extra) };
         let bytes = packed.len().min(parameters.len());
@@ -106,7 +106,13 @@ unsafe fn pack_parameters(parameters: &mut Vec<u8>, kernel: &Kernel, request: &R
     }
     for (index, [offset, bytes]) in kernel.parameters.iter().enumerate() {
         let value = unsafe { items(*request.values.add(index), *bytes as usize) };
-        parameters[*offset as usize..][..value.len()].copy_from_slice(value);
+        let place = &mut parameters[*offset as usize..];
+        // A copy of a size that is known here is one instruction, and any other is a call.
+        match value.len() {
+            8 => place[..8].copy_from_slice(value),
+            4 => place[..4].copy_from_slice(value),
+            bytes => place[..bytes].copy_from_slice(value),
+        }
     }
 }
 
@@ -177,6 +183,7 @@ pub unsafe fn launch(
 }
 
 /// A launch that replay will not run.
+#[cold]
 fn substitute(
     call: Call,
     forward: impl FnOnce() -> Status,

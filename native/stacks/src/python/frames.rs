@@ -31,13 +31,44 @@ pub fn walk(
     sites: &mut Vec<Site>,
 ) -> Option<()> {
     sites.clear();
+    visit(memory, layout, link, depth, |code, instruction| {
+        sites.push(Site { code, instruction, generation: generation::of(code) });
+        Some(())
+    })
+}
+
+/// Whether [`walk`] would give these sites again, if no code object has died since.
+#[inline]
+pub fn are_still(
+    memory: &mut impl Memory,
+    layout: &Layout,
+    link: usize,
+    depth: usize,
+    sites: &[Site],
+) -> bool {
+    let mut rest = sites.iter();
+    let is_next = |code, instruction| {
+        rest.next().filter(|it| it.code == code && it.instruction == instruction).map(drop)
+    };
+    visit(memory, layout, link, depth, is_next).is_some() && rest.len() == 0
+}
+
+#[inline(always)]
+fn visit(
+    memory: &mut impl Memory,
+    layout: &Layout,
+    link: usize,
+    depth: usize,
+    mut each: impl FnMut(usize, i32) -> Option<()>,
+) -> Option<()> {
+    let mut left = depth;
     let mut frame = match layout.cframe_frame {
         Some(field) if link != 0 => memory.word(link.wrapping_add(field))?,
         _ => link,
     };
     // Counting shims too ends the walk even if a torn read has made a cycle of them.
     for _ in 0..4 * depth {
-        if frame == 0 || sites.len() == depth {
+        if frame == 0 || left == 0 {
             break;
         }
         let is_shim = match layout.frame_owner {
@@ -45,7 +76,9 @@ pub fn walk(
             None => false,
         };
         if !is_shim {
-            sites.push(site(memory, layout, frame)?);
+            let (code, instruction) = position(memory, layout, frame)?;
+            each(code, instruction)?;
+            left -= 1;
         }
         frame = memory.word(frame.wrapping_add(layout.frame_previous))?;
     }
@@ -53,7 +86,7 @@ pub fn walk(
 }
 
 #[inline(always)]
-fn site(memory: &mut impl Memory, layout: &Layout, frame: usize) -> Option<Site> {
+fn position(memory: &mut impl Memory, layout: &Layout, frame: usize) -> Option<(usize, i32)> {
     let code = memory.word(frame.wrapping_add(layout.frame_code))? & !REFERENCE_TAG;
     let field = frame.wrapping_add(layout.frame_instruction);
     let instruction = if layout.code_inline.is_some() {
@@ -61,5 +94,5 @@ fn site(memory: &mut impl Memory, layout: &Layout, frame: usize) -> Option<Site>
     } else {
         memory.int(field)?
     };
-    Some(Site { code, instruction, generation: generation::of(code) })
+    Some((code, instruction))
 }

@@ -12,6 +12,8 @@ type Destructor = unsafe extern "C-unwind" fn(object: usize);
 /// Addresses share counters, which costs only a needless cache miss now and then.
 static DEATHS: [AtomicU32; 1 << 14] = [const { AtomicU32::new(0) }; _];
 
+static ALL_DEATHS: AtomicUsize = AtomicUsize::new(0);
+
 static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
 
 #[inline(always)]
@@ -24,6 +26,12 @@ fn counter(code: usize) -> &'static AtomicU32 {
 #[inline(always)]
 pub fn of(code: usize) -> u32 {
     counter(code).load(Ordering::Relaxed)
+}
+
+/// While this stays the same, so does every generation.
+#[inline(always)]
+pub fn of_all() -> usize {
+    ALL_DEATHS.load(Ordering::Relaxed)
 }
 
 /// Starts counting. Any number of threads may do so at once.
@@ -44,6 +52,7 @@ pub unsafe fn watch(slot: usize) {
 /// "C-unwind", because a weak reference's callback may end a daemon thread with `pthread_exit`.
 unsafe extern "C-unwind" fn count_death(code: usize) {
     counter(code).fetch_add(1, Ordering::Relaxed);
+    ALL_DEATHS.fetch_add(1, Ordering::Relaxed);
     // SAFETY: `watch` stored the type's own destructor before it installed this one.
     unsafe { mem::transmute::<usize, Destructor>(ORIGINAL.load(Ordering::SeqCst))(code) }
 }

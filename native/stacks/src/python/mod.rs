@@ -29,11 +29,14 @@ pub struct ThreadState(pub usize);
 #[derive(Default)]
 pub struct PythonStacks {
     sites: Vec<Site>,
+    /// If `sites` are this thread's own: the count of code objects' deaths then, and their id.
+    latest: Option<(usize, Option<u32>)>,
     cache: StackCache<Site>,
 }
 
 impl PythonStacks {
     /// The calling thread's state and stack, if it has Python frames.
+    #[inline]
     pub fn own(
         &mut self,
         python: &Interpreter,
@@ -51,8 +54,34 @@ impl PythonStacks {
         if !python.is_running() {
             return None;
         }
-        frames::walk(&mut memory, layout, link, MAX_DEPTH, &mut self.sites)?;
-        Some((state, self.intern(python, &mut memory, tree, sink)?))
+        // One operation's allocations, launches and frees all come from the same place.
+        let id = match self.latest {
+            Some((deaths, id))
+                if deaths == generation::of_all()
+                    && frames::are_still(&mut memory, layout, link, MAX_DEPTH, &self.sites) =>
+            {
+                id
+            }
+            _ => self.walk_own(python, memory, link, tree, sink),
+        };
+        Some((state, id?))
+    }
+
+    #[inline(never)]
+    fn walk_own(
+        &mut self,
+        python: &Interpreter,
+        mut memory: Direct,
+        link: usize,
+        tree: &Mutex<Tree>,
+        sink: &mut dyn Sink,
+    ) -> Option<u32> {
+        let deaths = generation::of_all();
+        self.latest = None;
+        frames::walk(&mut memory, python.layout, link, MAX_DEPTH, &mut self.sites)?;
+        let id = self.intern(python, &mut memory, tree, sink);
+        self.latest = Some((deaths, id));
+        id
     }
 
     /// The stack of another thread, if `wanted` accepts its innermost frame and it holds still. The
@@ -76,6 +105,7 @@ impl PythonStacks {
         code::describe(&mut Checked::new(), python, &innermost).filter(wanted)?;
 
         read(MAX_DEPTH, &mut earlier)?;
+        self.latest = None;
         read(MAX_DEPTH, &mut self.sites)?;
         let held_still = self.sites == earlier && earlier.first() == Some(&innermost);
         held_still.then(|| self.intern(python, &mut Checked::new(), tree, sink))?
