@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { folderBytes } from "../src/trace/mod.ts";
-import { gtrace } from "./support/gtrace.ts";
+import { gtrace, scratch } from "./support/gtrace.ts";
 import { assertRefused } from "./support/recording.ts";
-import { recordWindowed, startWindowed } from "./support/windows.ts";
+import { modeCommand, recordWindowed, startWindowed } from "./support/windows.ts";
 
 /** The program has ten steps, each of two launches and a readback. */
 const TRIGGERS: [string, number[][]][] = [
@@ -30,6 +30,14 @@ Deno.test("a window replays without the one before it", async () => {
   const { launches, readbacks } = await recording.replay(["--window", "1", "--no-placement"]);
   assert.deepEqual([launches.total, readbacks.equal], [2, 1]);
   assertRefused(await gtrace(["replay", recording.trace, "--window", "2"]), /window 2/);
+});
+
+Deno.test("check takes a window, and runs every check on it", async () => {
+  using folder = scratch();
+  const command = ["check", "--start-at-launch", "16", "--", ...await modeCommand("steps")];
+  const { status, stdout } = await gtrace(command, { cwd: folder.path });
+  assert.equal(status, 0, stdout);
+  assert.match(stdout, /4 of 4 launches guarded, 2 of 2 readbacks equal/);
 });
 
 /** Each has state of some kind that was made before the window. */

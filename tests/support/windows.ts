@@ -7,13 +7,17 @@ import { start } from "./recording.ts";
 
 const commands = new Map<string, Promise<string[]>>();
 
-/** Starts recording a mode of tests/programs/driver/<program>.cpp. */
-export async function startWindowed(flags: string[], mode: string, program = "windows") {
+/** The command for a mode of tests/programs/driver/<program>.cpp. */
+export async function modeCommand(mode: string, program = "windows") {
   const kernels = program === "windows" ? "driver/window_kernels" : "driver/kernels";
   if (!commands.has(program)) {
     commands.set(program, programCommand(`driver/${program}`, [], kernels));
   }
-  const command = [...await commands.get(program)!, mode];
+  return [...await commands.get(program)!, mode];
+}
+
+export async function startWindowed(flags: string[], mode: string, program = "windows") {
+  const command = await modeCommand(mode, program);
   const folder = scratch();
   const trace = join(folder.path, "trace");
   return {
