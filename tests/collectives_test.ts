@@ -30,11 +30,11 @@ async function info({ trace }: Recording) {
 Deno.test("each operation's result is put back, and its buffers fit their blocks", async () => {
   using recording = await recordMode("every-operation");
   assert.doesNotMatch(recording.stderr, /warning/);
-  await assertEqual(recording, ["--no-placement"], [14, 14]);
-  const { launches } = await assertEqual(recording, CHECKS, [14, 14]);
+  await assertEqual(recording, ["--no-placement"], [15, 15]);
+  const { launches } = await assertEqual(recording, CHECKS, [15, 15]);
   assert.deepEqual(
     [launches.total, launches.guarded, launches.unguarded],
-    [28, 14, { substituted: 14 }],
+    [30, 15, { substituted: 15 }],
   );
 });
 

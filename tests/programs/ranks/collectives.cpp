@@ -27,6 +27,7 @@ void allReduce(Buffer both, size_t count = COUNT) {
 void everyOperation() {
   const Buffer one = block(), all = block(RANKS), unused = 0;
   ncclAllReduce(block(), one, 2 * COUNT, HALF, 0, &comm, stream), consume(one);
+  ncclAllReduceConfig(one, one, COUNT, WORD, 0, &comm, stream, &comm.microseconds), consume(one);
   ncclBroadcast(unused, one, COUNT / 2, DOUBLE, 0, &comm, stream), consume(one);
   ncclBcast(one, COUNT, WORD, 1, &comm, stream), consume(one);
   ncclBcast(one, COUNT, WORD, 2, &comm, stream), consume(one);

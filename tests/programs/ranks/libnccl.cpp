@@ -54,6 +54,11 @@ int deliver(Buffer target, size_t count, int type, Comm comm, CUstream stream) {
 int ncclAllReduce(Buffer, Buffer to, size_t count, int type, int, Comm comm, CUstream stream) {
   return deliver(to, count, type, comm, stream);
 }
+int ncclAllReduceConfig(Buffer, Buffer to, size_t count, int type, int, Comm comm, CUstream stream,
+                        const unsigned* settings) {
+  EXPECT(*settings == comm->microseconds);
+  return deliver(to, count, type, comm, stream);
+}
 int ncclBroadcast(Buffer from, Buffer to, size_t count, int type, int root, Comm comm,
                   CUstream stream) {
   return deliver(to, from == to && root == comm->rank ? 0 : count, type, comm, stream);

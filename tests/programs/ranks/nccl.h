@@ -22,6 +22,8 @@ extern "C" {
 using Comm = Communicator*;
 using Buffer = CUdeviceptr;
 int ncclAllReduce(Buffer from, Buffer to, size_t count, int type, int op, Comm, CUstream);
+int ncclAllReduceConfig(Buffer from, Buffer to, size_t count, int type, int op, Comm, CUstream,
+                        const unsigned* settings);
 int ncclBroadcast(Buffer from, Buffer to, size_t count, int type, int root, Comm, CUstream);
 int ncclBcast(Buffer both, size_t count, int type, int root, Comm, CUstream);
 int ncclReduce(Buffer from, Buffer to, size_t count, int type, int op, int root, Comm, CUstream);

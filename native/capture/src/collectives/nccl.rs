@@ -41,10 +41,10 @@ pub fn element_bytes(element: u32) -> Option<u64> {
     [1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1].get(element as usize).copied()
 }
 
-/// Exports each name, and makes a second shim of it for `dlsym` to hand out.
-macro_rules! wrap {
-    ($($name:ident($($parameter:ident: $type:ty),*) => |$binding:pat_param, $forward:ident| $handler:expr;)*) => {
-        $(mod $name {
+/// Exports a name, and makes a second shim of it for `dlsym` to hand out.
+macro_rules! export {
+    ($name:ident($($parameter:ident: $type:ty),*) => |$binding:pat_param, $forward:ident| $handler:expr) => {
+        mod $name {
             use super::*;
 
             const SYMBOL: &str = concat!(stringify!($name), "\0");
@@ -64,14 +64,31 @@ macro_rules! wrap {
             pub unsafe extern "C" fn $name($($parameter: $type),*) -> Status {
                 unsafe { shim::<0>($($parameter),*) }
             }
-        })*
+        }
+    };
+}
+
+/// A second name is the same call with a pointer to settings as its last argument.
+macro_rules! wrap {
+    ($($name:ident $(| $configured:ident)? ($($parameter:ident: $type:ty),*) => |$binding:pat_param, $forward:ident| $handler:expr;)*) => {
+        $(wrap!(@both $name $($configured)? ($($parameter: $type),*) $binding, $forward, $handler);)*
 
         pub fn looked_up(symbol: &CStr) -> Option<(&'static Binding, Code)> {
-            $(if symbol.to_bytes() == stringify!($name).as_bytes() {
-                return Some((&$name::BINDINGS[1], $name::shim::<1> as Code));
-            })*
+            $(wrap!(@find symbol $name $($configured)?);)*
             None
         }
+    };
+    (@both $name:ident ($($parameter:ident: $type:ty),*) $binding:pat_param, $forward:ident, $handler:expr) => {
+        export!($name($($parameter: $type),*) => |$binding, $forward| $handler);
+    };
+    (@both $name:ident $configured:ident ($($parameter:ident: $type:ty),*) $binding:pat_param, $forward:ident, $handler:expr) => {
+        export!($name($($parameter: $type),*) => |$binding, $forward| $handler);
+        export!($configured($($parameter: $type,)* settings: usize) => |$binding, $forward| $handler);
+    };
+    (@find $symbol:ident $($name:ident)*) => {
+        $(if $symbol.to_bytes() == stringify!($name).as_bytes() {
+            return Some((&$name::BINDINGS[1], $name::shim::<1> as Code));
+        })*
     };
 }
 
@@ -88,23 +105,23 @@ macro_rules! operate {
 }
 
 wrap! {
-    ncclAllReduce(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
+    ncclAllReduce | ncclAllReduceConfig(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
         => |binding, forward| operate!(920, binding, forward, (from, One) => (to, One), (count, element, comm, stream));
-    ncclBroadcast(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+    ncclBroadcast | ncclBroadcastConfig(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(921, binding, forward, (from, OneAt(root)) => (to, One), (count, element, comm, stream));
     ncclBcast(both: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(922, binding, forward, (both, OneAt(root)) => (both, One), (count, element, comm, stream));
-    ncclReduce(from: u64, to: u64, count: u64, element: u32, op: u32, root: i32, comm: usize, stream: Handle)
+    ncclReduce | ncclReduceConfig(from: u64, to: u64, count: u64, element: u32, op: u32, root: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(923, binding, forward, (from, One) => (to, OneAt(root)), (count, element, comm, stream));
-    ncclAllGather(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
+    ncclAllGather | ncclAllGatherConfig(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
         => |binding, forward| operate!(924, binding, forward, (from, One) => (to, All), (count, element, comm, stream));
-    ncclReduceScatter(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
+    ncclReduceScatter | ncclReduceScatterConfig(from: u64, to: u64, count: u64, element: u32, op: u32, comm: usize, stream: Handle)
         => |binding, forward| operate!(925, binding, forward, (from, All) => (to, One), (count, element, comm, stream));
-    ncclAlltoAll(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
+    ncclAlltoAll | ncclAlltoAllConfig(from: u64, to: u64, count: u64, element: u32, comm: usize, stream: Handle)
         => |binding, forward| operate!(926, binding, forward, (from, All) => (to, All), (count, element, comm, stream));
-    ncclGather(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+    ncclGather | ncclGatherConfig(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(927, binding, forward, (from, One) => (to, AllAt(root)), (count, element, comm, stream));
-    ncclScatter(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
+    ncclScatter | ncclScatterConfig(from: u64, to: u64, count: u64, element: u32, root: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(928, binding, forward, (from, AllAt(root)) => (to, One), (count, element, comm, stream));
     ncclSend(from: u64, count: u64, element: u32, peer: i32, comm: usize, stream: Handle)
         => |binding, forward| operate!(929, binding, forward, (from, One) => (0, Unused), (count, element, comm, stream));
