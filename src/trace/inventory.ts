@@ -28,7 +28,7 @@ export function filesIn(folder: string, depth = RECORDING_DEPTH): string[] {
   }).sort();
 }
 
-export function sizesIn(folder: string): Map<string, number> {
+function sizesIn(folder: string): Map<string, number> {
   const names = filesIn(folder).filter(holdsData);
   return new Map(names.map((name) => [name, fileBytes(join(folder, name))]));
 }

@@ -7,7 +7,7 @@ import { replaceFile } from "./replace_file.ts";
 import { MAX_JSON_BYTES } from "./sealed_json.ts";
 import { chunkFolders, holds } from "./trace.ts";
 
-export const MANIFEST_LOST = "its manifest was rebuilt, so a process may be missing";
+const MANIFEST_LOST = "its manifest was rebuilt, so a process may be missing";
 /** Not a loss that can be accepted: blocks at the wrong times would hide bugs. */
 export const ORIGIN_LOST = "its manifest's clock is lost, so its region sidecars cannot be used";
 
