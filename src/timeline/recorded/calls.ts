@@ -81,7 +81,7 @@ export class CallReader {
       // What a prologue describes has no time of its own.
       this.#restart();
     } else this.#readRange(event);
-    if (event.call === 0 || event.duration === 0) return undefined;
+    if (event.call === 0 || event.duration === 0 || event.op.endsWith("Range")) return undefined;
     const call = this.#callOf(event);
     if (event.status === 0) this.#readWork(event, call);
     return call;
