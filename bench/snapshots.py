@@ -15,7 +15,7 @@ from pathlib import Path
 from suite.processes import Command, Failure, run
 
 BENCH = Path(__file__).resolve().parent
-PLAIN_SECONDS = 5
+PLAIN_SECONDS = 3
 # So that the run holds a second snapshot.
 EXTRA_SECONDS = 1
 
