@@ -7,6 +7,7 @@ use crate::cuda::contexts;
 use crate::encoding::Operation;
 use crate::generated::operations::{Frame, Note};
 use crate::session::{Session, now, warn};
+use crate::timing::settings::{self, Wanted};
 use crate::window::{self, Effect};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -110,6 +111,14 @@ impl Call {
     /// For the event of an earlier call, which could not be written when it was made.
     pub fn aside_as(self, id: u16) -> Call {
         Call { stamp: Stamp { call: id, ..self.aside().stamp }, ..self }
+    }
+
+    /// For an event that a timeline shows, and that the coarse clock would put milliseconds early.
+    pub fn on_fine_clock(mut self) -> Call {
+        if settings::get().wanted != Wanted::Nothing {
+            self.stamp.started = now();
+        }
+        self
     }
 
     pub fn thread(self) -> u32 {

@@ -87,7 +87,7 @@ pub fn end(range: u64) {
 
 fn write_after_earlier(call: Call, operation: &dyn Operation) {
     super::catch_up(call);
-    call.emit_without_context(operation);
+    call.on_fine_clock().emit_without_context(operation);
 }
 
 #[inline]
@@ -117,7 +117,7 @@ fn record_change(id: u16, stack: &[Pushed], write: impl FnOnce(Call)) {
         if UNWRITTEN.replace(false) {
             write_pushes(call, stack);
         }
-        write(call);
+        write(call.on_fine_clock());
     });
 }
 
