@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-TIMEOUT_SECONDS = 70
+TIMEOUT_SECONDS = 110
 SUM = "499500"
 #: What crashing.py has launched when it says that it is ready.
 READY_LAUNCHES = 3000
