@@ -65,6 +65,8 @@ for (const [method, record] of Object.entries(METHODS)) {
     assert.doesNotMatch(run.stderr, /warning/);
     assert.deepEqual(timeline.times, { from: [method], missing: 0 });
     assertStreams(timeline);
+    const pauses = timeline.of("user_annotation").filter(({ name }) => name === "pause");
+    assert.deepEqual(pauses.map(({ dur }) => dur >= 300), Array(5).fill(true));
     const handles = eventsIn(run.trace, "createStream").map(({ stream }) => stream);
     const ids = new Set(timeline.kernels.map(({ args }) => BigInt(args["stream id"])));
     assert.deepEqual(ids, new Set(handles));

@@ -33,6 +33,7 @@ void streams() {
   CUstream one = kit::createStream(), two = kit::createStream();
   CUevent event = kit::createEvent();
   nvtx::push("<b>step</b>");
+  for (int count = 0; count < 5; count++) nvtx::push("pause"), usleep(300), nvtx::pop();
   run("first", one, 4 * MILLISECOND);
   CHECK(cuEventRecord(event, one));
   CHECK(cuStreamWaitEvent(two, event, 0));
