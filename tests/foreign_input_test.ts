@@ -11,7 +11,7 @@ import { type Event, openTrace, packTrace, Payloads, repairTrace } from "../src/
 import { buildKernels } from "./kit/build.ts";
 import { copyOfFixture } from "./support/fixture.ts";
 import { gtrace, record, scratch } from "./support/gtrace.ts";
-import { onlyPathIn, pathsIn, program } from "./support/recording.ts";
+import { onlyPathIn, pathsIn, program, start } from "./support/recording.ts";
 
 function problemsOf(path: string): string {
   const trace = openTrace(path);
@@ -91,6 +91,17 @@ Deno.test("repair writes through no link", () => {
   Deno.symlinkSync(outside, `${manifest}.new`);
   assert.equal(repairTrace(copy.trace).changed.length, 1);
   assert.equal(Deno.readTextFileSync(outside), "mine");
+});
+
+Deno.test("no command waits on a FIFO that stands for one of a trace's files", async () => {
+  for (const ending of ["manifest.json", "events-0", ".pack", ".hrrr"]) {
+    using copy = copyOfFixture("collectives");
+    const path = onlyPathIn(copy.trace, ending);
+    Deno.removeSync(path);
+    await start(["mkfifo", path]).finish();
+    assert([2, 3].includes((await gtrace(["info", copy.trace])).status));
+    assert.match((await gtrace(["repair", copy.trace])).stdout, /^Repaired/);
+  }
 });
 
 Deno.test("only replay runs a trace's code", async () => {

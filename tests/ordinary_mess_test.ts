@@ -75,6 +75,34 @@ Deno.test("with stdout and stderr closed, a recording and a report are still wri
   assert.deepEqual([report.verdict, report.readbacks.equal], ["clean", 1]);
 });
 
+Deno.test("what gtrace cannot work under is one line and status 2, and nothing runs", async () => {
+  using folder = scratch();
+  const CASES: [before: string, output: string, reason: RegExp][] = [
+    ["ulimit -v 8000000", "trace", /raise `ulimit -v`/],
+    ["mkdir gone; cd gone; rmdir ../gone", folder.path, /cannot read the working directory/],
+    ["true", "$'\\xff'", /is not UTF-8/],
+    ["mkdir $'\\xff'; cd $'\\xff'", "trace", /error: .* is not valid UTF-8$/m],
+    ["mkdir -p site/public; echo {} > site/public/manifest.json", "site", /other than a trace/],
+  ];
+  for (const [before, output, reason] of CASES) {
+    const script = `${before}; "$0" record -o ${output} -- echo ran`;
+    const { status, stdout, stderr } = await start(["bash", "-c", script, GTRACE], {
+      cwd: folder.path,
+    }).finish();
+    assert.deepEqual([status, stdout], [2, ""]);
+    assert.match(stderr, /^gtrace: [^\n]+\n$/);
+    assert.match(stderr, reason);
+  }
+});
+
+Deno.test("a limit on file sizes that gtrace's own files pass does not stop the program", async () => {
+  using folder = scratch();
+  const script = 'ulimit -f 500; "$0" record -o trace -- sh -c "exit 7"';
+  const command = ["bash", "-c", script, GTRACE];
+  await start([GTRACE, "--help"]).finish();
+  assert.equal((await start(command, { cwd: folder.path }).finish()).status, 7);
+});
+
 Deno.test("a manifest that an editor has saved again is still read", async () => {
   using recorded = await record([await program("starts")]);
   const path = pathsIn(recorded.trace).find((it) => it.endsWith("manifest.json"))!;

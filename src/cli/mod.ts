@@ -32,6 +32,7 @@ export async function main(args: string[]): Promise<void> {
     )
     .version(versionLine(), "-V, --version", "print the release, the commit and the trace format")
     .enablePositionalOptions()
+    .hook("preAction", (_, command) => refuseGarbledValues(command))
     .exitOverride()
     .configureOutput({
       writeOut: (text) => print(text.trimEnd()),
@@ -74,7 +75,7 @@ export async function main(args: string[]): Promise<void> {
       if (error.exitCode !== 0) reportBadUsage(program, args, error.message);
     } else {
       inform(
-        error instanceof UserError
+        error instanceof UserError || error instanceof Deno.errors.InvalidData
           ? `error: ${error.message}`
           : `internal error: ${describe(error)}`,
       );
@@ -82,6 +83,13 @@ export async function main(args: string[]): Promise<void> {
     }
   }
   clearProgress();
+}
+
+/** Deno replaces bytes that are not UTF-8, so such a path would name another file. */
+function refuseGarbledValues(command: Command): void {
+  const garbled = Object.values(command.opts()).flat()
+    .find((value) => typeof value === "string" && value.includes("\ufffd"));
+  if (garbled) throw new UserError(`${garbled} is not UTF-8, as a flag's value must be`);
 }
 
 const STATUSES = `

@@ -9,12 +9,13 @@ import { progressBar } from "../support/terminal.ts";
 import { EventReader } from "./event_reader.ts";
 import { folderBytes, listFolder } from "./files.ts";
 import { sidecarDamage } from "./inventory.ts";
-import { readManifest } from "./manifest.ts";
+import { MANIFEST_NAME, readManifest } from "./manifest.ts";
 import { Payloads } from "./payloads.ts";
 import { ORIGIN_LOST, rebuildManifest } from "./rebuild_manifest.ts";
 import { type RepairNote, writeRepairNote } from "./repair_note.ts";
 import {
   type Chunk,
+  holds,
   isLocked,
   lossesOf,
   openTrace,
@@ -68,7 +69,7 @@ function isFolder(path: string): boolean {
 
 function lacksManifest(folder: string): boolean {
   try {
-    return !readManifest(folder);
+    return !holds(folder, MANIFEST_NAME, "isFile") || !readManifest(folder);
   } catch (error) {
     if (error instanceof UserError) return true;
     throw error;

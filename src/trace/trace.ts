@@ -70,6 +70,11 @@ export function recordingFolders(path: string): string[] {
     .map((entry) => join(path, entry.name));
 }
 
+/** Other programs have files of a manifest's name too, so one must be readable as ours. */
+export function holdsRecording(path: string): boolean {
+  return readRecordings(recordingFolders(path)).recordings.length > 0;
+}
+
 /** Opens a trace, one recording's folder, or a pack of either. Throws a `UserError` at all else. */
 export function openTrace(path: string): Trace {
   try {

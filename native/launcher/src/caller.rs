@@ -8,6 +8,9 @@ use std::mem;
 use std::os::fd::IntoRawFd;
 use std::ptr;
 
+/// V8 reserves about half of this, and fails now and then with less.
+const ADDRESS_SPACE_GIB: u64 = 64;
+
 pub struct Caller {
     /// `NAME=value` entries, in order, with any duplicates.
     pub environment: Vec<Vec<u8>>,
@@ -27,7 +30,7 @@ impl Caller {
             environment: entries.map(<[u8]>::to_vec).collect(),
             ignored_signals: signal_mask(is_ignored),
             blocked_signals: signal_mask(is_blocked),
-            open_files_limit: open_files_limit(),
+            open_files_limit: soft_limit(libc::RLIMIT_NOFILE),
         })
     }
 }
@@ -35,6 +38,8 @@ impl Caller {
 /// Undoes what a caller may pass down and Deno cannot work with.
 pub fn prepare_for_deno() -> io::Result<()> {
     allow_waiting_for_children();
+    // SAFETY: no handler is installed. A file past `ulimit -f` is then an error like a full disk.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     // A closed standard descriptor would be given to the next file opened, and get our output.
     for standard in 0..=2 {
         if !is_open(standard) {
@@ -42,6 +47,18 @@ pub fn prepare_for_deno() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Deno would end with a stack trace, or with status 1, which means a finding.
+pub fn refuse_what_stops_deno() -> io::Result<()> {
+    if soft_limit(libc::RLIMIT_AS) < ADDRESS_SPACE_GIB << 30 {
+        return Err(io::Error::other(format!(
+            "needs {ADDRESS_SPACE_GIB} GiB of addresses, though little memory: raise `ulimit -v`"
+        )));
+    }
+    std::env::current_dir().map(drop).map_err(|error| {
+        io::Error::other(format!("cannot read the working directory; `cd` to another: {error}"))
+    })
 }
 
 fn signal_mask(is_member: fn(c_int) -> bool) -> u64 {
@@ -66,10 +83,10 @@ fn is_blocked(signal: c_int) -> bool {
     }
 }
 
-fn open_files_limit() -> u64 {
+fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call only writes to `limit`, and cannot fail for this resource.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    // SAFETY: the call only writes to `limit`, and cannot fail for a known resource.
+    unsafe { libc::getrlimit(resource, &mut limit) };
     limit.rlim_cur
 }
 

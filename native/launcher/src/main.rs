@@ -33,6 +33,7 @@ fn run() -> io::Result<()> {
     if env::args_os().nth(1).is_some_and(|first| first == "--version" || first == "-V") {
         return writeln!(io::stdout(), "{}", payload.version_line);
     }
+    caller::refuse_what_stops_deno()?;
     match launch(payload, caller)? {}
 }
 
