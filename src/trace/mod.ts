@@ -24,7 +24,6 @@ export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";
 export { repairTrace } from "./repair.ts";
-export { storageProblems } from "./storage.ts";
 export {
   type Chunk,
   isLocked,
