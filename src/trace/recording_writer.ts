@@ -8,7 +8,7 @@ import { type EventStart, EventWriter } from "./event_writer.ts";
 import { inventoryOf } from "./inventory.ts";
 import { FORMAT_VERSION, type Manifest, writeManifest } from "./manifest.ts";
 import { Payloads } from "./payloads.ts";
-import { type Chunk, openTrace, recordingFolders } from "./trace.ts";
+import { type Chunk, holdsRecording, openTrace } from "./trace.ts";
 
 /** Traces hold weights and data. */
 const PRIVATE = { mode: 0o700, recursive: true };
@@ -141,7 +141,7 @@ function refuseOtherContents(trace: string): void {
   const isOurs = ({ name, isDirectory }: Deno.DirEntry): boolean =>
     isDirectory && FOLDER_NAME.test(name);
   const entries = [...Deno.readDirSync(trace)];
-  if (entries.length > 0 && !entries.some(isOurs) && recordingFolders(trace).length === 0) {
+  if (entries.length > 0 && !entries.some(isOurs) && !holdsRecording(trace)) {
     throw new UserError(`${trace} holds something other than a trace: name a new or empty folder`);
   }
 }
