@@ -6,6 +6,9 @@
 import { CUDA_HARMLESS } from "./cuda_harmless.ts";
 import { CUDA_RECORDED } from "./cuda_recorded.ts";
 import { CUDA_UNSUPPORTED } from "./cuda_unsupported.ts";
+import { HIP_UNSUPPORTED } from "./hip_other.ts";
+import { HIP_RECORDED, type HipCall } from "./hip_recorded.ts";
+import { HIP_RUNTIME_SLOTS } from "./hip_slots.ts";
 import { LIBRARY_CALLS } from "./library_calls.ts";
 import type { OperationName } from "./operations.ts";
 
@@ -17,7 +20,7 @@ export interface RecordedCall {
   /** The first version for which the driver's lookup hands out this ABI. */
   since: number;
   /** The suffix of the variant in which stream 0 is the thread's own, if there is one. */
-  perThread?: "ptds" | "ptsz";
+  perThread?: "ptds" | "ptsz" | "spt";
   /** What the call becomes. Empty if capture only learns from it. */
   operations: OperationName[];
   /** The parameters, in Rust. */
@@ -33,7 +36,26 @@ export const CALLS = {
   unsupported: CUDA_UNSUPPORTED,
 };
 
+/** Fills in what a HIP call has from the CUDA call that it is like. */
+function completed({ id, symbol, like, operations, parameters, handler }: HipCall): RecordedCall {
+  const model = CUDA_RECORDED.find((call) => call.symbol === like);
+  if (like && !model) throw new Error(`${symbol} is like ${like}, which is not recorded`);
+  // One type of closure for all of HIP's calls, so that each handler is compiled once more at most.
+  const inherited = model?.handler.replaceAll("|| timing::work(", "hip::timed(") ?? "";
+  return {
+    id,
+    symbol,
+    since: 0,
+    perThread: HIP_RUNTIME_SLOTS.includes(`${symbol}_spt`) ? "spt" : undefined,
+    operations: operations ?? model!.operations,
+    parameters: parameters ?? model!.parameters,
+    handler: (handler ?? "$").replace("$", () => inherited),
+  };
+}
+
+export const HIP_CALLS = { recorded: HIP_RECORDED.map(completed), unsupported: HIP_UNSUPPORTED };
+
 /** The name in the API's manual: a symbol without its ABI and stream suffixes. */
 export function apiName(symbol: string): string {
-  return symbol.replace(/(_v\d+)?(_pt(ds|sz))?$/, "");
+  return symbol.replace(/(_v\d+)?(_pt(ds|sz)|_spt)?$/, "");
 }

@@ -1,7 +1,9 @@
 /** Writes every file that is derived from api/ or from the bridge. `--check` only compares. */
 import { join } from "node:path";
 import { bridgeBindings } from "./generate/bindings.ts";
-import { callsPage, operationsPage } from "./generate/pages.ts";
+import { rustHipAbi, typescriptHipAbi } from "./generate/hip_abi.ts";
+import { rustHipShims } from "./generate/hip_shims.ts";
+import { callsPage, hipCallsPage, operationsPage } from "./generate/pages.ts";
 import { rustOperations } from "./generate/rust_operations.ts";
 import { rustShims } from "./generate/rust_shims.ts";
 import { typescriptCalls, typescriptOperations } from "./generate/typescript.ts";
@@ -10,10 +12,14 @@ const root = join(import.meta.dirname!, "..");
 const outputs: Record<string, string> = {
   "native/capture/src/generated/operations.rs": rustOperations(),
   "native/capture/src/generated/shims.rs": rustShims(),
+  "native/capture/src/generated/hip_shims.rs": rustHipShims(),
+  "native/capture/src/generated/hip_abi.rs": rustHipAbi(),
+  "ffi/generated/hip_abi.ts": typescriptHipAbi(),
   "src/trace/generated/operations.ts": typescriptOperations(),
   "src/trace/generated/calls.ts": typescriptCalls(),
   "ffi/generated/bridge.ts": bridgeBindings(root),
   "docs/calls.md": callsPage(),
+  "docs/hip-calls.md": hipCallsPage(),
   "docs/operations.md": operationsPage(),
 };
 

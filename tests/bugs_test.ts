@@ -1,6 +1,7 @@
 /** Each kind of bug is found, with the facts that its report promises. */
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { testOnBoth, vendor } from "./kit/build.ts";
 import { gtrace, programCommand, record, ROOT } from "./support/gtrace.ts";
 
 const GUARD = ["--guard-blocks", "--regions-strict"];
@@ -39,8 +40,22 @@ const OVERRUNS = {
   "in-graph": ["after", "fill", 400, [0, 0], "write", 16],
 };
 
+/** One for each way of finding: a canary, a fault on either side, the slack, a field and a node. */
+const ON_HIP_TOO = [
+  "write-after",
+  "write-before",
+  "read-after",
+  "read-before",
+  "read-slack",
+  "in-struct",
+  "in-graph",
+];
+/** AMD's runtime aborts the program. */
+const statusAfterFault = (): number => vendor() === "hip" ? 134 : 1;
+
 for (const [name, expected] of Object.entries(OVERRUNS)) {
-  Deno.test(`the guard finds ${name}, and later events see memory as it was recorded`, async () => {
+  const test = ON_HIP_TOO.includes(name) ? testOnBoth : Deno.test;
+  test(`the guard finds ${name}, and later events see memory as it was recorded`, async () => {
     using run = await recorded(name);
     const { status, report } = await run.replay(GUARD);
     assert.deepEqual(report.findings.map(brief), [["out-of-bounds", ...expected]]);
@@ -78,7 +93,7 @@ Deno.test("a finding gives the user's line, the neighbour, and a command that re
   assert.match(repeated.stdout, /`increment` wrote past the end/);
 });
 
-Deno.test("one run reports each distinct bug, and folds repeats", async () => {
+testOnBoth("one run reports each distinct bug, and folds repeats", async () => {
   using run = await recorded("late-and-repeated");
   const { report } = await run.replay(GUARD);
   assert.deepEqual(report.findings.map((it: never) => [it["kernel"], it["count"]]), [[
@@ -131,7 +146,7 @@ Deno.test("--guard-exact-align and translation still find a write", async () => 
 });
 
 for (const name of ["after-free", "stale-graph"]) {
-  Deno.test(`--regions-strict finds ${name}, and the guard alone does not`, async () => {
+  testOnBoth(`--regions-strict finds ${name}, and the guard alone does not`, async () => {
     using run = await recorded(name);
     const { report } = await run.replay(["--regions-strict"]);
     assert.deepEqual(report.findings.map(brief), [[
@@ -174,8 +189,8 @@ Deno.test("a freed block is found behind two arguments, and in a graph's copy", 
   }
 });
 
-Deno.test("a fault is pinned to its launch, with or without the guard", async () => {
-  using run = await recorded("fault", 1);
+testOnBoth("a fault is pinned to its launch, with or without the guard", async () => {
+  using run = await recorded("fault", statusAfterFault());
   for (const flags of [[], GUARD, ["--sync-after-launch"], ["--continue-on-error"]]) {
     const { status, report } = await run.replay(flags);
     const found = report.findings.map((
@@ -185,19 +200,19 @@ Deno.test("a fault is pinned to its launch, with or without the guard", async ()
       "device-fault",
       "fill",
       1,
-      "CUDA_ERROR_ILLEGAL_ADDRESS",
+      { cuda: "CUDA_ERROR_ILLEGAL_ADDRESS", hip: "hipErrorIllegalAddress" }[vendor()],
     ]]]);
   }
 });
 
-Deno.test("a failed assertion comes with its message", async () => {
-  using run = await recorded("assertion", 1);
+testOnBoth("a failed assertion comes with its message", async () => {
+  using run = await recorded("assertion", statusAfterFault());
   const { stdout, report } = await run.replay();
   assert.match(stdout, /kernel `demand` failed an assertion/);
   assert.match(report.findings[0].message, /Assertion `\*value > 0` failed/);
 });
 
-Deno.test("--races blames the use that nothing waited for", async () => {
+testOnBoth("--races blames the use that nothing waited for", async () => {
   using run = await recorded("race");
   const { status, report: { findings } } = await run.replay(["--races"]);
   assert.deepEqual(findings.map(brief), [[
@@ -216,7 +231,7 @@ Deno.test("--races blames the use that nothing waited for", async () => {
   ]);
 });
 
-Deno.test("--poison blames the first reader of the bytes that reach a readback", async () => {
+testOnBoth("--poison blames the first reader of the bytes that reach a readback", async () => {
   using run = await recorded("uninitialized");
   const { status, report: { findings } } = await run.replay(["--poison"]);
   assert.deepEqual(findings.map(brief), [[
@@ -228,5 +243,6 @@ Deno.test("--poison blames the first reader of the bytes that reach a readback",
     undefined,
     undefined,
   ]]);
-  assert.deepEqual([status, findings[0].other.call], [1, "cuMemcpyDtoH"]);
+  assert.equal(status, 1);
+  assert.match(findings[0].other.call, /^(cu|hip)MemcpyDtoH$/);
 });

@@ -20,6 +20,7 @@ testModes("graphs", {
   "value-writes": { launches: 2, readbacks: 2, also: runsWhole },
   "value-wait": { launches: 2, readbacks: 1 },
   "clusters": {
+    isCudaOnly: true,
     launches: 2,
     readbacks: 1,
     async also(recording) {

@@ -43,7 +43,7 @@ function brokenRule({ from, to }: Import): string | null {
   if (to.endsWith("_test.ts")) return "a test is not part of the product";
   if (importer === imported || to === "deno.json") return null;
   if (!isBelow(imported, importer)) return `${imported} is not below ${importer}`;
-  if (/^ffi\/(device|cuda\/)/.test(to) && importer !== "src/replay") {
+  if (/^ffi\/(device|cuda\/|hip\/)/.test(to) && importer !== "src/replay") {
     return "only src/replay touches a device";
   }
   const hasFrontDoor = imported.startsWith("src/") && imported !== "src/support";

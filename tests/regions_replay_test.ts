@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { encodeSidecar } from "../src/regions/mod.ts";
+import { testOnBoth } from "./kit/build.ts";
 import { gtrace, record } from "./support/gtrace.ts";
 import { assertRefused, eventsIn, kernels, onlyPathIn, program } from "./support/recording.ts";
 
@@ -16,15 +17,18 @@ function assertClean({ status, report, stdout, stderr }: Replayed, readbacks = 1
 }
 
 for (const use of ["whole", "embedded"]) {
-  Deno.test(`a declared segment replays with its pointer ${use}, and is missed without`, async () => {
-    using recorded = await recordHidden(use);
-    assertClean(await recorded.replay());
-    assertClean(await recorded.replay(["--no-placement"]));
-    const { status, stdout, report } = await recorded.replay(["--no-regions"]);
-    assert.deepEqual([status, report.findings], [3, []], stdout);
-    assert.match(stdout, /not in the trace/);
-    assert.match(stdout, /sidecar/);
-  });
+  testOnBoth(
+    `a declared segment replays with its pointer ${use}, and is missed without`,
+    async () => {
+      using recorded = await recordHidden(use);
+      assertClean(await recorded.replay());
+      assertClean(await recorded.replay(["--no-placement"]));
+      const { status, stdout, report } = await recorded.replay(["--no-regions"]);
+      assert.deepEqual([status, report.findings], [3, []], stdout);
+      assert.match(stdout, /not in the trace/);
+      assert.match(stdout, /sidecar/);
+    },
+  );
 }
 
 Deno.test("--regions adds a sidecar from elsewhere, and refuses a path that is not there", async () => {
@@ -36,7 +40,7 @@ Deno.test("--regions adds a sidecar from elsewhere, and refuses a path that is n
   assertRefused(await recorded.replay(["--regions", `${moved}.absent`]), /moved\.hrrr\.absent/);
 });
 
-Deno.test("a declared segment is made on the device that its record names", async () => {
+testOnBoth("a declared segment is made on the device that its record names", async () => {
   using recorded = await recordHidden("whole", 1);
   const env = { GTRACE_TEST_MEMORY_MB: "64" };
   assertClean(await recorded.replay([], { env }));
@@ -46,7 +50,7 @@ Deno.test("a declared segment is made on the device that its record names", asyn
   assert.match(crowded.stdout + crowded.stderr, /memory/i);
 });
 
-Deno.test("a pointer to nothing is null, and --warn-untranslated-args names it", async () => {
+testOnBoth("a pointer to nothing is null, and --warn-untranslated-args names it", async () => {
   using recorded = await recordHidden("tested");
   const { status, stdout, report } = await recorded.replay([
     "--no-regions",

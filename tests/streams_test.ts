@@ -11,7 +11,7 @@ testModes("streams", {
   "host-word": { launches: 2, readbacks: 2 },
   "completion": { launches: 3, readbacks: 1 },
   "threads": { launches: 40, readbacks: 1 },
-  "contexts": { launches: 8, readbacks: 4 },
+  "contexts": { launches: 8, readbacks: 4, isCudaOnly: true },
   "two-devices": {
     ...TWO_DEVICES,
     async also(recording) {

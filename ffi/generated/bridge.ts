@@ -10,6 +10,16 @@ export function load(path: string = "libgtrace_bridge.so") {
   const { dlopen } = Deno;
 
   const { symbols: symbols_ } = dlopen(path, {
+    amd_held_abort: {
+      parameters: [],
+      result: 'i32',
+      nonblocking: false
+    },
+    amd_hold_aborts: {
+      parameters: [],
+      result: 'void',
+      nonblocking: false
+    },
     amd_layouts: {
       parameters: [
         'buffer',
@@ -253,6 +263,14 @@ export function load(path: string = "libgtrace_bridge.so") {
   });
   
   symbols = symbols_;
+}
+
+export function amd_held_abort(): number {
+  return symbols.amd_held_abort()
+}
+
+export function amd_hold_aborts(): void {
+  return symbols.amd_hold_aborts()
 }
 
 export function amd_layouts(

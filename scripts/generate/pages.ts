@@ -1,5 +1,8 @@
 /** The reference pages that list the table. */
-import { apiName, CALLS } from "../../api/calls.ts";
+import { apiName, CALLS, HIP_CALLS, type RecordedCall } from "../../api/calls.ts";
+import { HIP_HARMLESS, HIP_UNSLOTTED } from "../../api/hip_other.ts";
+import { HIP_OBSERVED } from "../../api/hip_recorded.ts";
+import { HIP_RUNTIME_SLOTS } from "../../api/hip_slots.ts";
 import { ENUMS } from "../../api/operations.ts";
 import { BANNER, operations } from "./names.ts";
 
@@ -8,13 +11,42 @@ const PRELUDE = `<!-- deno-fmt-ignore-file -->\n<!-- ${BANNER} -->\n`;
 const quoted = (names: Iterable<string>): string =>
   [...new Set(names)].map((name) => `\`${name}\``).join(", ");
 
-export function callsPage(): string {
-  const recorded = Map.groupBy(CALLS.recorded, ({ symbol }) => apiName(symbol));
+function recordedTable(all: RecordedCall[]): string {
+  const recorded = Map.groupBy(all, ({ symbol }) => apiName(symbol));
   const rows = [...recorded].sort().map(([name, calls]) =>
     `| \`${name}\` | ${
       quoted(calls.flatMap((call) => call.operations)) || "state for later calls"
     } |\n`
   );
+  return `| call | operations |\n| --- | --- |\n${rows.join("")}`;
+}
+
+export function hipCallsPage(): string {
+  return `${PRELUDE}
+# HIP calls
+
+As with [CUDA's](calls.md), each call is recorded, harmless or unsupported. Variants that end in \`_spt\` are included.
+
+## Recorded
+
+${recordedTable(HIP_CALLS.recorded)}
+## Read by capture, and not in the trace
+
+${quoted(HIP_OBSERVED.map((call) => call.symbol))}
+
+## Harmless
+
+${quoted([...HIP_HARMLESS, ...HIP_UNSLOTTED].map(apiName))}
+
+## Unsupported
+
+So is any slot that comes after \`${HIP_RUNTIME_SLOTS.at(-1)}\` in the table.
+
+${quoted(Object.values(HIP_CALLS.unsupported).map(apiName))}
+`;
+}
+
+export function callsPage(): string {
   const unsupported = Object.values(CALLS.unsupported).filter((name) => !/_pt(ds|sz)$/.test(name));
   return `${PRELUDE}
 # CUDA driver calls
@@ -25,9 +57,7 @@ Each call is recorded, harmless or unsupported. A call that this page does not n
 
 Each becomes one of the [operations](operations.md). Per-thread default stream variants are included.
 
-| call | operations |
-| --- | --- |
-${rows.join("")}
+${recordedTable(CALLS.recorded)}
 ## Harmless
 
 These go straight to the driver and are not in the trace. Calls that edit a graph are here because capture reads the whole graph when it is instantiated.

@@ -3,7 +3,7 @@ import { apiName, CALLS, type RecordedCall } from "../../api/calls.ts";
 import { effectOf } from "./effects.ts";
 import { BANNER } from "./names.ts";
 
-function parameterNames(call: RecordedCall): string {
+export function parameterNames(call: { parameters: string }): string {
   return [...call.parameters.matchAll(/(\w+): /g)].map((match) => match[1]).join(", ");
 }
 
@@ -31,7 +31,10 @@ ${exported(symbol, "EXPORTED")}${
   }`;
 }
 
-function hook({ id, symbol, since, perThread }: RecordedCall): string {
+/** The part of a call that says how it is found. */
+export type Hooked = Pick<RecordedCall, "id" | "symbol" | "since" | "perThread">;
+
+export function hook({ id, symbol, since, perThread }: Hooked): string {
   const variant = perThread ? `Some(c"${symbol}_${perThread}")` : "None";
   const shims = `[found_${symbol}::<0> as Code, found_${symbol}::<PER_THREAD> as Code]`;
   return `    Hook::new(${id}, "${

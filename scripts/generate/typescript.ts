@@ -1,5 +1,5 @@
 /** The types and codecs of events, and the names of calls. */
-import { apiName, CALLS } from "../../api/calls.ts";
+import { apiName, CALLS, HIP_CALLS } from "../../api/calls.ts";
 import { ENUMS, type FieldType, type Operation } from "../../api/operations.ts";
 import { BANNER, operations, pascalCase, snakeCase } from "./names.ts";
 
@@ -98,9 +98,11 @@ ${operations.map(encoder).join("")}  }
 
 export function typescriptCalls(): string {
   const names: [number | string, string][] = [
-    ...CALLS.recorded.map(({ id, symbol }): [number, string] => [id, symbol]),
+    ...[...CALLS.recorded, ...HIP_CALLS.recorded].map((
+      { id, symbol },
+    ): [number, string] => [id, symbol]),
     ...Object.entries(CALLS.library),
-    ...Object.entries(CALLS.unsupported),
+    ...Object.entries({ ...CALLS.unsupported, ...HIP_CALLS.unsupported }),
   ];
   return `${PRELUDE}
 /** The API's name for each call that can be in a trace. */

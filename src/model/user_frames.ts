@@ -3,10 +3,10 @@ import type { SourceFrame } from "./stacks.ts";
 
 /** Installed packages, the standard library, generated code, system headers and libraries. */
 const NOT_THE_USERS =
-  /\/(site|dist)-packages\/|\/lib\/python\d|^<|\/torchinductor_|^\/usr\/|\/targets\/[^/]+\/include\/|\.stub\.c$|\.so(\.\d+)*$/;
-/** What nvcc puts between a `<<<>>>` line and the runtime. */
+  /\/(site|dist)-packages\/|\/lib\/python\d|^<|\/torchinductor_|^\/usr\/|^\/opt\/rocm|\/targets\/[^/]+\/include\/|\.stub\.c$|\.so(\.\d+)*$/;
+/** What nvcc and hipcc put between a `<<<>>>` line and the runtime. */
 const LAUNCH_STUB =
-  /^(__device_stub_|__wrapper__device_stub_|_?_?cuda[A-Z]|libcudart_static_|__cudart\d)/;
+  /^(__device_stub_|__wrapper__device_stub_|_?_?cuda[A-Z]|hip[A-Z]|libcudart_static_|__cudart\d)/;
 
 /** Innermost first. Frames with a line are preferred; with none of the user's, it is the whole stack. */
 export function userFrames(stack: SourceFrame[]): SourceFrame[] {

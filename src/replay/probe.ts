@@ -1,6 +1,6 @@
 /** Tries, on each device, everything that replay depends on. */
-import { CudaDevice } from "../../ffi/cuda/mod.ts";
 import { type Device, type DeviceFacts, linear, oneRow } from "../../ffi/device.ts";
+import { openDevice } from "../../ffi/open.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { AddressMap } from "./address_map.ts";
 import { ANSWERS_BYTES, Jobs } from "./jobs.ts";
@@ -15,8 +15,8 @@ export interface ProbeResult {
 }
 
 /** Throws a `UserError` if there is no driver or no GPU. */
-export function probeDevices(driver?: string): ProbeResult {
-  const device = new CudaDevice(driver);
+export function probeDevices(vendor: string): ProbeResult {
+  const device = openDevice(vendor);
   const devices = Array.from({ length: device.count }, (_, ordinal) => {
     const facts = device.describe(ordinal);
     try {
@@ -52,18 +52,22 @@ function tryGuardKernel(device: Device, ordinal: number): void {
     const same = jobs.compare(source + offset, target + offset, bytes);
     const { length } = word;
     const changed = jobs.compareWithPattern(target + offset, bytes, 0x5a);
+    jobs.submit();
+    jobs.fill(target + offset + 40_008, length, 0x5a);
+    jobs.submit();
+    const different = jobs.compare(source + offset, target + offset, bytes);
     jobs.collect();
-    const hits = offset % 8 === 0 ? [scan.hit, changed.hit] : [changed.hit];
+    const hits = [changed.hit, different.hit, ...offset % 8 === 0 ? [scan.hit] : []];
     if (same.hit || !hits.every((hit) => hit?.address === 40_008 && hit.bytes === length)) {
       throw new Error("gtrace's own kernel gives wrong answers");
     }
   }
 }
 
-/** Undefined if there is no driver or no GPU. */
+/** Undefined if there is no NVIDIA driver or GPU. */
 export function firstGpuName(): string | undefined {
   try {
-    const device = new CudaDevice();
+    const device = openDevice("cuda");
     return device.count > 0 ? device.describe(0).name : undefined;
   } catch (error) {
     if (error instanceof UserError) return undefined;

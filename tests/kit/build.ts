@@ -11,14 +11,38 @@
  * @module
  */
 
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { join, parse, resolve } from "node:path";
+import { compile, driverFolder } from "./compile.ts";
+import { HAS_HEADERS, hipLibraries, hipLinkFlags, NO_HEADERS } from "./hip/build.ts";
 
-const KIT = import.meta.dirname!;
-const ROOT = resolve(KIT, "../..");
-const CACHE = join(ROOT, "native/target/test-programs");
-const COMMON_FLAGS = ["-std=c++17", "-Wall", `-I${KIT}`, `-I${join(ROOT, "producers")}`];
+/** The folders of the stand-ins for AMD's libraries, while a test runs over HIP. */
+let hip: string[] | undefined;
+
+export type Vendor = "cuda" | "hip";
+
+/** The vendor that programs are being built for. */
+export const vendor = (): Vendor => hip ? "hip" : "cuda";
+
+/** Inside such a test, everything here builds and runs HIP programs. */
+export function testOnHip(name: string, body: (test: Deno.TestContext) => Promise<void>): void {
+  Deno.test({
+    name: `${name} [HIP${HAS_HEADERS ? "" : `: ${NO_HEADERS}`}]`,
+    ignore: !HAS_HEADERS,
+    async fn(test) {
+      hip = await hipLibraries();
+      try {
+        await body(test);
+      } finally {
+        hip = undefined;
+      }
+    },
+  });
+}
+
+/** Runs one test over CUDA, and then over HIP. */
+export function testOnBoth(name: string, body: (test: Deno.TestContext) => Promise<void>): void {
+  Deno.test(name, body);
+  testOnHip(name, body);
+}
 
 /** Options of {@linkcode buildProgram} and {@linkcode buildKernels}. */
 export interface BuildOptions {
@@ -32,70 +56,22 @@ export interface BuildOptions {
  * The program depends on `libcuda.so.1` only if it names a driver call, and has no search path for
  * it: it gets the real driver unless it runs in {@linkcode testDriverEnvironment}.
  */
-export function buildProgram(source: string, options: BuildOptions = {}): Promise<string> {
-  const libraries = ["-Wl,--as-needed", `-L${driverFolder()}`, "-l:libcuda.so.1", "-ldl"];
-  return compile(source, "", ["-g", "-pthread", ...options.flags ?? []], libraries);
+export async function buildProgram(source: string, options: BuildOptions = {}): Promise<string> {
+  const driver = hip ? await hipLinkFlags() : [`-L${driverFolder()}`, "-l:libcuda.so.1"];
+  const libraries = ["-Wl,--as-needed", ...driver, "-ldl"];
+  return await compile(source, "", ["-g", "-pthread", ...options.flags ?? []], libraries);
 }
 
 /** Builds kernels written with `kernel.h` into an image for the test driver. Returns its path. */
 export function buildKernels(source: string, options: BuildOptions = {}): Promise<string> {
   // Each loaded copy must keep its symbols to itself, and no store may be vectorised or widened.
   const flags = ["-O1", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing"];
+  if (hip) flags.push("-DKIT_HIP");
   return compile(source, ".so", [...flags, ...options.flags ?? []], ["-shared", "-Wl,-Bsymbolic"]);
 }
 
-/** The variables that make a child process find the test driver as `libcuda.so.1`. */
+/** The variables that make a child process find the test driver as `libcuda.so.1`, or the test runtime. */
 export function testDriverEnvironment(): { LD_LIBRARY_PATH: string } {
-  const folders = [driverFolder(), Deno.env.get("LD_LIBRARY_PATH")];
+  const folders = [...hip ?? [], driverFolder(), Deno.env.get("LD_LIBRARY_PATH")];
   return { LD_LIBRARY_PATH: folders.filter(Boolean).join(":") };
-}
-
-function driverFolder(): string {
-  const folder = join(CACHE, "driver");
-  const link = join(folder, "libcuda.so.1");
-  Deno.mkdirSync(folder, { recursive: true });
-  try {
-    Deno.symlinkSync("../../release/libcuda.so", link);
-  } catch (error) {
-    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
-  }
-  if (!existsSync(link)) {
-    throw new Error("The test driver is not built: run `cargo build --release` in native/");
-  }
-  return folder;
-}
-
-async function compile(
-  source: string,
-  extension: string,
-  flags: string[],
-  linkFlags: string[],
-): Promise<string> {
-  const input = [...COMMON_FLAGS, ...flags, "-x", "c++", resolve(ROOT, source)];
-  // Hashing the preprocessed text makes a change in any header count.
-  const hash = createHash("sha256").update(JSON.stringify([input, linkFlags]))
-    .update(await runCompiler([...input, "-E"])).digest("hex");
-  const folder = join(CACHE, hash.slice(0, 20));
-  const output = join(folder, parse(source).name + extension);
-  if (existsSync(output)) return output;
-
-  // Test files that run in parallel may build the same thing: each publishes a whole file, and
-  // the first one stays, since it may be running already.
-  await Deno.mkdir(folder, { recursive: true });
-  const draft = join(folder, randomUUID());
-  await runCompiler([...input, ...linkFlags, "-o", draft]);
-  try {
-    await Deno.link(draft, output);
-  } catch (error) {
-    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
-  } finally {
-    await Deno.remove(draft);
-  }
-  return output;
-}
-
-async function runCompiler(args: string[]): Promise<Uint8Array> {
-  const { success, stdout, stderr } = await new Deno.Command("g++", { args }).output();
-  if (!success) throw new Error(`g++ ${args.join(" ")}\n${new TextDecoder().decode(stderr)}`);
-  return stdout;
 }

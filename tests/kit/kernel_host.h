@@ -10,7 +10,16 @@
 #define __host__
 #define __constant__
 
+#ifdef KIT_HIP
+#define KIT_NOTE(kernel)                                             \
+  [[gnu::used, gnu::section(".note.amdgpu"), gnu::aligned(4)]] static constexpr kit::Note \
+      gtrace_note_##kernel = kit::NoteWriter().describe(#kernel, kernel);
+#else
+#define KIT_NOTE(kernel)
+#endif
+
 #define KIT_EXPORT(kernel) \
+  KIT_NOTE(kernel)         \
   extern "C" const kit::Descriptor gtrace_kernel_##kernel = kit::describe<kernel>(kernel)
 
 #define KIT_ASSERT(condition) \
@@ -34,6 +43,15 @@ T atomicAdd(T* target, Addend addend) {
     sum = old + static_cast<T>(addend);
   } while (!__atomic_compare_exchange(target, &old, &sum, true, __ATOMIC_SEQ_CST,
                                       __ATOMIC_RELAXED));
+  return old;
+}
+
+template <typename T>
+T atomicMax(T* target, T value) {
+  T old = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (old < value && !__atomic_compare_exchange_n(target, &old, value, true, __ATOMIC_SEQ_CST,
+                                                     __ATOMIC_RELAXED)) {
+  }
   return old;
 }
 
@@ -123,6 +141,8 @@ void runGrid(const Invocation* invocation, std::index_sequence<indices...>) {
 }
 
 }  // namespace kit
+
+#include "hip/metadata.h"
 
 #pragma GCC visibility pop
 

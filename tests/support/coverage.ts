@@ -1,5 +1,6 @@
 /** Records one mode of a program in tests/programs/driver, and replays it in every way. */
 import assert from "node:assert/strict";
+import { testOnBoth, vendor } from "../kit/build.ts";
 import { programCommand, record } from "./gtrace.ts";
 
 export type Recording = Awaited<ReturnType<typeof record>>;
@@ -9,6 +10,8 @@ export interface Expectation {
   /** The least number. A result that the device left in host memory counts if it is seen whole. */
   readbacks: number;
   storesPointers?: boolean;
+  /** For what HIP does not have. */
+  isCudaOnly?: boolean;
   /** More checks of the same recording. */
   also?(recording: Recording): Promise<void>;
 }
@@ -16,10 +19,11 @@ export interface Expectation {
 const commands = new Map<string, Promise<string[]>>();
 
 export async function recordMode(program: string, mode: string): Promise<Recording> {
-  if (!commands.has(program)) {
-    commands.set(program, programCommand(`driver/${program}`, [], "driver/kernels"));
+  const key = `${vendor()} ${program}`;
+  if (!commands.has(key)) {
+    commands.set(key, programCommand(`driver/${program}`, [], "driver/kernels"));
   }
-  return await record([...await commands.get(program)!, mode]);
+  return await record([...await commands.get(key)!, mode]);
 }
 
 export async function assertClean(
@@ -39,7 +43,8 @@ export async function assertClean(
 
 export function testModes(program: string, modes: Record<string, Expectation>): void {
   for (const [mode, expected] of Object.entries(modes)) {
-    Deno.test(`${program} ${mode}: replays plainly, guarded and translated`, async () => {
+    const test = expected.isCudaOnly ? Deno.test : testOnBoth;
+    test(`${program} ${mode}: replays plainly, guarded and translated`, async () => {
       using recording = await recordMode(program, mode);
       await assertClean(recording, [], expected);
       await assertClean(recording, ["--guard-blocks", "--regions-strict"], expected);

@@ -3,14 +3,14 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Event, EventReader, openTrace, type RecordedProcess } from "../../src/trace/mod.ts";
-import { buildKernels, buildProgram, testDriverEnvironment } from "../kit/build.ts";
+import { buildKernels, buildProgram, testDriverEnvironment, vendor } from "../kit/build.ts";
 import { COMMAND, type RunOptions } from "./gtrace.ts";
 
 const PROGRAMS = "tests/programs/recording";
 const built = new Map<string, Promise<string>>();
 
 function buildOnce(build: typeof buildProgram, file: string, flags: string[]): Promise<string> {
-  const key = [file, ...flags].join(" ");
+  const key = [vendor(), file, ...flags].join(" ");
   if (!built.has(key)) built.set(key, build(`${PROGRAMS}/${file}`, { flags }));
   return built.get(key)!;
 }

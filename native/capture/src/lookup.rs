@@ -1,10 +1,10 @@
-//! CUDA's dispatch: runtimes find the driver through `dlsym` and `cuGetProcAddress`, and get shims.
+//! Programs find the driver through `dlsym` and `cuGetProcAddress`, and get shims.
 
 use crate::cuda::abi::{NOT_FOUND, SUCCESS, Status};
 use crate::generated::shims::{HARMLESS, HOOKS};
 use crate::hook::Code;
 use crate::symbols::{self, Dlsym, Dlvsym};
-use crate::unsupported;
+use crate::{hip, unsupported};
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -77,7 +77,7 @@ unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> D
         return dlsym;
     }
     let is_driver_name = matches!(name.to_bytes(), [b'c', b'u', b'A'..=b'Z', ..]);
-    if !is_driver_name {
+    if !is_driver_name && hip::names::libraries_of(name).is_empty() {
         return symbols::real_dlsym();
     }
     // These two handles search from the caller, so they are answered here only when they must be.
@@ -88,7 +88,7 @@ unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> D
     match symbols::first(name) {
         Some(found) if is_false_promise(found, name) => find_behind_us,
         // A name that this library does not export, and whose calls must still be counted.
-        Some(found) if handle == libc::RTLD_DEFAULT && is_in_driver(found) => find_in_library,
+        Some(found) if handle == libc::RTLD_DEFAULT && is_in_driver(found, name) => find_in_library,
         _ => symbols::real_dlsym(),
     }
 }
@@ -99,9 +99,16 @@ fn is_false_promise(found: Code, name: &CStr) -> bool {
         && symbols::behind_us(name).is_none()
 }
 
-fn is_in_driver(code: Code) -> bool {
-    let library = symbols::library_of(code).map_or(&[][..], CStr::to_bytes);
-    library.rsplit(|byte| *byte == b'/').next().is_some_and(|file| file.starts_with(b"libcuda.so"))
+fn is_in_driver(code: Code, name: &CStr) -> bool {
+    let file = symbols::library_of(code).map_or(&[][..], symbols::file_name);
+    match hip::names::libraries_of(name) {
+        // Its file may have any name. A null `code` comes with a message that `dlerror` still owes.
+        [] => {
+            file.starts_with(b"libcuda.so")
+                || !code.is_null() && symbols::from_vendor(name) == Some(code)
+        }
+        libraries => libraries.iter().any(|library| file.starts_with(library)),
+    }
 }
 
 unsafe extern "C" fn find_behind_us(_: *mut c_void, name: *const c_char) -> Code {
@@ -112,7 +119,7 @@ unsafe extern "C" fn find_behind_us(_: *mut c_void, name: *const c_char) -> Code
 unsafe extern "C" fn find_in_library(handle: *mut c_void, name: *const c_char) -> Code {
     // SAFETY: these are the caller's arguments to `dlsym`.
     let (found, symbol) = unsafe { (symbols::real_dlsym()(handle, name), CStr::from_ptr(name)) };
-    if is_in_driver(found) {
+    if is_in_driver(found, symbol) {
         wrap_symbol(symbol, found)
     } else if is_false_promise(found, symbol) {
         // SAFETY: as above. The failed search leaves the message that `dlerror` owes the caller.
@@ -126,7 +133,8 @@ fn wrap_symbol(symbol: &CStr, driver: Code) -> Code {
     match symbol.to_bytes() {
         b"cuGetProcAddress" => return wrap_lookup(driver, false),
         b"cuGetProcAddress_v2" => return wrap_lookup(driver, true),
-        _ => {}
+        [b'c', b'u', ..] => {}
+        _ => return hip::names::wrap_found(symbol, driver),
     }
     for hook in &HOOKS {
         if hook.symbol == symbol || hook.per_thread_symbol == Some(symbol) {
@@ -163,7 +171,7 @@ unsafe extern "C" fn look_up<const ABI: usize>(
     result: *mut i32,
 ) -> Status {
     let symbol = [c"cuGetProcAddress", c"cuGetProcAddress_v2"][ABI];
-    let Some(driver) = symbols::cached(&LOOKUPS[ABI], || symbols::in_driver(symbol)) else {
+    let Some(driver) = symbols::cached(&LOOKUPS[ABI], || symbols::from_vendor(symbol)) else {
         return NOT_FOUND;
     };
     // SAFETY: the driver's function of this name, with the caller's arguments, which are followed

@@ -13,10 +13,17 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 const ALLOCATE_CALL: u16 = 900;
 const FREE_CALL: u16 = 901;
-const CUDA_DEVICE_TYPE: u8 = 1;
+/// CUDA and HIP. The ROCm build reports either, depending on its version.
+const DEVICE_TYPES: [u8; 2] = [1, 6];
 const REPORT: &CStr = c"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
-const ALLOCATOR: &CStr = c"_ZN3c104cuda20CUDACachingAllocator9allocatorE";
-const ALLOCATOR_TYPE: &CStr = c"N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE";
+/// Where the allocator may be. The ROCm build renamed its namespaces up to PyTorch 2.10.
+const ALLOCATORS: [(&CStr, &CStr); 3] = [
+    (c"libc10_cuda.so", c"_ZN3c104cuda20CUDACachingAllocator9allocatorE"),
+    (c"libc10_hip.so", c"_ZN3c104cuda20CUDACachingAllocator9allocatorE"),
+    (c"libc10_hip.so", c"_ZN3c103hip19HIPCachingAllocator9allocatorE"),
+];
+/// How the name of its type ends.
+const ALLOCATOR_TYPE: &CStr = c"CachingAllocator6Native22NativeCachingAllocatorE";
 /// After the two destructors.
 const ALLOCATE_SLOT: usize = 2;
 
@@ -40,7 +47,7 @@ pub unsafe extern "C-unwind" fn report(
     reserved: usize,
     device: u16,
 ) {
-    if device as u8 == CUDA_DEVICE_TYPE {
+    if DEVICE_TYPES.contains(&(device as u8)) {
         let id = if change > 0 { ALLOCATE_CALL } else { FREE_CALL };
         Call::observe(id, |call| record_block(call, address, change));
     }
@@ -121,7 +128,8 @@ pub fn watch_allocator() -> bool {
 }
 
 fn allocate_slot() -> Option<*mut *mut c_void> {
-    let variable = symbols::in_library(c"libc10_cuda.so", ALLOCATOR)?;
+    let variable =
+        ALLOCATORS.iter().find_map(|(library, name)| symbols::in_library(library, name))?;
     // SAFETY: the variable points to a polymorphic object or is null. In the Itanium ABI an object
     // starts with its vtable, before which is its `type_info`, whose second word is its name.
     unsafe {

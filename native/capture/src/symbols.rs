@@ -4,8 +4,9 @@ mod loader;
 
 pub use loader::is_ahead_of_us;
 
+use crate::hip;
 use crate::hook::Code;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Code;
@@ -59,9 +60,37 @@ pub fn in_library(library: &CStr, name: &CStr) -> Option<Code> {
     }
 }
 
-/// The driver's own function.
+/// The path of the first library in the process whose file's name begins so.
+pub fn loaded(beginning: &[u8]) -> Option<CString> {
+    type Search<'a> = (&'a [u8], Option<CString>);
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> i32 {
+        // SAFETY: the loader names every library, and `data` is the local below.
+        let (path, (beginning, found)) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *data.cast::<Search>()) };
+        *found = file_name(path).starts_with(beginning).then(|| path.to_owned());
+        found.is_some().into()
+    }
+    let mut search: Search = (beginning, None);
+    // SAFETY: `visit` takes this type.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
+}
+
+pub fn file_name(path: &CStr) -> &[u8] {
+    path.to_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+}
+
+/// The function of that name in its vendor's own library.
+pub fn from_vendor(name: &CStr) -> Option<Code> {
+    match hip::names::libraries_of(name) {
+        [] => in_library(c"libcuda.so.1", name),
+        libraries => libraries.iter().find_map(|library| in_library(&loaded(library)?, name)),
+    }
+}
+
+/// What answers when gtrace itself makes this call of CUDA's.
 pub fn in_driver(name: &CStr) -> Option<Code> {
-    in_library(c"libcuda.so.1", name)
+    if hip::vendor::is_hip() { hip::stand_ins::find(name) } else { from_vendor(name) }
 }
 
 /// The first definition in the global search order.
@@ -76,7 +105,7 @@ pub fn next(name: &CStr) -> Option<Code> {
 
 /// What a driver symbol would have been bound to without this library.
 pub fn behind_us(name: &CStr) -> Option<Code> {
-    next(name).or_else(|| in_driver(name))
+    next(name).or_else(|| from_vendor(name))
 }
 
 /// The path of the library that holds `code`.

@@ -10,8 +10,8 @@ use crate::demangle::qualified_name;
 
 /// How the names start of data that the compiler makes and no kernel writes: string literals,
 /// initialisers of local arrays, the maths library's tables, and virtual tables.
-const GENERATED: [&str; 8] =
-    ["$", "__unnamed_", "__T2", "__const_", "__const.", "__cudart_", "_ZTV", "_ZTT"];
+const GENERATED: [&str; 9] =
+    ["$", "__unnamed_", "__T2", "__const_", "__const.", "__cudart_", "__hip_cuid_", "_ZTV", "_ZTT"];
 
 /// How the names start of cuRAND's 200 kB of tables, which come with its header and are only read.
 const CURAND_TABLES: [&str; 2] = ["precalc_xorwow_", "mrg32k3aM"];
@@ -24,8 +24,8 @@ const MAX_NAME: usize = 4096;
 const MAX_NAMES: usize = 1 << 16;
 
 /// The `__device__` and `__managed__` variables that `image` defines, sorted, and named as
-/// `cuModuleGetGlobal` wants them. `image` is a cubin, PTX text or a fat binary; for a host shared
-/// object, the answer is its exported writable data. Empty if the image cannot be read.
+/// `cuModuleGetGlobal` wants them. `image` is a cubin, PTX text or a fat binary; for a shared
+/// object, which AMD's code is, or a bundle of them, the answer is its exported writable data. Empty if the image cannot be read.
 ///
 /// `__device__ const` variables are included, since nothing in an image sets them apart.
 pub fn writable_globals(image: &[u8]) -> Vec<String> {
@@ -48,6 +48,8 @@ pub fn writable_globals(image: &[u8]) -> Vec<String> {
     };
     if image.starts_with(&fat_binary::MAGIC) {
         fat_binary::one_architecture(image).for_each(|code| scan(&code));
+    } else if gtrace_amd_code::is_bundle(image) {
+        gtrace_amd_code::code_object(image, "").into_iter().for_each(|code| scan(&code));
     } else {
         scan(image);
     }

@@ -34,6 +34,15 @@ fn look_up(name: In<c_char>, version: i32, flags: u64) -> Result<(*const (), Out
     Ok(function.map_or((std::ptr::null(), missing), |&function| (function, Outcome::Found)))
 }
 
+/// For the stand-ins for AMD's libraries, whose calls gtrace must not see. Null if there is none.
+#[unsafe(no_mangle)]
+extern "C" fn gtraceTestFind(symbol: In<c_char>) -> *const () {
+    let symbol = symbol.text().map_or("", |text| text.to_str().unwrap_or_default());
+    let (plain, variant) = symbol.strip_suffix("_ptsz").map_or((symbol, 0), |plain| (plain, 1));
+    let call = FAMILIES.iter().copied().flatten().find(|call| call.symbol == plain);
+    call.and_then(|call| call.variants.get(variant).copied()).unwrap_or(std::ptr::null())
+}
+
 driver_calls!(
     #[since(11030)]
     fn cuGetProcAddress(

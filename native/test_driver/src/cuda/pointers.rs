@@ -38,7 +38,7 @@ fn attribute_value(memory: &Memory, found: Allocation, address: u64, attribute: 
         (RANGE_START, _) => start,
         (RANGE_SIZE, _) => bytes,
         (ACCESS, Kind::Mapped | Kind::MappedHost) => {
-            if memory.is_accessible(found.start, found.start + 1) { READ_WRITE } else { 0 }
+            READ_WRITE * u64::from(memory.is_accessible(found.start, found.start + 1))
         }
         (ACCESS, _) => READ_WRITE,
         (POOL, Kind::Pooled(pool)) => pool.bits(),

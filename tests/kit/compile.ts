@@ -1,0 +1,62 @@
+/** Runs g++, and keeps what it makes by a hash of all that went in. */
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join, parse, resolve } from "node:path";
+
+export const KIT = import.meta.dirname!;
+export const ROOT = resolve(KIT, "../..");
+export const CACHE = join(ROOT, "native/target/test-programs");
+const COMMON_FLAGS = ["-std=c++17", "-Wall", `-I${KIT}`, `-I${join(ROOT, "producers")}`];
+
+/** The folder in which the test driver is `libcuda.so.1`. */
+export function driverFolder(): string {
+  const folder = join(CACHE, "driver");
+  const link = join(folder, "libcuda.so.1");
+  Deno.mkdirSync(folder, { recursive: true });
+  try {
+    Deno.symlinkSync("../../release/libcuda.so", link);
+  } catch (error) {
+    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
+  }
+  if (!existsSync(link)) {
+    throw new Error("The test driver is not built: run `cargo build --release` in native/");
+  }
+  return folder;
+}
+
+/** Returns the output's path. A relative `source` starts at the checkout's root. */
+export async function compile(
+  source: string,
+  extension: string,
+  flags: string[],
+  linkFlags: string[],
+  name = parse(source).name + extension,
+): Promise<string> {
+  const input = [...COMMON_FLAGS, ...flags, "-x", "c++", resolve(ROOT, source)];
+  // Hashing the preprocessed text makes a change in any header count.
+  const hash = createHash("sha256").update(JSON.stringify([input, linkFlags]))
+    .update(await runCompiler([...input, "-E"])).digest("hex");
+  const folder = join(CACHE, hash.slice(0, 20));
+  const output = join(folder, name);
+  if (existsSync(output)) return output;
+
+  // Test files that run in parallel may build the same thing: each publishes a whole file, and
+  // the first one stays, since it may be running already.
+  await Deno.mkdir(folder, { recursive: true });
+  const draft = join(folder, randomUUID());
+  await runCompiler([...input, ...linkFlags, "-o", draft]);
+  try {
+    await Deno.link(draft, output);
+  } catch (error) {
+    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
+  } finally {
+    await Deno.remove(draft);
+  }
+  return output;
+}
+
+async function runCompiler(args: string[]): Promise<Uint8Array> {
+  const { success, stdout, stderr } = await new Deno.Command("g++", { args }).output();
+  if (!success) throw new Error(`g++ ${args.join(" ")}\n${new TextDecoder().decode(stderr)}`);
+  return stdout;
+}
