@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { testOnBoth, vendor } from "./kit/build.ts";
 import { recordMode, testModes } from "./support/coverage.ts";
 
 testModes("memory", {
@@ -22,19 +23,16 @@ testModes("memory", {
     readbacks: 1,
     async also(recording) {
       const failed = (await recording.events()).filter((event) => event.status);
-      assert.deepEqual(failed.map((event) => event.call), [
-        "cuMemFree",
-        "cuMemFreeHost",
-        "cuMemUnmap",
-        "cuMemAlloc",
-        "cuLaunchKernel",
-        "cuMemsetD8",
-      ]);
+      const calls = {
+        cuda: "cuMemFree cuMemFreeHost cuMemUnmap cuMemAlloc cuLaunchKernel cuMemsetD8",
+        hip: "hipFree hipHostFree hipMemUnmap hipMalloc hipModuleLaunchKernel hipMemsetD8",
+      };
+      assert.equal(failed.map((event) => event.call).join(" "), calls[vendor()]);
     },
   },
 });
 
-Deno.test("memory that no recorded call made is noticed in a page that it shares", async () => {
+testOnBoth("memory that no recorded call made is noticed in a page that it shares", async () => {
   using recording = await recordMode("memory", "unseen-neighbour");
   const unseen = await recording.events(["--op", "unseen"]);
   assert.deepEqual(unseen.map((event) => event.bytes), [256]);

@@ -93,9 +93,10 @@ export class Driver {
   readonly out = new BigUint64Array(1);
   readonly secondOut = new BigUint64Array(1);
 
-  constructor(library: string) {
+  /** Takes the library's path, or calls that stand in for its own. */
+  constructor(library: string | Calls) {
     try {
-      this.calls = Deno.dlopen(library, SYMBOLS).symbols;
+      this.calls = typeof library === "string" ? Deno.dlopen(library, SYMBOLS).symbols : library;
     } catch (error) {
       const isOld = /symbol/i.test(String(error));
       throw new UserError(

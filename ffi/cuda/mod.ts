@@ -41,7 +41,7 @@ export class CudaDevice implements Device {
   #selected = -1;
 
   /** Throws a `UserError` if there is no driver or no GPU. */
-  constructor(library = "libcuda.so.1") {
+  constructor(library: string | Calls = "libcuda.so.1") {
     const driver = this.#driver = new Driver(library);
     [this.#calls, this.#out] = [driver.calls, driver.out];
     const status = driver.calls.cuInit(0);

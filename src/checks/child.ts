@@ -1,11 +1,13 @@
 /** Runs one worker, and listens to it. */
 import { mapChildrenLow } from "../../ffi/bridge.ts";
 import { selfCommand, WORKER_COMMAND } from "../support/installation.ts";
-import { type Message, MESSAGE_MARK, type Outcome, type Task } from "./protocol.ts";
+import { type Ending, type Message, MESSAGE_MARK, type Outcome, type Task } from "./protocol.ts";
 
 /** Beyond the watchdog's own time, for a worker that is stuck inside a driver call. */
 const GRACE_MS = 120_000;
 const KEPT_OUTPUT_LINES = 20;
+const AMD_FAULT = /Memory access fault by GPU|Queue .* aborting with error/i;
+const ABORT = { error: "the runtime aborted", isMisaligned: false };
 
 export interface ChildResult {
   outcome: Outcome;
@@ -78,8 +80,13 @@ export async function runChild(
   const message = `the replay process ended unexpectedly (${how}): ${
     output.stderr.slice(0, 4).join(" ")
   }`;
+  // AMD's runtimes abort over a fault. Only a worker that waits for each launch is sure to see it.
+  const fault = status.signal === "SIGABRT" && output.stderr.some((line) => AMD_FAULT.test(line));
+  const ending: Ending = fault
+    ? { kind: "recheck", until: Number.MAX_SAFE_INTEGER, fault: ABORT, inFlight: [] }
+    : { kind: "stopped", message };
   return {
-    outcome: outcome ?? { ending: { kind: "stopped", message }, ledger: task.ledger },
+    outcome: outcome ?? { ending, ledger: task.ledger },
     output: [...output.stderr, ...output.stdout],
   };
 }

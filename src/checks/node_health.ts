@@ -47,12 +47,41 @@ function tryWriting(): string {
   return `traces can be written to ${Deno.cwd()}`;
 }
 
-function gpuChecks(): NodeCheck[] {
+const VENDORS = {
+  cuda: {
+    version: (it: number): string => `CUDA ${Math.floor(it / 1000)}.${it % 1000 / 10}`,
+    monitor: "nvidia-smi",
+    remedy:
+      "Install the NVIDIA driver, or give the container a GPU, and check CUDA_VISIBLE_DEVICES. `info`, `events` and `demo` work without one.",
+  },
+  hip: {
+    version: (it: number): string => `HIP ${Math.floor(it / 1e7)}.${Math.floor(it / 1e5) % 100}`,
+    monitor: "rocm-smi",
+    remedy:
+      "For an AMD GPU, put ROCm 6 or later in ROCM_PATH or on LD_LIBRARY_PATH, and check access to /dev/kfd.",
+  },
+};
+
+const HIP_IS_UNTRIED: NodeCheck = {
+  state: "note",
+  subject: "hip",
+  text: "gtrace's HIP support has not run on AMD hardware",
+  remedy: "With an AMD GPU, tests/gpu/hip/run in gtrace's sources tries it.",
+};
+
+/** One vendor whose driver works is enough. */
+function driverChecks(): NodeCheck[] {
+  const all = [gpuChecks("cuda"), gpuChecks("hip")];
+  const working = all.filter(([driver]) => driver.state === "ok");
+  return (working.length > 0 ? working : all).flat();
+}
+
+function gpuChecks(vendor: keyof typeof VENDORS): NodeCheck[] {
+  const { version, monitor, remedy } = VENDORS[vendor];
   try {
-    const { driverVersion, devices } = probeDevices();
-    const version = `${Math.floor(driverVersion / 1000)}.${driverVersion % 1000 / 10}`;
+    const { driverVersion, devices } = probeDevices(vendor);
     return [
-      { state: "ok", subject: "driver", text: `CUDA ${version}` },
+      { state: "ok", subject: "driver", text: version(driverVersion) },
       ...devices.map((device, ordinal): NodeCheck => {
         const [subject, name] = [
           `device ${ordinal}`,
@@ -60,7 +89,7 @@ function gpuChecks(): NodeCheck[] {
         ];
         if (device.problem) {
           const remedy =
-            "Replay needs a free GPU with virtual memory management: see what `nvidia-smi` says.";
+            `Replay needs a free GPU with virtual memory management: see what \`${monitor}\` says.`;
           return { state: "failed", subject, text: `${name}: ${device.problem}`, remedy };
         }
         return device.canPlace
@@ -74,8 +103,6 @@ function gpuChecks(): NodeCheck[] {
       }),
     ];
   } catch (error) {
-    const remedy =
-      "Install the NVIDIA driver, or give the container a GPU, and check CUDA_VISIBLE_DEVICES. `info`, `events` and `demo` work without one.";
     return [{
       state: "failed",
       subject: "driver",
@@ -94,6 +121,7 @@ export function examineNode(): NodeCheck[] {
     ),
     attempt("recorder", "Allow Unix sockets in this sandbox.", tryListening),
     attempt("output", "Record with -o DIR, or from another folder.", tryWriting),
-    ...gpuChecks(),
+    ...driverChecks(),
+    HIP_IS_UNTRIED,
   ];
 }

@@ -18,7 +18,7 @@ function headline(finding: Finding): string {
   const work = nameOf(finding);
   switch (finding.kind) {
     case "device-fault":
-      return /ASSERT/.test(finding.error ?? "")
+      return /assert/i.test(`${finding.error} ${finding.message}`)
         ? `${work} failed an assertion`
         : `${work} faulted with ${finding.error}`;
     case "use-after-free":

@@ -7,6 +7,7 @@
 // deno_bindgen's wrappers follow the pointers of the buffers that Deno passes.
 #![allow(clippy::not_unsafe_ptr_arg_deref)]
 
+mod amd_aborts;
 mod amd_code;
 mod bindings;
 mod drain;

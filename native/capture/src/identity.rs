@@ -11,12 +11,15 @@ const RANK_VARIABLES: [&str; 5] =
     ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 /// The only other variables that a trace keeps: the environment may hold secrets.
-const KEPT_VARIABLES: [&str; 8] = [
+const KEPT_VARIABLES: [&str; 11] = [
     "CUDA_VISIBLE_DEVICES",
     "CUDA_MODULE_LOADING",
+    "HIP_VISIBLE_DEVICES",
     "LOCAL_RANK",
     "PYTORCH_ALLOC_CONF",
     "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_HIP_ALLOC_CONF",
+    "ROCR_VISIBLE_DEVICES",
     "WORLD_SIZE",
     "XLA_PYTHON_CLIENT_ALLOCATOR",
     "XLA_PYTHON_CLIENT_PREALLOCATE",
@@ -40,7 +43,7 @@ pub fn introduce(channel: &Channel, stamp: &Stamp) {
         pid: std::process::id(),
         parent: std::os::unix::process::parent_id(),
         rank: rank.unwrap_or(-1),
-        vendor: b"cuda",
+        vendor: if crate::hip::vendor::is_hip() { b"hip" } else { b"cuda" },
         command: &command,
         environment: &environment,
     };

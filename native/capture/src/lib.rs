@@ -28,6 +28,8 @@ mod window;
 
 #[rustfmt::skip]
 mod generated {
+    pub mod hip_abi;
+    pub mod hip_shims;
     pub mod operations;
     pub mod shims;
 }

@@ -73,7 +73,9 @@ pub extern "C" fn note(entry: &Entry) -> Code {
     }
     let name = crate::lookup::api_name(entry.symbol).as_bytes();
     // What NCCL sets up serves only its own kernels, which replay does not run.
-    if !crate::collectives::is_called_by_library() {
+    if !crate::collectives::is_called_by_library()
+        && crate::hip::is_counted_here(entry.symbol, entry.id != 0)
+    {
         Call::observe(entry.id, |call| call.located().emit(&Unsupported { name }));
     }
     let find = || symbols::behind_us(&CString::new(entry.symbol).ok()?);

@@ -6,6 +6,7 @@
 mod nvtx;
 mod pytest;
 mod ranges;
+pub mod roctx;
 mod shared;
 
 use crate::call::Call;

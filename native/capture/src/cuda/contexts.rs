@@ -4,6 +4,7 @@ use super::abi::*;
 use super::{code, driver, in_flight};
 use crate::call::{Call, returned};
 use crate::generated::operations::{CreateContext, DestroyContext, Device};
+use crate::hip::vendor;
 use crate::pytorch;
 use crate::session::lock;
 use rustc_hash::FxHashMap;
@@ -92,10 +93,12 @@ fn describe_device(call: Call, ordinal: u32) {
     unsafe { driver::device_name(name.as_mut_ptr(), 255, ordinal) };
     driver::device_bytes(&mut bytes, ordinal);
     driver::version(&mut version);
+    let architecture = vendor::architecture(ordinal)
+        .unwrap_or_else(|| format!("sm_{}{}", attribute(MAJOR), attribute(MINOR)));
     call.emit_without_context(&Device {
         ordinal,
         name: name.split(|byte| *byte == 0).next().unwrap_or_default(),
-        architecture: format!("sm_{}{}", attribute(MAJOR), attribute(MINOR)).as_bytes(),
+        architecture: architecture.as_bytes(),
         multiprocessors: attribute(MULTIPROCESSORS),
         bytes,
         driver: version,
@@ -104,7 +107,7 @@ fn describe_device(call: Call, ordinal: u32) {
 
 pub fn start(forward: impl FnOnce() -> Status) -> Status {
     pytorch::watch_allocator();
-    forward()
+    vendor::meet_cuda(forward())
 }
 
 pub unsafe fn retain_primary(

@@ -18,7 +18,8 @@ pub unsafe fn bytes_of<'a>(image: *const u8) -> &'a [u8] {
                 items(image, usize::from(field::<u16>(image, 6)) + field::<usize>(image, 8))
             }
             ELF_MAGIC => items(image, elf_length(image)),
-            _ => CStr::from_ptr(image.cast()).to_bytes_with_nul(),
+            _ => crate::hip::code::bundle_at(image)
+                .unwrap_or_else(|| CStr::from_ptr(image.cast()).to_bytes_with_nul()),
         }
     }
 }

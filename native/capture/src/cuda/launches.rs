@@ -6,21 +6,32 @@ use super::{capturing, in_flight, streams};
 use crate::call::Call;
 use crate::collectives::{self, Substitution};
 use crate::generated::operations::{Launch, Nothing, RecordEvent, Unsupported};
+use crate::hip::launches::GRID_IN_THREADS;
 use crate::window;
 use std::cell::Cell;
 
 /// Cooperative, cluster size and policy, dependent launch, priority, synchronisation domains,
-/// preferred cluster size and shared memory carve-out, with how many words each value has.
-pub const REPLAYED_ATTRIBUTES: [(u32, usize); 9] =
-    [(2, 1), (4, 3), (5, 1), (6, 1), (8, 1), (9, 1), (10, 1), (11, 3), (14, 1)];
+/// preferred cluster size and shared memory carve-out, and HIP's grid size in threads, with how many
+/// words each value has.
+pub const REPLAYED_ATTRIBUTES: [(u32, usize); 10] = [
+    (2, 1),
+    (4, 3),
+    (5, 1),
+    (6, 1),
+    (8, 1),
+    (9, 1),
+    (10, 1),
+    (11, 3),
+    (14, 1),
+    (GRID_IN_THREADS, 3),
+];
 /// Nothing, cache policy, waiting policy and link scheduling: hints that change no result.
 const HINT_ATTRIBUTES: [u32; 4] = [0, 1, 3, 16];
 /// Events that fire before the kernel ends. Replay records them after it, which orders no less.
 const EVENT_ATTRIBUTES: [u32; 2] = [7, 12];
 
-pub const UNDESCRIBED: Unsupported<'static> = Unsupported {
-    name: b"a kernel that the driver cannot describe (CUDA 12.4 or later is needed)",
-};
+pub const UNDESCRIBED: Unsupported<'static> =
+    Unsupported { name: b"a kernel that the driver cannot describe (CUDA needs 12.4 or later)" };
 
 #[derive(Clone, Copy)]
 pub struct Shape {

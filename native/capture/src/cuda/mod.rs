@@ -12,7 +12,7 @@ mod exposure;
 mod exposures;
 pub mod graph_work;
 pub mod graphs;
-mod image;
+pub mod image;
 pub mod in_flight;
 pub mod launches;
 pub mod mapping;

@@ -1,7 +1,7 @@
 //! Gives each node of a graph its own time on each run.
 
 use super::events::twin::Twin;
-use super::{CUPTI, EVENTS, OFF, cupti, events};
+use super::{CUPTI, EVENTS, OFF, ROCPROFILER, cupti, events, rocprofiler};
 use crate::call::{Call, returned};
 use crate::collectives::{GraphTaps, describe_copy_node};
 use crate::cuda::abi::*;
@@ -57,7 +57,7 @@ pub unsafe fn instantiate(
 ) -> Status {
     let mut indexes = FxHashMap::default();
     let method = super::method(call);
-    if method == OFF || number(graph, &mut 0, &mut indexes).is_none() {
+    if matches!(method, OFF | ROCPROFILER) || number(graph, &mut 0, &mut indexes).is_none() {
         return forward();
     }
     let (status, cupti_ids) = match method {
@@ -125,6 +125,7 @@ pub fn launch(
 ) -> Status {
     match super::method_for(call, stream) {
         CUPTI => return cupti::time(call, || launch(executable)),
+        ROCPROFILER => return rocprofiler::time(call, || launch(executable), true),
         EVENTS => {}
         _ => return launch(executable),
     }

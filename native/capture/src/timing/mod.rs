@@ -1,18 +1,20 @@
-//! Times of work on the device. CUPTI gives them where it is present and nobody else wants it, and
-//! pairs of events do otherwise. Either way the work gets a ticket when it is queued, and its time
-//! is a later event that names the ticket.
+//! Times of work on the device. CUPTI or rocprofiler-sdk gives them where it can, and pairs of
+//! events do otherwise. Either way the work gets a ticket when it is queued, and its time is a
+//! later event that names the ticket.
 
 pub mod claims;
 pub mod collector;
 mod cupti;
 mod events;
 pub mod graphs;
+pub mod rocprofiler;
 pub mod settings;
 
 use crate::call::Call;
 use crate::cuda::abi::{Handle, SUCCESS, Status};
 use crate::cuda::{capturing, driver, streams};
-use crate::session::lock;
+use crate::generated::operations::ClockSample;
+use crate::session::{lock, now};
 use crate::window;
 use collector::{PATIENCE, Source};
 use settings::Wanted;
@@ -34,6 +36,7 @@ const UNCHOSEN: u8 = 0;
 const CUPTI: u8 = 1;
 const EVENTS: u8 = 2;
 const OFF: u8 = 3;
+const ROCPROFILER: u8 = 4;
 
 /// Chosen at the first work, by when a framework has loaded its own CUPTI.
 #[inline]
@@ -60,19 +63,38 @@ fn choose(call: Call) -> u8 {
         _ if call.session.is_idle_fork() => OFF,
         Wanted::Nothing => OFF,
         Wanted::Events => EVENTS,
-        Wanted::Best => match cupti::start(call) {
-            Ok(()) => CUPTI,
-            Err(reason) => {
-                announce_fallback(call, reason);
-                EVENTS
-            }
-        },
+        Wanted::Best => start_profiler(call).unwrap_or_else(|reason| {
+            announce_fallback(call, reason);
+            EVENTS
+        }),
     };
     state.method.store(method, Ordering::Release);
     if method != OFF {
         collector::add(call, Source { collect, finish });
     }
     method
+}
+
+/// Fails with the reason, for the user.
+fn start_profiler(call: Call) -> Result<u8, &'static str> {
+    if crate::hip::vendor::is_hip() {
+        rocprofiler::start(call).map(|()| ROCPROFILER)
+    } else {
+        cupti::start(call).map(|()| CUPTI)
+    }
+}
+
+/// Ties a profiler's clock, which `read` reads, to the host's.
+fn write_clock_sample(call: Call, clock: u32, method: &[u8], read: impl Fn(&mut u64) -> bool) {
+    let sample = |_| {
+        let (before, mut device) = (now(), 0);
+        let is_read = read(&mut device);
+        let error = (now() - before) / 2;
+        is_read.then_some(ClockSample { clock, device, host: before + error, error, method })
+    };
+    if let Some(best) = (0..3).filter_map(sample).min_by_key(|it| it.error) {
+        call.emit_without_context(&best);
+    }
 }
 
 fn announce_fallback(call: Call, reason: &str) {
@@ -88,6 +110,7 @@ fn method_for(call: Call, stream: Handle) -> u8 {
         method(call)
     } else {
         cupti::pause(call);
+        rocprofiler::pause();
         OFF
     }
 }
@@ -105,6 +128,7 @@ pub fn meet_kernel(call: Call, kernel: Handle) {
 pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
     match method_for(call, stream) {
         CUPTI => cupti::time(call, forward),
+        ROCPROFILER => rocprofiler::time(call, forward, false),
         EVENTS => events::time(call, forward, streams::explicit(call, stream)),
         _ => forward(),
     }
@@ -118,7 +142,7 @@ fn collect(call: Call) -> bool {
     const RELAXED: u32 = 2;
     let mut mode = RELAXED;
     let is_relaxed = driver::exchange_capture_mode(&mut mode) == SUCCESS;
-    let is_done = cupti::collect(call) & events::collect(call);
+    let is_done = cupti::collect(call) & rocprofiler::collect(call) & events::collect(call);
     if is_relaxed {
         driver::exchange_capture_mode(&mut mode);
     }
@@ -132,7 +156,7 @@ pub fn flush(call: Call) {
 
 /// Makes a call that may end a context, and its events with it.
 pub fn end_context(call: Call, forward: impl FnOnce() -> Status) -> Status {
-    if !matches!(chosen(call), CUPTI | EVENTS) {
+    if !matches!(chosen(call), CUPTI | ROCPROFILER | EVENTS) {
         return forward();
     }
     collector::drain(call, PATIENCE);

@@ -4,9 +4,9 @@ use super::library::{Library, OK};
 use super::records::Activity;
 use crate::call::Call;
 use crate::cuda::abi::Handle;
-use crate::generated::operations::{ClockSample, DeviceTime, TimesDropped};
-use crate::session::{lock, now};
-use crate::timing::{collector, settings};
+use crate::generated::operations::{DeviceTime, TimesDropped};
+use crate::session::lock;
+use crate::timing::{collector, settings, write_clock_sample};
 use std::sync::atomic::Ordering;
 
 /// About 1,200 kernels.
@@ -53,7 +53,8 @@ unsafe fn write_times(call: Call, library: &Library, buffer: *mut u8, used: usiz
     if used == 0 {
         return;
     }
-    write_clock_sample(call, library);
+    // CUPTI's times are on the wall clock, which drifts and may be stepped.
+    write_clock_sample(call, CLOCK, b"CUPTI", |out| (library.timestamp)(out) == OK);
     let mut record = std::ptr::null();
     while unsafe { (library.next_record)(buffer, used, &mut record) } == OK {
         let Some(activity) = unsafe { Activity::read(record) }.filter(Activity::is_complete) else {
@@ -71,26 +72,6 @@ unsafe fn write_times(call: Call, library: &Library, buffer: *mut u8, used: usiz
             kind: activity.kind,
             name: if is_node && index.is_none() { activity.name() } else { b"" },
         });
-    }
-}
-
-/// CUPTI's times are on the wall clock, which drifts and may be stepped.
-fn write_clock_sample(call: Call, library: &Library) {
-    let sample = |_| {
-        let (before, mut device) = (now(), 0);
-        let outcome = (library.timestamp)(&mut device);
-        let error = (now() - before) / 2;
-        let host = before + error;
-        (outcome == OK).then_some(ClockSample {
-            clock: CLOCK,
-            device,
-            host,
-            error,
-            method: b"CUPTI",
-        })
-    };
-    if let Some(best) = (0..3).filter_map(sample).min_by_key(|it| it.error) {
-        call.emit_without_context(&best);
     }
 }
 
