@@ -14,6 +14,18 @@ const SCAN_STEP_BYTES = 16 << 20;
 const DELAY_BYTES = 64 << 20;
 const WATCH_BYTES = 1 << 20;
 const VECTOR_BYTES = 16;
+const POINTER_BYTES = 8;
+/** How far apart the driver puts small variables. */
+const VARIABLE_PITCH = 256;
+
+/** Ranges that cover a module's variables, of which libraries have hundreds of tiny ones. */
+interface Variables {
+  aligned: Range[];
+  /** Those that could hold a pointer. */
+  wide: Range[];
+  /** With the padding between them, which makes a few ranges of many. */
+  padded: Range[];
+}
 
 /** A copy of some memory, elsewhere, with the same layout. */
 export interface Mirror {
@@ -26,7 +38,7 @@ export interface Mirror {
 export interface Watch {
   /** For pointers. */
   scans: Answer[];
-  /** Compares it with how it was, in the next batch. Call it before the next `watch`. */
+  /** Compares it with how it was, in the next batch. Call it before the next `watchVariables`. */
   changes(): Answer[];
 }
 
@@ -44,7 +56,7 @@ export class Workbench {
   #delay: number | undefined;
   /** Taken in turns, since a batch may hold one watch's comparisons and the next one's copies. */
   #watchAreas: number[] | undefined;
-  readonly #variableSpans = new WeakMap<Range[], Range[]>();
+  readonly #variableSpans = new WeakMap<Range[], Variables>();
 
   constructor(private readonly replayer: Replayer, private readonly lane: Lane) {
     const { device, streams, addresses } = replayer;
@@ -69,21 +81,23 @@ export class Workbench {
     return this.replayer.backing.hasAliases;
   }
 
-  /** Queues a copy of aligned ranges. Undefined if they are too large. */
-  watch(ranges: Range[]): Watch | undefined {
-    if (ranges.reduce((sum, range) => sum + range.bytes, 0) > WATCH_BYTES) return undefined;
+  /** Queues a copy of the variables of a run's module. Undefined if they are too large. */
+  watchVariables(run: KernelRun): Watch | undefined {
+    const { wide, padded } = this.#variables(run);
+    if (padded.reduce((sum, range) => sum + range.bytes, 0) > WATCH_BYTES) return undefined;
     if (!this.#watchAreas) {
       const address = this.slots.claim(2 * WATCH_BYTES);
       this.slots.map(address, roundUp(2 * WATCH_BYTES, this.pageBytes));
       this.#watchAreas = [address, address + WATCH_BYTES];
     }
     const [area] = this.#watchAreas.reverse();
-    const each = (job: (range: Range, copy: number) => Answer): Answer[] => {
+    const each = <T>(job: (range: Range, copy: number) => T): T[] => {
       let end = area;
-      return ranges.map((range) => job(range, (end += range.bytes) - range.bytes));
+      return padded.map((range) => job(range, (end += range.bytes) - range.bytes));
     };
+    each(({ address, bytes }, copy) => this.jobs.copy(address, copy, bytes));
     return {
-      scans: each(({ address, bytes }, copy) => this.jobs.scan(address, bytes, copy)),
+      scans: wide.map(({ address, bytes }) => this.jobs.scan(address, bytes)),
       changes: () => each(({ address, bytes }, copy) => this.jobs.compare(address, copy, bytes)),
     };
   }
@@ -153,12 +167,9 @@ export class Workbench {
     return [...this.replayer.modules.writable(run.kernel.module!, run.context), ...run.globals];
   }
 
-  /** Aligned ranges that hold its module's variables, of which libraries have dozens of tiny ones. */
+  /** Aligned ranges that hold its module's variables. */
   variablesOf(run: KernelRun): Range[] {
-    const variables = this.replayer.modules.writable(run.kernel.module!, run.context);
-    let spans = this.#variableSpans.get(variables);
-    if (!spans) this.#variableSpans.set(variables, spans = merged(variables, VECTOR_BYTES));
-    return spans;
+    return this.#variables(run).aligned;
   }
 
   /**
@@ -222,6 +233,18 @@ export class Workbench {
     }
     for (const { address, bytes } of ranges) this.jobs.copy(address, address + shift, bytes);
     return { shift, release };
+  }
+
+  #variables(run: KernelRun): Variables {
+    const all = this.replayer.modules.writable(run.kernel.module!, run.context);
+    if (!this.#variableSpans.has(all)) {
+      this.#variableSpans.set(all, {
+        aligned: merged(all, VECTOR_BYTES),
+        wide: merged(all.filter(({ bytes }) => bytes >= POINTER_BYTES), VECTOR_BYTES),
+        padded: merged(all, VARIABLE_PITCH),
+      });
+    }
+    return this.#variableSpans.get(all)!;
   }
 
   /** The words in a range that are small enough to be addresses. */

@@ -96,7 +96,7 @@ export class Pipeline {
   /** Call it before any work that does not go through `queue`. By default it may write anywhere. */
   expectWrites(range?: Range): void {
     for (const bench of this.#benches) bench.jobs.submit();
-    if (range) this.#residents.forget(range);
+    if (range) this.#residents.spoil(range);
     else this.#residents.forgetAll();
   }
 
@@ -121,11 +121,11 @@ export class Pipeline {
       (audits.passed < AUDITS_TO_TRUST || ++audits.runs % RUNS_BETWEEN_AUDITS === 0);
 
     let shadow: Shadow;
-    let watch: ReturnType<Workbench["watch"]>;
+    let watch: ReturnType<Workbench["watchVariables"]>;
     try {
       // Results that are compared must come from equal inputs, beyond doubt.
       const placements = this.#place(bench, plan, !isAudited && !needsBoth);
-      watch = lessons.writesVariables ? undefined : bench.watch(plan.variables);
+      watch = lessons.writesVariables ? undefined : bench.watchVariables(run);
       const kept = watch ? plan.kept : [...plan.variables, ...plan.kept];
       shadow = new Shadow(bench, run, plan, this.sides, kept, placements);
       for (const layout of shadow.layouts) shadow.launch(layout);
@@ -155,8 +155,8 @@ export class Pipeline {
     this.#residents.makeRoom(plan);
     for (const { range } of mayReuse ? [] : plan.units) this.#residents.forget(range);
     return plan.units.map((unit) => {
-      const slot = canReside(unit, plan) && this.#residents.slotOf(bench, unit.range);
-      return slot ? placeIn(slot, plan, unit, true) : place(bench, plan, unit);
+      const found = canReside(unit, plan) && this.#residents.find(bench, unit.range);
+      return found ? placeIn(found.slot, plan, unit, found.stale) : place(bench, plan, unit);
     });
   }
 

@@ -157,8 +157,8 @@ function roomFor({ bytes }: Range, alignment: number): number {
 export interface Placement {
   unit: Unit;
   slot: Slot;
-  /** Whether the copies are there already. */
-  isCurrent: boolean;
+  /** The part of the unit's range that the copies lack. */
+  missing: Range | undefined;
   at: Record<Side, number>;
   /** What alignment leaves between each copy and the unmapped memory. */
   slack: Record<Side, number>;
@@ -166,16 +166,16 @@ export interface Placement {
 
 export function place(bench: Workbench, plan: GuardPlan, unit: Unit): Placement {
   const slot = bench.slots.take(roomFor(unit.range, plan.alignment), plan.budgetBytes);
-  return placeIn(slot, plan, unit, false);
+  return placeIn(slot, plan, unit, unit.range);
 }
 
-export function placeIn(slot: Slot, plan: GuardPlan, unit: Unit, isCurrent: boolean): Placement {
+export function placeIn(slot: Slot, plan: GuardPlan, unit: Unit, missing?: Range): Placement {
   const before = slackAt("before", unit, plan);
   const after = slackAt("after", unit, plan);
   return {
     unit,
     slot,
-    isCurrent,
+    missing,
     at: { before: slot.address + before, after: endOf(slot) - after - unit.range.bytes },
     slack: { before, after },
   };

@@ -1,10 +1,12 @@
 /**
  * Copies that stay in their slots. A shadow run does to its copies what the real launch does to the
  * blocks, so the next launch can often use them as they are. A copy is resident only while it is
- * believed equal to its range: anything else that could write there ends that.
+ * believed equal to its range, but for a stale part that a transfer has written. Anything else that
+ * could write there ends that.
  */
+import { endOf } from "../../model/mod.ts";
 import { type Range, RangeMap } from "../../regions/mod.ts";
-import type { Slot, Workbench } from "../../replay/mod.ts";
+import { roundDown, roundUp, type Slot, type Workbench } from "../../replay/mod.ts";
 import {
   FULL_ALIGNMENT,
   type GuardPlan,
@@ -23,6 +25,8 @@ interface Resident extends Range {
   readonly slot: Slot;
   /** The number of the call of `keep` that last saw it. */
   keptAt: number;
+  /** What must be copied again. */
+  stale: Range | undefined;
 }
 
 /** Whether every kernel's copy of this unit has the same place in a slot, with no slack. */
@@ -39,13 +43,13 @@ export class Residents {
   #slotBytes = 0;
   #keeps = 0;
 
-  /** The slot whose copies hold what the range does. */
-  slotOf(bench: Workbench, { address, bytes }: Range): Slot | undefined {
+  /** The slot whose copies hold what the range does, outside `stale`. */
+  find(bench: Workbench, { address, bytes }: Range): Pick<Resident, "slot" | "stale"> | undefined {
     const resident = this.#byRange.get(address);
-    return resident?.bytes === bytes && resident.bench === bench ? resident.slot : undefined;
+    return resident?.bytes === bytes && resident.bench === bench ? resident : undefined;
   }
 
-  /** Call it before `slotOf`. Leaves half of the budget, or what the plan needs, to the launch. */
+  /** Call it before `find`. Leaves half of the budget, or what the plan needs, to the launch. */
   makeRoom({ budgetBytes, slotBytes }: GuardPlan): void {
     const room = Math.min(budgetBytes / 2, budgetBytes - slotBytes);
     while (this.#slotBytes > room || this.#byUse.size > MAX_RESIDENTS) {
@@ -66,6 +70,7 @@ export class Residents {
       const own = this.#byRange.get(address);
       if (own?.slot === slot) {
         own.keptAt = keptAt;
+        own.stale = undefined;
         this.#byUse.delete(own);
         this.#byUse.add(own);
         continue;
@@ -80,13 +85,24 @@ export class Residents {
         continue;
       }
       for (const other of others) this.#evict(other);
-      const resident = { address, bytes, bench, slot, keptAt };
+      const resident = { address, bytes, bench, slot, keptAt, stale: undefined };
       bench.slots.retain(slot);
       this.#byRange.add(resident);
       this.#byUse.add(resident);
       this.#slotBytes += slot.bytes;
     }
     for (const range of lost) this.forget(range);
+  }
+
+  /** For a transfer, which often writes a small part of a block. */
+  spoil(written: Range): void {
+    for (const resident of this.#byRange.overlapping(written.address, written.bytes)) {
+      const { stale = written } = resident;
+      const start = roundDown(Math.min(stale.address, written.address), FULL_ALIGNMENT);
+      const end = roundUp(Math.max(endOf(stale), endOf(written)), FULL_ALIGNMENT);
+      const address = Math.max(start, resident.address);
+      resident.stale = { address, bytes: Math.min(end, endOf(resident)) - address };
+    }
   }
 
   forget({ address, bytes }: Range): void {

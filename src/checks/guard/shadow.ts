@@ -63,10 +63,11 @@ export class Shadow {
     this.#firstResults = this.hasSlack ? kept.map((range) => bench.scratch.take(range)) : [];
     this.scans = [...this.#trial.scans];
     for (const placement of placements) {
-      if (placement.isCurrent) continue;
-      const { range } = placement.unit;
-      const [first, second] = this.layouts.map((layout) => placement.at[layout]);
-      this.scans.push(bench.jobs.scan(range.address, range.bytes, first, second));
+      const { unit, at, missing } = placement;
+      if (!missing) continue;
+      const offset = missing.address - unit.range.address;
+      const [first, second] = this.layouts.map((layout) => at[layout] + offset);
+      this.scans.push(bench.jobs.scan(missing.address, missing.bytes, first, second));
       if (!this.hasSlack) continue;
       this.#forEachCanary(
         placement,
