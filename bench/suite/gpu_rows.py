@@ -17,7 +17,7 @@ SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
 # The shorter must outlast the search for nondeterminism that runs beside a replay's start, or steps
 # would seem cheaper.
 REPLAYED_STEPS = (200, 400)
-GUARDED_STEPS = 140
+GUARDED_STEPS = REPLAYED_STEPS[0]
 # Each takes half a second or more, and the first is not counted.
 SANITIZED_STEPS = 3
 PROFILED_STEPS = 10

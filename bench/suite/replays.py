@@ -43,7 +43,7 @@ def plain_seconds(setting: Setting, program: str, lengths: tuple[int, int]) -> f
 
 
 def seconds_for_guarded_launches(setting: Setting, trace: Path, flags: Sequence[str]) -> float:
-    """For all of them, at the rate from the middle of the trace to the command's end.
+    """For all of them, at the rate from a third of the trace to the command's end.
 
     Two recordings differ in their stale pointers, and so in how often the guard starts over in the
     first steps. Their difference would show that more than anything else.
@@ -58,6 +58,6 @@ def seconds_for_guarded_launches(setting: Setting, trace: Path, flags: Sequence[
         raise Failure(command, f"some launches were not guarded: {launches}")
     for at, line in lines:
         found = PROGRESS.search(line)
-        if found and (done := int(found[1].replace(",", ""))) >= total / 2:
+        if found and (done := int(found[1].replace(",", ""))) >= total / 3:
             return (end - at) * total / (total - done)
     raise Failure(command, "the replay was too short to time")
