@@ -111,7 +111,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="the checks to run (default: all)")
     parser.add_argument("--seconds", type=float, default=60, help="how long the killed job runs")
     parser.add_argument("--jobs", type=int, default=8)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     checks = {
         "killed_job": partial(killed_job, options.seconds),
         **{it.__name__: it for it in (compiled, training_steps, generate, last_twenty_steps)},

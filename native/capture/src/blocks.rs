@@ -5,7 +5,9 @@ use crate::call::Call;
 use crate::collectives;
 use crate::cuda::addresses::Span;
 use crate::cuda::capturing;
+use crate::encoding::Operation;
 use crate::generated::operations::{AllocateBlock, FreeBlock};
+use crate::session::Session;
 use crate::spin::SpinLock;
 use crate::window;
 use rustc_hash::FxHashMap;
@@ -13,18 +15,24 @@ use rustc_hash::FxHashMap;
 /// A pool that grows is making blocks that will last, such as weights. This many reports after each
 /// growth are written at once, and so have their stacks.
 const PROMPT_REPORTS: u32 = 256;
+/// Reports wait for this many others, since the table is then quick to change and slow one by one.
+const BATCH_REPORTS: usize = 256;
 
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Blocks(SpinLock<Table>);
 
 #[derive(Default)]
+#[repr(C)]
 struct Table {
+    has_deferred: bool,
+    prompt: u32,
+    /// Those that `live` does not show yet. A block of no bytes is a free.
+    reports: Vec<(u64, Block)>,
     /// By address.
     live: FxHashMap<u64, Block>,
     /// Blocks that the recorder takes to be live, and that are not.
     unwritten_frees: Vec<u64>,
-    has_deferred: bool,
-    prompt: u32,
 }
 
 struct Block {
@@ -33,32 +41,63 @@ struct Block {
     is_written: bool,
 }
 
-#[inline]
+#[inline(always)]
 pub fn allocated(call: Call, block: AllocateBlock) {
-    let AllocateBlock { address, bytes, exact } = block;
-    let is_written = call.session.blocks.0.with(|table| {
-        let is_written = table.is_prompt(call);
-        table.live.insert(address, Block { bytes, exact, is_written });
-        is_written
-    });
-    if is_written {
-        call.located().emit_without_context(&block);
+    if report(call, block.address, block.bytes, block.exact) {
+        write(call, &block);
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn freed(call: Call, address: u64) {
-    let (is_prompt, block) = call.session.blocks.0.with(|table| {
-        let (is_prompt, block) = (table.is_prompt(call), table.live.remove(&address));
-        if !is_prompt && block.as_ref().is_some_and(|block| block.is_written) {
-            table.unwritten_frees.push(address);
-        }
-        (is_prompt, block)
-    });
-    if is_prompt {
-        call.located().emit_without_context(&FreeBlock { address });
+    if call.session.cuda.addresses.any_shared() {
+        forget_contents(call, address);
     }
-    if let Some(Block { bytes, .. }) = block {
+    if report(call, address, 0, 0) {
+        write(call, &FreeBlock { address });
+    }
+}
+
+/// The short way to report a block, or with no `bytes` its end. It mostly works outside a window.
+#[inline(always)]
+pub fn try_defer(address: u64, bytes: u64, exact: u8) -> bool {
+    let is_plain = |it: &&Session| !it.window.is_open() && !it.cuda.addresses.any_shared();
+    let Some(session) = Session::started().filter(is_plain) else { return false };
+    session.blocks.0.with(|table| {
+        // Whatever makes reports prompt again first writes those that were deferred.
+        let has_room = table.has_deferred && table.reports.len() < BATCH_REPORTS;
+        if has_room {
+            table.reports.push((address, Block { bytes, exact, is_written: false }));
+        }
+        has_room
+    })
+}
+
+/// Returns whether it is to be written now.
+#[inline(always)]
+fn report(call: Call, address: u64, bytes: u64, exact: u8) -> bool {
+    call.session.blocks.0.with(|table| {
+        let is_written = table.is_prompt(call);
+        if table.reports.len() == BATCH_REPORTS {
+            table.apply_reports();
+        }
+        table.reports.push((address, Block { bytes, exact, is_written }));
+        is_written
+    })
+}
+
+#[inline(never)]
+fn write(call: Call, operation: &dyn Operation) {
+    call.located().emit_without_context(operation);
+}
+
+#[cold]
+fn forget_contents(call: Call, address: u64) {
+    let bytes = call.session.blocks.0.with(|table| {
+        table.apply_reports();
+        table.live.get(&address).map(|block| block.bytes)
+    });
+    if let Some(bytes) = bytes {
         collectives::forget(call, Span { start: address, bytes });
     }
 }
@@ -88,6 +127,7 @@ pub enum Owner {
 
 pub fn owner_of(call: Call, address: u64, allocation: Span) -> Owner {
     call.session.blocks.0.with(|table| {
+        table.apply_reports();
         if let Some(block) = table.live.get(&address) {
             return Owner::Block(Span { start: address, bytes: block.bytes });
         }
@@ -105,10 +145,12 @@ pub fn owner_of(call: Call, address: u64, allocation: Span) -> Owner {
 
 impl Table {
     /// Whether the next report is to be written at once. If so, all earlier ones have been.
-    #[inline]
+    #[inline(always)]
     fn is_prompt(&mut self, call: Call) -> bool {
         if window::is_open(call) || capturing::any(call) {
-            self.write_deferred(call);
+            if self.has_deferred {
+                self.write_deferred(call);
+            }
         } else if self.prompt > 0 {
             self.prompt -= 1;
         } else {
@@ -117,11 +159,27 @@ impl Table {
         !self.has_deferred
     }
 
-    #[inline]
+    #[cold]
+    fn apply_reports(&mut self) {
+        for (address, block) in self.reports.drain(..) {
+            if block.bytes > 0 {
+                self.live.insert(address, block);
+            } else if self
+                .live
+                .remove(&address)
+                .is_some_and(|it| it.is_written && !block.is_written)
+            {
+                self.unwritten_frees.push(address);
+            }
+        }
+    }
+
+    #[cold]
     fn write_deferred(&mut self, call: Call) {
         if !std::mem::take(&mut self.has_deferred) {
             return;
         }
+        self.apply_reports();
         let call = call.aside();
         for address in self.unwritten_frees.drain(..) {
             call.emit_without_context(&FreeBlock { address });

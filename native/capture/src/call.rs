@@ -7,27 +7,23 @@ use crate::cuda::contexts;
 use crate::encoding::Operation;
 use crate::generated::operations::{Frame, Note};
 use crate::session::{Session, now, warn};
+use crate::this_thread::this_thread;
 use crate::timing::settings::{self, Wanted};
 use crate::window::{self, Effect};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-thread_local! {
-    /// Calls that the driver or a profiler makes inside a call belong to that call.
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
-    static THREAD: Cell<u32> = const { Cell::new(0) };
-}
-
+#[inline]
 pub fn thread_id() -> u32 {
-    if THREAD.get() == 0 {
+    if this_thread().id.get() == 0 {
         // SAFETY: `gettid` takes nothing and cannot fail.
-        THREAD.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        this_thread().id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
     }
-    THREAD.get()
+    this_thread().id.get()
 }
 
 pub fn forget_thread() {
-    THREAD.set(0);
+    this_thread().id.set(0);
     window::forget_thread();
 }
 
@@ -48,42 +44,44 @@ impl Call {
         effect: Effect,
         per_thread: bool,
         outcome: &Cell<Option<Status>>,
-        forward: impl FnOnce() -> Status,
+        forward: impl Fn() -> Status,
         handler: impl FnOnce(Call) -> Status,
     ) -> Status {
-        if INSIDE.replace(true) {
+        if this_thread().is_in_call.replace(true) {
             return forward();
         }
         let handled = Call::observe(id, |mut call| {
-            let _steady = window::admit(call, effect)?;
+            let (_steady, is_wanted) = window::admit(call, effect);
+            if !is_wanted {
+                return forward();
+            }
             call.per_thread = per_thread;
             if window::is_open(call) {
                 call.stamp.started = now();
             }
-            Some(handler(call))
+            handler(call)
         });
-        INSIDE.set(false);
-        handled.flatten().or(outcome.get()).unwrap_or_else(forward)
+        this_thread().is_in_call.set(false);
+        handled.or(outcome.get()).unwrap_or_else(forward)
     }
 
     /// Runs gtrace's own work, so that what other tools do because of it is not recorded.
     pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
-        let was_inside = INSIDE.replace(true);
+        let was_inside = this_thread().is_in_call.replace(true);
         let result = work();
-        INSIDE.set(was_inside);
+        this_thread().is_in_call.set(was_inside);
         result
     }
 
     /// Runs `handler` if the process is being recorded. No panic gets past it.
-    #[inline]
+    #[inline(always)]
     pub fn observe<T>(id: u16, handler: impl FnOnce(Call) -> T) -> Option<T> {
         let session = Session::current()?;
         let stamp = Stamp { call: id, thread: thread_id(), ..Stamp::default() };
         let call = Call { session, per_thread: false, stamp };
         let result = catch_unwind(AssertUnwindSafe(|| handler(call)));
         if result.is_err() {
-            warn("capture failed; the program goes on unrecorded");
-            session.channel().inspect(|channel| channel.abandon());
+            give_up(session);
         }
         result.ok()
     }
@@ -198,6 +196,12 @@ impl Call {
     fn is_ignored(self) -> bool {
         self.stamp.status != SUCCESS && self.session.is_idle_fork()
     }
+}
+
+#[cold]
+fn give_up(session: &Session) {
+    warn("capture failed; the program goes on unrecorded");
+    session.channel().inspect(|channel| channel.abandon());
 }
 
 /// What a call stored through `out`, or 0 if it failed.

@@ -22,6 +22,7 @@ mod pytorch;
 mod session;
 mod spin;
 mod symbols;
+mod this_thread;
 mod timing;
 mod unsupported;
 mod window;

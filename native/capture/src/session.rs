@@ -37,16 +37,20 @@ pub struct Session {
 
 impl Session {
     /// None if the process is not being recorded.
+    #[inline(always)]
     pub fn current() -> Option<&'static Session> {
-        // SAFETY: sessions are leaked, so a stored pointer stays valid.
-        let session = match unsafe { CURRENT.0.load(Ordering::Acquire).as_ref() } {
-            Some(session) => session,
-            None => Session::start()?,
-        };
+        let session = Session::started().or_else(Session::start)?;
         match session.channel.get() {
             None => Some(session),
             Some(channel) => channel.as_ref().is_some_and(Channel::is_open).then_some(session),
         }
+    }
+
+    /// The session, even if its recording has ended. None if there has been no call yet.
+    #[inline(always)]
+    pub fn started() -> Option<&'static Session> {
+        // SAFETY: sessions are leaked, so a stored pointer stays valid.
+        unsafe { CURRENT.0.load(Ordering::Acquire).as_ref() }
     }
 
     #[cold]
@@ -64,6 +68,7 @@ impl Session {
         self.channel.get_or_init(connect).as_ref()
     }
 
+    #[inline(always)]
     pub fn open_channel(&self) -> Option<&Channel> {
         self.channel.get()?.as_ref()
     }

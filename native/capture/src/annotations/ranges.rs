@@ -5,8 +5,9 @@ use super::shared;
 use crate::call::Call;
 use crate::encoding::Operation;
 use crate::generated::operations::{EndRange, PopRange, PushRange, StartRange};
+use crate::this_thread::this_thread;
 use crate::window;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 const PUSH_CALL: u16 = 910;
@@ -27,8 +28,6 @@ struct Pushed {
 
 thread_local! {
     static STACK: RefCell<Vec<Pushed>> = const { RefCell::new(Vec::new()) };
-    /// Whether the stack has changed while there was no recording to write to.
-    static UNWRITTEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Returns the new range's level.
@@ -92,29 +91,29 @@ fn write_after_earlier(call: Call, operation: &dyn Operation) {
 
 #[inline]
 pub fn catch_up(call: Call) {
-    if UNWRITTEN.get() {
+    if this_thread().has_unwritten_ranges.get() {
         write_stack(call);
     }
 }
 
 #[cold]
 fn write_stack(call: Call) {
-    UNWRITTEN.set(false);
+    this_thread().has_unwritten_ranges.set(false);
     with_stack(|stack| write_pushes(call, stack));
 }
 
 pub fn after_fork() {
-    UNWRITTEN.set(true);
+    this_thread().has_unwritten_ranges.set(true);
 }
 
 /// `stack` is as it was before the change.
 fn record_change(id: u16, stack: &[Pushed], write: impl FnOnce(Call)) {
     Call::observe(id, |call| {
         if call.session.open_channel().is_none() {
-            return UNWRITTEN.set(true);
+            return this_thread().has_unwritten_ranges.set(true);
         }
         shared::catch_up(call);
-        if UNWRITTEN.replace(false) {
+        if this_thread().has_unwritten_ranges.replace(false) {
             write_pushes(call, stack);
         }
         write(call.on_fine_clock());

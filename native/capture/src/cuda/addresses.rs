@@ -205,7 +205,7 @@ impl Addresses {
     /// small integers make pages that differ only there.
     #[inline(always)]
     fn slot(&self, page: u64) -> &AtomicU32 {
-        &self.quiet_pages[(page ^ page >> CACHE_BITS) as usize % CACHE_SLOTS]
+        &self.quiet_pages[(page + (page >> CACHE_BITS) * 0x2D5) as usize % CACHE_SLOTS]
     }
 
     pub fn place(&self, call: Call, address: u64) -> Place {

@@ -41,7 +41,41 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Code(Mutex<Table>);
+pub struct Code(Mutex<Table>, Described);
+
+const DESCRIBED_BITS: u32 = 10;
+
+/// Some of the handles whose kernels the trace has, for a look without the lock.
+struct Described([AtomicU64; 1 << DESCRIBED_BITS]);
+
+impl Default for Described {
+    fn default() -> Described {
+        Described([const { AtomicU64::new(0) }; _])
+    }
+}
+
+/// A handle with the generation in its unused top bits, and the slot for it.
+#[inline(always)]
+fn described(call: Call, handle: Handle) -> (u64, &'static AtomicU64) {
+    let slot = handle.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - DESCRIBED_BITS);
+    let key = handle ^ GENERATION.load(Ordering::Acquire) << 47;
+    (key, &call.session.cuda.code.1.0[slot as usize])
+}
+
+/// False may be wrong.
+#[inline(always)]
+pub fn is_described(call: Call, handle: Handle) -> bool {
+    let (key, slot) = described(call, handle);
+    slot.load(Ordering::Relaxed) == key
+}
+
+/// A snapshot must know which modules have run, since kernels change their variables.
+pub fn describe_for_snapshot(call: Call, handle: Handle) {
+    let (key, slot) = described(call, handle);
+    if kernel(call, handle).is_some() {
+        slot.store(key, Ordering::Relaxed);
+    }
+}
 
 /// Rises whenever a handle may have come to mean another kernel.
 static GENERATION: AtomicU64 = AtomicU64::new(0);

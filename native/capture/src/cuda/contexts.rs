@@ -7,8 +7,8 @@ use crate::generated::operations::{CreateContext, DestroyContext, Device};
 use crate::hip::vendor;
 use crate::pytorch;
 use crate::session::lock;
+use crate::this_thread::this_thread;
 use rustc_hash::FxHashMap;
-use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -28,10 +28,6 @@ struct Table {
 /// Rises when a context ends, since its handle may come back.
 static GENERATION: AtomicU64 = AtomicU64::new(1);
 
-thread_local! {
-    static LAST: Cell<(Handle, u64, u16)> = const { Cell::new((0, 0, 0)) };
-}
-
 /// The number of the thread's current context, or 0.
 pub fn current(call: Call) -> u16 {
     let mut handle = 0;
@@ -39,11 +35,11 @@ pub fn current(call: Call) -> u16 {
         return 0;
     }
     let generation = GENERATION.load(Ordering::Acquire);
-    match LAST.get() {
+    match this_thread().last_context.get() {
         (last, seen, id) if last == handle && seen == generation => id,
         _ => {
             let id = number(call, handle);
-            LAST.set((handle, if id == 0 { 0 } else { generation }, id));
+            this_thread().last_context.set((handle, if id == 0 { 0 } else { generation }, id));
             id
         }
     }

@@ -1,7 +1,7 @@
 //! Kernel launches.
 
 use super::abi::*;
-use super::code::{Kernel, RecentKernels};
+use super::code::{self, Kernel, RecentKernels};
 use super::{capturing, in_flight, streams};
 use crate::call::Call;
 use crate::collectives::{self, Substitution};
@@ -145,7 +145,21 @@ unsafe fn packed_buffer<'a>(mut extra: Pointers) -> &'a [u8] {
     }
 }
 
+#[inline(always)]
 pub unsafe fn launch(
+    call: Call,
+    forward: impl FnOnce() -> Status,
+    handle: Handle,
+    request: &Request,
+) -> Status {
+    if !window::is_open(call) && !capturing::any(call) && code::is_described(call, request.kernel) {
+        return forward();
+    }
+    unsafe { record_launch(call, forward, handle, request) }
+}
+
+#[inline(never)]
+unsafe fn record_launch(
     call: Call,
     forward: impl FnOnce() -> Status,
     handle: Handle,
@@ -154,13 +168,11 @@ pub unsafe fn launch(
     if collectives::is_library_work(call) {
         return substitute(call, forward, handle, request, Substitution::Library);
     }
-    let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     if !window::is_open(call) && !capturing::is_active(call, handle) {
-        // A snapshot must know which modules have run, since kernels change their variables.
-        packed.recent.find(call, request.kernel);
-        let _ = SPARE.try_with(|spare| spare.set(Some(packed)));
+        code::describe_for_snapshot(call, request.kernel);
         return forward();
     }
+    let mut packed = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let described = unsafe { packed.fill(call, request) };
     if let Some(how) = Substitution::of_program(call, request.kernel, &packed.parameters) {
         let status = substitute(call, forward, handle, request, how);
@@ -235,6 +247,7 @@ fn record_side_effects(call: Call, stream: Handle, attributes: &[LaunchAttribute
     }
 }
 
+#[inline(always)]
 pub unsafe fn launch_configured(
     call: Call,
     forward: impl FnOnce() -> Status,

@@ -106,7 +106,7 @@ fn announce_fallback(call: Call, reason: &str) {
 fn method_for(call: Call, stream: Handle) -> u8 {
     if chosen(call) == OFF || capturing::is_active(call, stream) {
         OFF
-    } else if window::is_open(call) {
+    } else if window::is_open(call) || settings::get().wanted == Wanted::Nothing {
         method(call)
     } else {
         cupti::pause(call);
@@ -124,8 +124,13 @@ pub fn meet_kernel(call: Call, kernel: Handle) {
 }
 
 /// Makes a call that queues kernels, copies or fills on `stream`.
-#[inline]
+#[inline(always)]
 pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
+    if chosen(call) == OFF { forward() } else { time_work(call, forward, stream) }
+}
+
+#[cold]
+fn time_work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
     match method_for(call, stream) {
         CUPTI => cupti::time(call, forward),
         ROCPROFILER => rocprofiler::time(call, forward, false),

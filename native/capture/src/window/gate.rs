@@ -1,15 +1,10 @@
 //! Keeps the program's threads out of the driver while a window opens or ends.
 
-use std::cell::Cell;
+use crate::this_thread::this_thread;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 const NAP: Duration = Duration::from_micros(200);
-
-thread_local! {
-    /// A thread that is inside never waits at the gate, since whoever shut it waits for that thread.
-    static DEPTH: Cell<u32> = const { Cell::new(0) };
-}
 
 #[derive(Default)]
 pub struct Gate {
@@ -23,18 +18,19 @@ pub struct Steady(Option<&'static Gate>);
 /// While this lives, no other thread is inside.
 pub struct Shut<'a>(&'a Gate);
 
+/// A thread that is inside never waits at the gate, since whoever shut it waits for that thread.
 pub fn is_inside() -> bool {
-    DEPTH.get() > 0
+    this_thread().gate_depth.get() > 0
 }
 
 pub fn forget_thread() {
-    DEPTH.set(0);
+    this_thread().gate_depth.set(0);
 }
 
 impl Gate {
     #[inline]
     pub fn enter(&'static self) -> Steady {
-        if DEPTH.replace(DEPTH.get() + 1) == 0 {
+        if this_thread().gate_depth.replace(this_thread().gate_depth.get() + 1) == 0 {
             self.inside.fetch_add(1, Ordering::SeqCst);
             if self.is_shut.load(Ordering::SeqCst) {
                 self.wait_outside();
@@ -81,7 +77,8 @@ impl Drop for Steady {
     #[inline]
     fn drop(&mut self) {
         if let Some(gate) = self.0
-            && DEPTH.replace(DEPTH.get().saturating_sub(1)) == 1
+            && this_thread().gate_depth.replace(this_thread().gate_depth.get().saturating_sub(1))
+                == 1
         {
             gate.inside.fetch_sub(1, Ordering::Release);
         }

@@ -19,7 +19,7 @@ use crate::generated::operations::{CloseWindow, OpenWindow, SnapshotReady, SyncC
 use crate::{blocks, timing};
 use plan::plan;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 /// What a call does, as far as windows care.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,17 +43,19 @@ const NONE: u32 = 0;
 const OPEN: u32 = 1;
 const CLOSE: u32 = 2;
 
+/// What every call reads comes first, and shares a cache line.
+#[repr(C, align(64))]
 pub struct State {
     is_open: AtomicBool,
     wish: AtomicU32,
     launches: AtomicU64,
-    /// An index into the plan's first launches.
-    next_start: AtomicUsize,
+    /// The count of launches at which the plan next opens a window.
+    opens_at: AtomicU64,
     /// The count of launches at which the open window ends.
     closes_at: AtomicU64,
+    gate: gate::Gate,
     /// For each of the plan's ranges, how often it has been entered.
     entries: Vec<AtomicU64>,
-    gate: gate::Gate,
     /// Held by the thread that is opening or closing a window.
     changer: Mutex<(quiet::Attempts, snapshot::Kernels)>,
 }
@@ -65,7 +67,7 @@ impl Default for State {
             is_open: AtomicBool::new(!plan.starts_closed),
             wish: AtomicU32::new(NONE),
             launches: AtomicU64::new(0),
-            next_start: AtomicUsize::new(0),
+            opens_at: AtomicU64::new(plan.next_opening(0)),
             closes_at: AtomicU64::new(if plan.starts_closed { u64::MAX } else { plan.length }),
             entries: plan.ranges.iter().map(|_| AtomicU64::new(0)).collect(),
             gate: gate::Gate::default(),
@@ -74,22 +76,30 @@ impl Default for State {
     }
 }
 
+impl State {
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::Acquire)
+    }
+}
+
 /// Whether work is being recorded. It cannot change during an intercepted call, but for a wait.
 #[inline]
 pub fn is_open(call: Call) -> bool {
-    call.session.window.is_open.load(Ordering::Acquire)
+    call.session.window.is_open()
 }
 
 /// Holds windows as they are, for work that takes several calls. One that is due opens or ends
 /// first, as before a launch.
+#[inline(always)]
 pub fn steady(call: Call) -> Steady {
     grant_wish(call);
     call.session.window.gate.enter()
 }
 
-/// Comes before each handler. None if the handler is to be skipped.
-#[inline]
-pub fn admit(call: Call, effect: Effect) -> Option<Steady> {
+/// Comes before each call. Also says whether its handler is to run.
+#[inline(always)]
+pub fn admit(call: Call, effect: Effect) -> (Steady, bool) {
     let state = &call.session.window;
     let steady = match effect {
         // It may last for ever, so nobody can be made to wait for it.
@@ -112,20 +122,19 @@ pub fn admit(call: Call, effect: Effect) -> Option<Steady> {
         match effect {
             // An upload may be of pointers to shared memory, which later kernels follow.
             Effect::Work if call.session.cuda.addresses.any_shared() => {}
-            Effect::Work | Effect::Wait if !capturing::any(call) => return None,
+            Effect::Work | Effect::Wait if !capturing::any(call) => return (steady, false),
             Effect::Growth | Effect::Graph => blocks::catch_up(call),
             _ => {}
         }
     }
-    Some(steady)
+    (steady, true)
 }
 
 #[inline]
 fn consult_plan(state: &State) {
-    let (earlier, next) =
-        (state.launches.load(Ordering::Relaxed), state.next_start.load(Ordering::Relaxed));
-    if plan().first_launches.get(next).is_some_and(|first| earlier >= *first) {
-        state.next_start.store(next + 1, Ordering::Relaxed);
+    let earlier = state.launches.load(Ordering::Relaxed);
+    if earlier >= state.opens_at.load(Ordering::Relaxed) {
+        state.opens_at.store(plan().next_opening(earlier + 1), Ordering::Relaxed);
         state.wish.store(OPEN, Ordering::Release);
     } else if earlier >= state.closes_at.load(Ordering::Relaxed) {
         state.closes_at.store(u64::MAX, Ordering::Relaxed);
@@ -159,7 +168,7 @@ pub fn profiler_api(call: Call, forward: impl FnOnce() -> Status, starts: bool) 
     forward()
 }
 
-#[inline]
+#[inline(always)]
 fn grant_wish(call: Call) {
     let state = &call.session.window;
     let is_due = |channel: &Channel| {
@@ -167,8 +176,13 @@ fn grant_wish(call: Call) {
     };
     if state.wish.load(Ordering::Acquire) != NONE || call.session.open_channel().is_some_and(is_due)
     {
-        Call::unobserved(|| change(call.aside()));
+        change_unobserved(call);
     }
+}
+
+#[cold]
+fn change_unobserved(call: Call) {
+    Call::unobserved(|| change(call.aside()));
 }
 
 #[inline]
@@ -178,7 +192,6 @@ fn is_overfull(call: Call, channel: &Channel) -> bool {
 }
 
 /// A wish that cannot be granted now stays, for a later call to try again.
-#[cold]
 fn change(call: Call) {
     let state = &call.session.window;
     if gate::is_inside() || quiet::is_mid_work(call) || call.session.is_idle_fork() {

@@ -14,6 +14,13 @@ pub struct Plan {
     pub length: u64,
 }
 
+impl Plan {
+    #[cold]
+    pub fn next_opening(&self, launches: u64) -> u64 {
+        self.first_launches.iter().copied().find(|first| *first >= launches).unwrap_or(u64::MAX)
+    }
+}
+
 static PLAN: OnceLock<Plan> = OnceLock::new();
 
 #[inline]

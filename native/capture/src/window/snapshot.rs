@@ -1,6 +1,8 @@
 //! Carries out the recorder's orders while the device is idle. The recorder knows what is live and
 //! what it has already; src/record/windows/orders.ts writes the orders.
 
+#![allow(clippy::too_many_arguments)]
+
 use crate::call::Call;
 use crate::channel::Channel;
 use crate::cuda::abi::{Handle, NOT_FOUND, SUCCESS, Status};
