@@ -65,6 +65,7 @@ pub struct Entry {
 #[derive(Default)]
 struct Table {
     known: BTreeMap<u64, Entry>,
+    /// Memory that no recorded call made, and that has been reported or is gtrace's own.
     reported_unseen: Vec<Span>,
 }
 
@@ -124,6 +125,11 @@ impl Addresses {
             entry.is_shared = true;
             self.shared.fetch_add(1, Ordering::Relaxed);
         }
+    }
+
+    /// Its addresses stay on the stack, from where they get into the unused bytes of arguments.
+    pub fn add_own(&self, span: Span) {
+        lock(&self.table).reported_unseen.push(span);
     }
 
     pub fn any_shared(&self) -> bool {
@@ -294,7 +300,7 @@ impl Table {
 
     fn report_unseen(&mut self, call: Call, pointer: &driver::Pointer) {
         let span = Span { start: pointer.start, bytes: pointer.bytes };
-        if !self.reported_unseen.contains(&span) {
+        if !self.reported_unseen.iter().any(|known| known.intersection(span) == span) {
             self.reported_unseen.push(span);
             let unseen = Unseen { address: span.start, bytes: span.bytes, device: pointer.device };
             call.aside().emit_without_context(&unseen);
