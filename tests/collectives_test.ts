@@ -40,7 +40,7 @@ Deno.test("each operation's result is put back, and its buffers fit their blocks
 
 const COUNTS: Record<string, [number, number]> = {
   "grouped": [2, 2],
-  "non-blocking": [2, 2],
+  "non-blocking": [3, 3],
   "opened": [1, 1],
   "large": [1, 1],
   "updated": [2, 2],
@@ -74,6 +74,11 @@ for (const mode of ["rounds", "graph"]) {
     assert.equal(Math.floor(bytes / MIB), 6);
   });
 }
+
+Deno.test("the memory that results pass through is not taken for the program's", async () => {
+  using recording = await recordMode("stale-word");
+  assert.deepEqual((await info(recording)).processes[0].warnings, []);
+});
 
 Deno.test("equal results are stored once", async () => {
   using recording = await recordMode("repeated");

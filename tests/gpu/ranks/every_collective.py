@@ -1,5 +1,7 @@
 """Each of PyTorch's collectives, with every result read back."""
 
+import os
+
 import torch
 import torch.distributed as dist
 from loopback import join
@@ -21,16 +23,18 @@ dist.broadcast(told, 1)
 dist.reduce(reduced, 0)
 show(summed, told, reduced)
 
-gathered, scattered, swapped = fresh(6000), fresh(1500), fresh()
+gathered, scattered = fresh(6000), fresh(1500)
 dist.all_gather_into_tensor(gathered, fresh())
 dist.reduce_scatter_tensor(scattered, fresh())
-dist.all_to_all_single(swapped, fresh())
-show(gathered, scattered, swapped)
+show(gathered, scattered)
 
-parts, part = [fresh(), fresh()], fresh()
-dist.gather(fresh(), parts if rank == 0 else None, 0)
-dist.scatter(part, [fresh(), fresh()] if rank == 1 else None, 1)
-show(*parts, part)
+# PyTorch's all-to-all takes a non-blocking communicator's "in progress" for an error.
+if "TORCH_NCCL_USE_COMM_NONBLOCKING" not in os.environ:
+    swapped, parts, part = fresh(), [fresh(), fresh()], fresh()
+    dist.all_to_all_single(swapped, fresh())
+    dist.gather(fresh(), parts if rank == 0 else None, 0)
+    dist.scatter(part, [fresh(), fresh()] if rank == 1 else None, 1)
+    show(swapped, *parts, part)
 
 received = fresh().half()
 exchange = [

@@ -44,6 +44,10 @@ void everyOperation() {
   EXPECT(ncclRecv(one, COUNT, WORD, 0, nullptr, stream) != 0);
 }
 
+void settle(int state) {
+  while (state == IN_PROGRESS) ncclCommGetAsyncError(&comm, &state);
+}
+
 void grouped() {
   const Buffer first = block(), second = block();
   CUstream other = kit::createStream();
@@ -54,10 +58,18 @@ void grouped() {
   ncclRecv(second, COUNT, WORD, 0, &comm, other);
   // This comes before both operations.
   step(stream, first, 2);
-  for (int state = ncclGroupEnd(); state == IN_PROGRESS;) ncclCommGetAsyncError(&comm, &state);
+  settle(ncclGroupEnd());
   follow(stream, other);
   consume(first);
   consume(second);
+}
+
+void nonBlocking() {
+  const Buffer values = block();
+  comm.blocks = false;
+  settle(ncclRecv(values, COUNT, WORD, 0, &comm, stream));
+  consume(values);
+  grouped();
 }
 
 void opened() {
@@ -121,6 +133,18 @@ void child() {
   run(instantiate(parent), stream), consume(values);
 }
 
+// An argument that is never followed points at the pinned memory of gtrace's own node.
+void staleWord() {
+  const Buffer values = block();
+  CUgraphNode nodes[3];
+  size_t count = 3;
+  CUDA_MEMCPY3D copy;
+  CHECK(cuGraphGetNodes(reduceAndStep(values), nodes, &count));
+  CHECK(cuGraphMemcpyNodeGetParams(nodes[1], &copy));
+  const Buffer stale = copy.dstHost ? onDevice(copy.dstHost) : copy.dstDevice;
+  kit::launch(kernel("addCount"), 1, 1, stream, values, stale, stale);
+}
+
 void thenFault(bool isGraph) {
   const Buffer values = block(), unmapped = 0x1000;
   auto work = [&] { allReduce(values), step(stream, unmapped, 1); };
@@ -182,7 +206,7 @@ int main(int, char** argv) {
   stream = kit::createStream();
   const int status = runMode(argv, {{"every-operation", everyOperation},
                                     {"grouped", grouped},
-                                    {"non-blocking", [] { comm.blocks = false, grouped(); }},
+                                    {"non-blocking", nonBlocking},
                                     {"opened", opened},
                                     {"large", large},
                                     {"rounds", [] { rounds(false); }},
@@ -190,6 +214,7 @@ int main(int, char** argv) {
                                     {"repeated", repeated},
                                     {"updated", updated},
                                     {"child", child},
+                                    {"stale-word", staleWord},
                                     {"then-fault", [] { thenFault(false); }},
                                     {"then-fault-in-graph", [] { thenFault(true); }},
                                     {"too-long", tooLong},

@@ -43,8 +43,8 @@ int flush() {
 }
 
 int deliver(Buffer target, size_t count, int type, Comm comm, CUstream stream) {
-  const int invalidArgument = 4, bytes = type == HALF ? 2 : type == WORD ? 4 : 8;
-  if (!comm) return invalidArgument;
+  const int bytes = type == HALF ? 2 : type == WORD ? 4 : 8;
+  if (!comm) return INVALID_ARGUMENT;
   group.push_back({target, count * bytes, comm, stream});
   return flush();
 }
@@ -95,5 +95,8 @@ int ncclWaitSignal(int, void*, Comm, CUstream) { return 0; }
 int ncclGroupStart() { return depth++, 0; }
 int ncclGroupEnd() { return depth--, flush(); }
 int ncclCommGetAsyncError(Comm comm, int* state) { return *state = comm->state, 0; }
-extern "C" int ncclCommCount(Comm, int* count) { return *count = RANKS, 0; }
+extern "C" int ncclCommCount(Comm comm, int* count) {
+  if (!comm || comm->state == IN_PROGRESS) return INVALID_ARGUMENT;
+  return *count = RANKS, 0;
+}
 extern "C" int ncclCommUserRank(Comm comm, int* rank) { return *rank = comm->rank, 0; }

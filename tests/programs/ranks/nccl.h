@@ -5,7 +5,7 @@
 
 #include "api_calls.h"
 
-constexpr int RANKS = 3, IN_PROGRESS = 7;
+constexpr int RANKS = 3, INVALID_ARGUMENT = 4, IN_PROGRESS = 7;
 constexpr int HALF = 6, WORD = 3, DOUBLE = 8;
 
 struct Communicator {

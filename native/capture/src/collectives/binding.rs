@@ -7,6 +7,9 @@ use crate::symbols::{self, Dlsym};
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+/// How many ranks a communicator has, and which this is.
+pub type Place = (u64, i32);
+
 /// One route to one of NCCL's functions.
 pub struct Binding {
     pub symbol: &'static CStr,
@@ -28,11 +31,9 @@ impl Binding {
         symbols::cached(&self.real, || symbols::next(self.symbol).or_else(|| anywhere(self.symbol)))
     }
 
-    /// How many ranks a communicator has, and which this is.
-    ///
     /// # Safety
-    /// The library must have accepted the communicator.
-    pub unsafe fn place_in(&self, communicator: usize) -> Option<(u64, i32)> {
+    /// The communicator must be one that the library can be given.
+    pub unsafe fn place_in(&self, communicator: usize) -> Option<Place> {
         let ask = |slot, name| {
             let library = || symbols::library_of(self.real()?);
             let code = symbols::cached(slot, || symbols::in_library(library()?, name))?;

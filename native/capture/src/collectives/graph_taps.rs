@@ -217,8 +217,8 @@ impl Node {
 }
 
 fn report_stuck(call: Call) {
-    let problem = "cannot be recorded, as the driver will not change the graph's nodes; capture \
-                   collectives in the graph that is launched, and not in a child graph";
+    let problem = "cannot be recorded, as the driver will not change the graph's nodes; run \
+                   the collectives outside the graph";
     warn_once(call, || "a graph's results from other processes".to_owned(), problem);
     call.aside().emit(&Unsupported { name: b"a graph whose results could not be copied out" });
 }

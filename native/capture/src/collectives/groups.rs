@@ -1,7 +1,7 @@
 //! When NCCL's operations reach their streams: at once, at the end of the outermost group, or for a
 //! communicator that does not block, once it has said that it is no longer in progress.
 
-use super::binding::{self, Binding};
+use super::binding::{self, Binding, Place};
 use super::nccl::{self, Share};
 use super::taps::{self, Purpose, Tap, current_context};
 use crate::call::Call;
@@ -115,6 +115,8 @@ pub fn operate(
         return forward();
     }
     let steady = Call::observe(id, window::steady);
+    // NCCL answers no question while it has an operation in progress.
+    let place = Call::observe(id, |call| place_in(call, binding, request.communicator)).flatten();
     inside(forward, |status| {
         Call::observe(id, |call| {
             if status != SUCCESS && status != IN_PROGRESS {
@@ -125,7 +127,7 @@ pub fn operate(
             let is_wanted = window::is_open(call) || capturing::is_active(call, stream);
             let call = if is_wanted { call.located().in_context() } else { call };
             let context = current_context();
-            let tap = is_wanted.then(|| describe(call, binding, &request)).flatten();
+            let tap = is_wanted.then(|| describe(call, binding, &request, place)).flatten();
             let operation = Operation { call, communicator, stream, context, tap };
             let due = with_group(|group| {
                 group.operations.push(operation);
@@ -137,10 +139,25 @@ pub fn operate(
     })
 }
 
-fn describe(call: Call, binding: &'static Binding, request: &Request) -> Option<Tap> {
+/// It is asked for once, since NCCL wraps each question in an NVTX range.
+fn place_in(call: Call, binding: &Binding, communicator: usize) -> Option<Place> {
+    let places = &call.session.collectives.places;
+    let known = lock(places).get(&communicator).copied();
+    known.or_else(|| {
+        // SAFETY: the program is about to give it to the same library, which checks it alike.
+        let place = unsafe { binding.place_in(communicator) }?;
+        lock(places).insert(communicator, place);
+        Some(place)
+    })
+}
+
+fn describe(
+    call: Call,
+    binding: &'static Binding,
+    request: &Request,
+    place: Option<Place>,
+) -> Option<Tap> {
     let name = binding.symbol.to_bytes();
-    // SAFETY: the call has succeeded.
-    let place = unsafe { binding.place_in(request.communicator) };
     let (Some((ranks, rank)), Some(element)) = (place, nccl::element_bytes(request.element)) else {
         call.emit(&Unsupported { name: &[name, b" of an unknown size"].concat() });
         return None;
@@ -219,6 +236,7 @@ pub fn poll(
 pub fn abandon(communicator: usize) {
     Call::observe(0, |call| {
         let unlaunched = &call.session.collectives.unlaunched;
+        lock(&call.session.collectives.places).remove(&communicator);
         let mut operations = lock(&unlaunched.operations);
         for operation in operations.extract_if(.., |it| it.communicator == communicator) {
             operation.record(IN_PROGRESS);

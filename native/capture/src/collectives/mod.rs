@@ -18,6 +18,7 @@ pub use sharing::{after_transfer, forget};
 
 use crate::call::Call;
 use crate::session::lock;
+use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct State {
     captured: graph_taps::Captured,
     kernels: kernels::CapturedKernels,
     unlaunched: groups::Unlaunched,
+    /// By communicator.
+    places: Mutex<FxHashMap<usize, binding::Place>>,
     staging: staging::Staging,
     tables: sharing::Tables,
     warned: Mutex<Vec<&'static str>>,

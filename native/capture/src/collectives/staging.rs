@@ -25,7 +25,11 @@ functions! {
 pub fn allocate_pinned(call: Call, bytes: u64) -> Option<u64> {
     const PORTABLE: u32 = 1;
     let (mut address, _relaxed) = (0, capturing::relax(call));
-    (host_alloc(&mut address, bytes, PORTABLE) == SUCCESS).then_some(address)
+    if host_alloc(&mut address, bytes, PORTABLE) != SUCCESS {
+        return None;
+    }
+    call.session.cuda.addresses.add_own(Span { start: address, bytes });
+    Some(address)
 }
 
 #[derive(Default)]
