@@ -156,6 +156,13 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
   {"index-from-fill", [](Pool& pool) {
     spoilIndex(pool, [](CUdeviceptr index, bool isBad) { if (isBad) CHECK(cuMemsetD8_v2(index, 255, 4)); });
   }},
+  {"index-from-middle", [](Pool& pool) {
+    CUdeviceptr block = pool.take(LARGE), target = pool.take(LARGE), index = block + 5004;
+    warmUp(pool, [&] { run("scatter_one", index, target); });
+    CHECK(cuMemsetD8_v2(index, 255, 4));
+    CHECK(cuMemsetD8_v2(block + 9000, 0, 4));
+    run("scatter_one", index, target);
+  }},
   {"index-from-table", [](Pool& pool) {
     CUdeviceptr table = pool.take(256);
     spoilIndex(pool, [&](CUdeviceptr index, bool isBad) {
