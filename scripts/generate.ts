@@ -1,7 +1,11 @@
-/** Writes every file that is derived from api/ or from the bridge. `--check` only compares. */
+/**
+ * Writes every file that is derived from api/ or from the bridge. `--check` only compares,
+ * and also holds HIP's table against AMD's headers if they are installed.
+ */
 import { join } from "node:path";
 import { bridgeBindings } from "./generate/bindings.ts";
 import { rustHipAbi, typescriptHipAbi } from "./generate/hip_abi.ts";
+import { disagreements, hipAssertions } from "./generate/hip_headers.ts";
 import { rustHipShims } from "./generate/hip_shims.ts";
 import { callsPage, hipCallsPage, operationsPage } from "./generate/pages.ts";
 import { rustOperations } from "./generate/rust_operations.ts";
@@ -41,5 +45,12 @@ for (const [name, text] of Object.entries(outputs)) {
   } else {
     Deno.mkdirSync(join(path, ".."), { recursive: true });
     Deno.writeTextFileSync(path, text);
+  }
+}
+
+if (Deno.args.includes("--check")) {
+  for (const line of await disagreements(hipAssertions()) ?? []) {
+    console.error(`AMD's headers disagree: ${line}`);
+    Deno.exitCode = 1;
   }
 }

@@ -7,7 +7,7 @@ import { addressOf, cString } from "../cuda/driver.ts";
 import { JOBS_KERNEL_NAME } from "../cuda/jobs_kernel.ts";
 import { openCompiler } from "./runtime.ts";
 
-const SOURCE = `
+export const JOBS_KERNEL_SOURCE = `
 typedef unsigned long long u64;
 struct Job { u64 source, target, second, bytes; unsigned firstTile; unsigned short kind, answer; };
 struct List { unsigned count; u64* answers; u64 scanned[4][2]; Job jobs[96]; };
@@ -69,7 +69,9 @@ export function compileJobsKernel(target: string): Uint8Array {
     if (bytes.length > 0) copy(handle[0], bytes);
     return bytes;
   };
-  if (rtc.hiprtcCreateProgram(handle, text(SOURCE), text("jobs.hip"), 0, null, null) !== 0) {
+  if (
+    rtc.hiprtcCreateProgram(handle, text(JOBS_KERNEL_SOURCE), text("jobs.hip"), 0, null, null) !== 0
+  ) {
     throw new UserError("hiprtc refuses to start");
   }
   try {

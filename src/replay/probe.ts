@@ -8,6 +8,9 @@ import { Slots } from "./slots.ts";
 
 /** Somewhere that programs have their memory, and this process is unlikely to. */
 const SAMPLE_ADDRESS = 0x7000_0000_0000;
+const SAMPLE_STRIDE = 2 ** 32;
+/** A sample stays reserved, so each device of each vendor has its own. */
+let samples = 0;
 
 export interface ProbeResult {
   driverVersion: number;
@@ -21,7 +24,7 @@ export function probeDevices(vendor: string): ProbeResult {
     const facts = device.describe(ordinal);
     try {
       device.select(ordinal);
-      const sample = { address: SAMPLE_ADDRESS + ordinal * device.placementBytes, bytes: 1 };
+      const sample = { address: SAMPLE_ADDRESS + samples++ * SAMPLE_STRIDE, bytes: 1 };
       const canPlace = !new AddressMap(device, [sample], "preferred").isTranslated;
       tryGuardKernel(device, ordinal);
       return { ...facts, canPlace };

@@ -7,7 +7,13 @@ import { CACHE, compile, driverFolder, KIT, ROOT } from "../compile.ts";
 export const ROCM = join(ROOT, ".tools/rocm");
 export const HAS_HEADERS = existsSync(join(ROCM, "headers"));
 export const NO_HEADERS = "AMD's headers are missing; run scripts/fetch-rocm";
-export const HEADER_FLAGS = ["-D__HIP_PLATFORM_AMD__", "-isystem", join(ROCM, "headers")];
+export const HEADER_FLAGS = [
+  "-D__HIP_PLATFORM_AMD__",
+  "-Wno-unused-result",
+  "-Wno-deprecated-declarations",
+  "-isystem",
+  join(ROCM, "headers"),
+];
 
 /** Returns the library's path, which ends in its soname. */
 async function library(name: string, soname: string, needs: string[], flags: string[] = []) {

@@ -6,8 +6,11 @@
 
 extern "C" void* gtraceTestFind(const char* symbol);
 
-#define CU(call) \
-  ([] { static auto found = reinterpret_cast<decltype(&call)>(gtraceTestFind(#call)); return found; }())
+#define CU(call)                                                                  \
+  ([] {                                                                           \
+    static auto found = reinterpret_cast<decltype(&call)>(gtraceTestFind(#call)); \
+    return found;                                                                 \
+  }())
 
 // The stand-in for libhsa-runtime64 has these besides HSA's own.
 extern "C" bool hsaTestOwns(const void* address);

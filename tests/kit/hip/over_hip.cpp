@@ -12,8 +12,9 @@ KIT_PER_THREAD(cuStreamSynchronize, _ptsz);
 #pragma GCC visibility pop
 
 // HIP's call takes the same arguments.
-#define SAME(call, hip) \
-  asm(".globl " #call "\n.hidden " #call "\n.type " #call ", @function\n" #call ": jmp " #hip "@PLT")
+#define SAME(call, hip)                                                                       \
+  asm(".globl " #call "\n.hidden " #call "\n.type " #call ", @function\n" #call ": jmp " #hip \
+      "@PLT")
 
 SAME(cuInit, hipInit);
 SAME(cuDeviceGet, hipDeviceGet);
@@ -160,12 +161,19 @@ CUresult cuGetExportTable(const void** out, const CUuuid*) {
   return *out = table, 0;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) { return *out = as(device + 1), 0; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
+  return *out = as(device + 1), 0;
+}
 CUresult cuCtxSetCurrent(CUcontext context) { return hipSetDevice(deviceOf(context)); }
+CUresult cuCtxGetCurrent(CUcontext* out) {
+  int device = 0;
+  const int status = hipGetDevice(&device);
+  return cuDevicePrimaryCtxRetain(out, device), status;
+}
 CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return 0; }
 CUresult cuCtxCreate_v2(CUcontext*, unsigned, CUdevice) { return hipErrorNotSupported; }
 CUresult cuCtxDestroy_v2(CUcontext) { return hipErrorNotSupported; }
-CUresult cuDevicePrimaryCtxReset_v2(CUdevice) { return hipErrorNotSupported; }
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice) { return hipDeviceReset(); }
 
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr word, uint32_t value, unsigned flags) {
   return hipStreamWaitValue32(as(stream), as(word), value, flags);
@@ -197,7 +205,8 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr target, CUcontext here, CUdeviceptr sourc
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D* copy) { return hipMemcpy3D(to(hip(copy))); }
 
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* targets, CUdeviceptr* sources, size_t* sizes,
-                               size_t count, CUmemcpyAttributes*, size_t*, size_t, CUstream stream) {
+                               size_t count, CUmemcpyAttributes*, size_t*, size_t,
+                               CUstream stream) {
   return hipMemcpyBatchAsync(as(targets), as(sources), sizes, count, nullptr, nullptr, 0, nullptr,
                              as(stream));
 }

@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "amd.h"
-// These need HIP's types.
+// These need HIP's types, and do not all say their linkage.
+extern "C" {
 #include <rocprofiler-sdk/buffer.h>
 #include <rocprofiler-sdk/buffer_tracing.h>
 #include <rocprofiler-sdk/callback_tracing.h>
 #include <rocprofiler-sdk/registration.h>
+}
 
 namespace {
 
@@ -48,7 +50,8 @@ bool isListening(Kind kind) {
 void tell(Kind kind, uint64_t correlation, int operation, rocprofiler_callback_phase_t phase,
           void* payload = nullptr) {
   if (!isListening(kind)) return;
-  rocprofiler_callback_tracing_record_t record = {{}, 0, {correlation}, kind, operation, phase, payload};
+  rocprofiler_callback_tracing_record_t record = {{},        0,     {correlation}, kind,
+                                                  operation, phase, payload};
   if (state.mode == "0.6") {
     std::memmove(&record.correlation_id.ancestor, &record.kind, 24);
     record.payload = nullptr;
@@ -62,7 +65,8 @@ void name(uint64_t id, const std::string& name) {
   rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t data = {sizeof data, id, 0,
                                                                                  symbol.c_str()};
   tell(ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, 0,
-       ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, ROCPROFILER_CALLBACK_PHASE_LOAD, &data);
+       ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, ROCPROFILER_CALLBACK_PHASE_LOAD,
+       &data);
 }
 
 // Far from the host's monotonic clock.
@@ -93,8 +97,9 @@ void end(void* data) {
   std::lock_guard held(state.lock);
   uint64_t start = work.start;
   for (uint64_t part : work.parts) {
-    Record record = {sizeof record, part == ENGINE_COPY ? ROCPROFILER_BUFFER_TRACING_MEMORY_COPY
-                                                        : ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH};
+    Record record = {sizeof record, part == ENGINE_COPY
+                                        ? ROCPROFILER_BUFFER_TRACING_MEMORY_COPY
+                                        : ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH};
     record.correlation_id.internal = work.correlation;
     record.start_timestamp = start, record.end_timestamp = start += length;
     record.dispatch_info.queue_id.handle = work.queue, record.dispatch_info.kernel_id = part;
@@ -131,7 +136,9 @@ hipError_t traced(hipStream_t stream, std::vector<uint64_t> parts, Call call) {
 }
 
 // The copy engine takes a megabyte at a time.
-std::vector<uint64_t> pieces(size_t bytes) { return std::vector<uint64_t>(1 + (bytes - 1) / (1 << 20)); }
+std::vector<uint64_t> pieces(size_t bytes) {
+  return std::vector<uint64_t>(1 + (bytes - 1) / (1 << 20));
+}
 
 std::vector<uint64_t> partsOf(hipGraph_t graph) {
   hipGraphNode_t nodes[64];
@@ -173,13 +180,16 @@ void wrap(HipDispatchTable& table) {
     return traced({}, pieces(bytes), [&] { return REAL(hipMemcpyDtoH)(to, from, bytes); });
   };
   table.hipMemcpyDtoDAsync_fn = [](auto to, auto from, size_t bytes, hipStream_t stream) {
-    return traced(stream, {COPY_KERNEL}, [&] { return REAL(hipMemcpyDtoDAsync)(to, from, bytes, stream); });
+    return traced(stream, {COPY_KERNEL},
+                  [&] { return REAL(hipMemcpyDtoDAsync)(to, from, bytes, stream); });
   };
   table.hipMemsetAsync_fn = [](auto to, auto value, size_t bytes, hipStream_t stream) {
-    return traced(stream, {FILL_KERNEL}, [&] { return REAL(hipMemsetAsync)(to, value, bytes, stream); });
+    return traced(stream, {FILL_KERNEL},
+                  [&] { return REAL(hipMemsetAsync)(to, value, bytes, stream); });
   };
   table.hipMemsetD8Async_fn = [](auto to, auto value, size_t bytes, hipStream_t stream) {
-    return traced(stream, {FILL_KERNEL}, [&] { return REAL(hipMemsetD8Async)(to, value, bytes, stream); });
+    return traced(stream, {FILL_KERNEL},
+                  [&] { return REAL(hipMemsetD8Async)(to, value, bytes, stream); });
   };
   table.hipGraphInstantiateWithFlags_fn = [](hipGraphExec_t* out, hipGraph_t graph, auto flags) {
     const hipError_t status = REAL(hipGraphInstantiateWithFlags)(out, graph, flags);
@@ -197,7 +207,7 @@ void configureTools() {
   if (!named.empty()) libraries.push_back(dlopen(named.c_str(), RTLD_LAZY));
   for (void* library : libraries) {
     auto configure = rocprofiler_configure_func_t(dlsym(library, "rocprofiler_configure"));
-    const uint32_t version = state.mode == "old" ? 300 : state.mode == "0.6" ? 600 : ROCPROFILER_VERSION;
+    const uint32_t version = state.mode == "old" ? 300 : state.mode == "0.6" ? 600 : 10000;
     rocprofiler_client_id_t id = {};
     if (auto tool = configure(version, "", 0, &id)) tool->initialize(nullptr, tool->tool_data);
   }
@@ -226,9 +236,15 @@ rocprofiler_status_t rocprofiler_create_context(rocprofiler_context_id_t* out) {
   return activate(*out = {state.isActive.size() + 1}, false);
 }
 
-rocprofiler_status_t rocprofiler_start_context(rocprofiler_context_id_t it) { return activate(it, true); }
-rocprofiler_status_t rocprofiler_stop_context(rocprofiler_context_id_t it) { return activate(it, false); }
-rocprofiler_status_t rocprofiler_get_timestamp(rocprofiler_timestamp_t* out) { return *out = now(), OK; }
+rocprofiler_status_t rocprofiler_start_context(rocprofiler_context_id_t it) {
+  return activate(it, true);
+}
+rocprofiler_status_t rocprofiler_stop_context(rocprofiler_context_id_t it) {
+  return activate(it, false);
+}
+rocprofiler_status_t rocprofiler_get_timestamp(rocprofiler_timestamp_t* out) {
+  return *out = now(), OK;
+}
 
 rocprofiler_status_t rocprofiler_create_buffer(rocprofiler_context_id_t, size_t bytes, size_t,
                                                rocprofiler_buffer_policy_t policy,

@@ -64,6 +64,11 @@ void addDevices(LongerTable& table) {
   SAME(hipProfilerStart, cuProfilerStart);
   SAME(hipProfilerStop, cuProfilerStop);
   SLOT(hipRuntimeGetVersion) = [](int* out) { return *out = isRocm7() ? 70100000 : 60300000, 0; };
+  SLOT(hipDeviceReset) = [] {
+    CUcontext context;
+    CU(cuDevicePrimaryCtxReset_v2)(device);
+    return CU(cuDevicePrimaryCtxRetain)(&context, device);
+  };
   SLOT(hipGetDevice) = [](int* out) { return *out = device, 0; };
   SLOT(hipSetDevice) = [](int ordinal) { return CU(cuDeviceGet)(&device, ordinal); };
   SLOT(hipDeviceGetAttribute) = [](int* out, hipDeviceAttribute_t attribute, int) {

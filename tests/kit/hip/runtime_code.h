@@ -76,6 +76,7 @@ int launch(const void* kernel, dim3 grid, dim3 block, size_t shared, hipStream_t
       CU(cuLaunchKernel)(functionOf(kernel), grid.x, grid.y, grid.z, block.x, block.y, block.z,
                          shared, driver(stream), values, extra ? buffer : nullptr);
   if (stop) CU(cuEventRecord)(as<CUevent>(stop), driver(stream));
+  if (!status && std::getenv("HIP_LAUNCH_BLOCKING")) CU(cuStreamSynchronize)(driver(stream));
   return status;
 }
 
@@ -132,7 +133,9 @@ void addCode(LongerTable& table) {
       _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
       &CALL(table, hipExtModuleLaunchKernel)::dispatch);
   auto onStream = [](const void* stub, dim3 grid, dim3 block, void** values, auto shared,
-                     hipStream_t stream) { return launch(stub, grid, block, shared, stream, values); };
+                     hipStream_t stream) {
+    return launch(stub, grid, block, shared, stream, values);
+  };
   SLOT(hipLaunchKernel) = onStream;
   SLOT(hipLaunchCooperativeKernel) = onStream;
   SLOT(hipLaunchKernel_spt) = [](const void* stub, dim3 grid, dim3 block, void** values,

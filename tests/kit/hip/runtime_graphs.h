@@ -77,7 +77,6 @@ void addGraphs(LongerTable& table) {
   SAME(hipGraphEventWaitNodeGetEvent, cuGraphEventWaitNodeGetEvent);
   SAME(hipGraphBatchMemOpNodeGetParams, cuGraphBatchMemOpNodeGetParams);
   SAME(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags);
-  SAME(hipGraphExecGetFlags, cuGraphExecGetFlags);
   SAME(hipGraphLaunch, cuGraphLaunch);
   SAME(hipGraphExecDestroy, cuGraphExecDestroy);
   SAME(hipGraphExecHostNodeSetParams, cuGraphExecHostNodeSetParams);

@@ -1,7 +1,9 @@
 // Part of runtime.cpp: memory, copies and fills.
 
 template <typename Kind>
-int memoryType(Kind kind) { return kind == hipMemoryTypeUnified ? int(CU_MEMORYTYPE_UNIFIED) : kind; }
+int memoryType(Kind kind) {
+  return kind == hipMemoryTypeUnified ? int(CU_MEMORYTYPE_UNIFIED) : kind;
+}
 
 CUDA_MEMCPY3D driver(const HIP_MEMCPY3D* it) {
   return {it->srcXInBytes, it->srcY, it->srcZ, 0, memoryType(it->srcMemoryType), it->srcHost,
@@ -61,7 +63,6 @@ void addCopies(LongerTable& table) {
   SAME(hipMemcpyHtoD, cuMemcpyHtoD_v2);
   SAME(hipMemcpyDtoH, cuMemcpyDtoH_v2);
   SAME(hipMemcpyDtoD, cuMemcpyDtoD_v2);
-  SAME(hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2);
   SAME(hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2);
   SAME(hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2);
   SAME(hipMemcpyParam2D, cuMemcpy2D_v2);
@@ -75,6 +76,11 @@ void addCopies(LongerTable& table) {
   SAME(hipMemsetD32Async, cuMemsetD32Async);
   SAME(hipMemsetD2D16, cuMemsetD2D16_v2);
   SAME(hipMemset2DAsync, cuMemsetD2D8Async);
+  // The real one waits for the stream when a pageable source is large.
+  SLOT(hipMemcpyHtoDAsync) = [](void* to, const void* from, size_t bytes, hipStream_t stream) {
+    if (setting("GTRACE_TEST_HIP_UPLOADS") == "wait") CU(cuStreamSynchronize)(driver(stream));
+    return CU(cuMemcpyHtoDAsync_v2)(address(to), from, bytes, driver(stream));
+  };
   SLOT(hipMemcpyAsync) = [](void* to, const void* from, size_t bytes, Kind, hipStream_t stream) {
     return CU(cuMemcpyAsync)(address(to), address(from), bytes, driver(stream));
   };

@@ -33,7 +33,8 @@ struct Call<slot, Result (*)(Arguments...)> {
   }
 };
 
-#define CALL(table, name) Call<&std::remove_reference_t<decltype(table)>::name##_fn, decltype(table.name##_fn)>
+#define CALL(table, name) \
+  Call<&std::remove_reference_t<decltype(table)>::name##_fn, decltype(table.name##_fn)>
 
 #define EXPORT(symbol, function)                                                   \
   [[gnu::used]] static auto symbol##_entry asm(#symbol "_entry") = function;       \

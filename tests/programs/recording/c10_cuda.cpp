@@ -1,10 +1,15 @@
-// Stands in for libc10_cuda.so. ALLOCATOR is the name of the allocator's class.
+// Stands in for libc10_cuda.so or libc10_hip.so. ALLOCATOR is the name of the allocator's class.
 #include <stdexcept>
 
 #include "c10.h"
 #include "driver.h"
 
-namespace c10::cuda::CUDACachingAllocator {
+#ifndef NAMESPACE
+#define NAMESPACE c10::cuda::CUDACachingAllocator
+#define DEVICE_TYPE 1
+#endif
+
+namespace NAMESPACE {
 namespace Native {
 
 struct ALLOCATOR : Allocator {
@@ -18,13 +23,13 @@ struct ALLOCATOR : Allocator {
   }
 
   void release(void* data) override {
-    reportMemoryUsageToProfiler(data, -blockBytes, 0, segmentBytes, {1, 0});
+    reportMemoryUsageToProfiler(data, -blockBytes, 0, segmentBytes, {DEVICE_TYPE, 0});
   }
 
   void* take() {
     if (!next) next = reinterpret_cast<char*>(kit::allocate(segmentBytes));
     next += blockBytes;
-    reportMemoryUsageToProfiler(next, blockBytes, 0, segmentBytes, {1, 0});
+    reportMemoryUsageToProfiler(next, blockBytes, 0, segmentBytes, {DEVICE_TYPE, 0});
     return next;
   }
 };
@@ -38,4 +43,4 @@ Allocator* allocator = &Native::instance;
 // Libraries' workspaces come this way, around `allocate`.
 extern "C" void raw_alloc() { Native::instance.take(); }
 
-}  // namespace c10::cuda::CUDACachingAllocator
+}  // namespace NAMESPACE

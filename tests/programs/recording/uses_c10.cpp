@@ -15,6 +15,7 @@ int main(int, char** argv) {
   if (!hasContext) kit::start();
 
   void* variable = dlsym(library, "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
+  if (!variable) variable = dlsym(library, "_ZN3c103hip19HIPCachingAllocator9allocatorE");
   c10::Allocator* allocator = *static_cast<c10::Allocator**>(variable);
   allocator->allocate(100);
   allocator->release(allocator->allocate(7).data);

@@ -134,17 +134,17 @@ pub fn start(call: Call) -> Result<(), &'static str> {
             return Err("this HIP runtime offers nothing to rocprofiler-sdk");
         }
         None if table_taker().is_none() => return Err("librocprofiler-sdk.so was not found"),
-        None => return Err(SILENT),
+        None => return Err("rocprofiler-sdk never calls back"),
     };
     set_tracing(true);
     if !answers_probe(call) {
         set_tracing(false);
-        return Err(SILENT);
+        // Or the program's exit would wait for the probe's record.
+        QUEUED.store(0, Ordering::Release);
+        return Err("rocprofiler-sdk delivers no records");
     }
     Ok(())
 }
-
-const SILENT: &str = "rocprofiler-sdk never calls back";
 
 /// Queues a small fill of gtrace's own. Its memory is kept, since a free would wait for the device.
 fn answers_probe(call: Call) -> bool {
