@@ -46,12 +46,14 @@ Deno.test("neither the program nor the recorder grows as the recording does", as
   });
   assert.deepEqual([complete, counts.launches, counts.uploads], [true, 100 * steps, steps]);
   for (const [column, [name, slack]] of Object.entries(SLACK_MB).entries()) {
-    const [early, last] = [1, 3].map((third) =>
-      Math.max(...samples.slice(0, Math.ceil(samples.length * third / 3)).map((it) => it[column]))
-    );
-    console.log(
-      `${name}: ${early.toFixed(1)} MB, then ${last.toFixed(1)}; ${counts.events} events`,
-    );
+    const sizes = samples.map((it) => it[column]);
+    // Medians, since a recorder that has been kept waiting briefly holds a whole ring's events.
+    const [early, last] = [1, 3].map((quarter) => {
+      const part = sizes.slice(sizes.length * quarter / 4, sizes.length * (quarter + 1) / 4);
+      return part.sort((a, b) => a - b)[part.length >> 1];
+    });
+    const shown = [early, last, Math.max(...sizes)].map((it) => it.toFixed(1));
+    console.log(`${name}: ${shown.join(", ")} MB (early, late, most); ${counts.events} events`);
     assert(last - early < slack, `${name} grew from ${early} MB to ${last}`);
   }
 });
