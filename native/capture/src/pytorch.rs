@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::generated::operations::AllocateBlock;
 use crate::hook::Code;
 use crate::symbols;
-use std::cell::Cell;
+use crate::this_thread::this_thread;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
@@ -31,10 +31,6 @@ static REAL_REPORT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 static REAL_ALLOCATE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 static WARNED: AtomicBool = AtomicBool::new(false);
 
-thread_local! {
-    static REQUESTED: Cell<u64> = const { Cell::new(0) };
-}
-
 type Report = unsafe extern "C-unwind" fn(u64, i64, usize, usize, u16);
 /// The result's storage, `this` and the size. Running out of memory throws through it.
 type Allocate = unsafe extern "C-unwind" fn(usize, usize, u64, usize, usize, usize) -> usize;
@@ -48,8 +44,14 @@ pub unsafe extern "C-unwind" fn report(
     device: u16,
 ) {
     if DEVICE_TYPES.contains(&(device as u8)) {
-        let id = if change > 0 { ALLOCATE_CALL } else { FREE_CALL };
-        Call::observe(id, |call| record_block(call, address, change));
+        let rounded = change.max(0) as u64;
+        // Making room for a block may free others first.
+        let requested = if rounded > 0 { this_thread().requested_bytes.take() } else { 0 };
+        let exact = (1..=rounded).contains(&requested);
+        let bytes = if exact { requested } else { rounded };
+        if !blocks::try_defer(address, bytes, exact.into()) {
+            record_block(address, bytes, exact);
+        }
     }
     let find = || symbols::next(REPORT).or_else(|| symbols::in_library(c"libc10.so", REPORT));
     if let Some(real) = symbols::cached(&REAL_REPORT, find) {
@@ -60,23 +62,24 @@ pub unsafe extern "C-unwind" fn report(
     }
 }
 
-fn record_block(call: Call, address: u64, change: i64) {
-    if call.session.open_channel().is_none() {
-        return;
-    }
-    if change <= 0 {
-        return blocks::freed(call, address);
-    }
-    let (requested, rounded) = (REQUESTED.take(), change as u64);
-    let exact = (1..=rounded).contains(&requested);
-    if !exact && !watch_allocator() && !WARNED.swap(true, Ordering::Relaxed) {
-        call.note(
+/// No `bytes` means a free.
+#[inline(never)]
+fn record_block(address: u64, bytes: u64, exact: bool) {
+    Call::observe(if bytes > 0 { ALLOCATE_CALL } else { FREE_CALL }, |call| {
+        if call.session.open_channel().is_none() {
+            return;
+        }
+        if bytes == 0 {
+            return blocks::freed(call, address);
+        }
+        if !exact && !watch_allocator() && !WARNED.swap(true, Ordering::Relaxed) {
+            call.note(
             "this PyTorch's allocator is not one that gtrace knows, so blocks have their rounded \
              sizes and small overruns are missed; see docs/regions.md for a way round",
         );
-    }
-    let bytes = if exact { requested } else { rounded };
-    blocks::allocated(call, AllocateBlock { address, bytes, exact: exact.into() });
+        }
+        blocks::allocated(call, AllocateBlock { address, bytes, exact: exact.into() });
+    });
 }
 
 unsafe extern "C-unwind" fn allocate(
@@ -90,10 +93,10 @@ unsafe extern "C-unwind" fn allocate(
     struct Forget;
     impl Drop for Forget {
         fn drop(&mut self) {
-            REQUESTED.set(0);
+            this_thread().requested_bytes.set(0);
         }
     }
-    REQUESTED.set(bytes);
+    this_thread().requested_bytes.set(bytes);
     let _forget = Forget;
     // SAFETY: stored before the slot was patched. Every argument register is passed on.
     unsafe {
