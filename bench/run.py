@@ -27,6 +27,7 @@ def main() -> int:
     gtrace = options.gtrace.resolve()
     tables: list[Table] = []
     failed: list[str] = []
+    traces = {trace for name in options.rows for trace in ROWS[name].traces}
     try:
         if any(ROWS[name] in GPU_ROWS for name in options.rows):
             print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]))
@@ -39,7 +40,8 @@ def main() -> int:
             print(f"\n## {name}", flush=True)
             try:
                 with ExitStack() as stack:
-                    setting = Setting(gtrace, Path(folder), options.rounds or row.rounds, stack)
+                    rounds = options.rounds or row.rounds
+                    setting = Setting(gtrace, Path(folder), rounds, stack, traces)
                     for table in row.measure(setting):
                         tables.append(table)
                         print(f"\n{table}", flush=True)
@@ -63,7 +65,7 @@ def parse_command_line() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="(default: all that need a GPU)")
     add("--no-gpu", action="store_true", help="by default, run the rows that need none instead")
-    add("--rounds", type=int, help="samples of each variant (default: 1 to 5, by the row's cost)")
+    add("--rounds", type=int, help="samples of each variant (default: 1 to 10, by the row's cost)")
     add("--gtrace", type=Path, default=Path(__file__).resolve().parents[1] / "dist/gtrace")
     add("--folder", type=Path, help="where traces go; needs 11 GB (default: the temporary one)")
     add("--json", type=Path, metavar="FILE", help="also write every sample there")

@@ -1,15 +1,28 @@
-"""Runs a Python program once for each line on stdin, so that its imports are paid for once."""
+"""Keeps the programs of this folder alive, so that turns follow each other within a second.
 
-import contextlib
-import gc
-import io
-import runpy
+For each line `PROGRAM COUNT` on stdin, prints what the program's `measure(COUNT)` returns.
+"""
+
+import argparse
+import importlib
 import sys
+from contextlib import nullcontext
 
-sys.argv = sys.argv[1:]
-for _ in sys.stdin:
+from torch.profiler import ProfilerActivity, profile
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--profile", action="store_true", help="take each turn under torch.profiler")
+parser.add_argument("--export", metavar="JSON", help="and write its profile there")
+options = parser.parse_args()
+
+for line in sys.stdin:
+    name, count = line.split()
+    program = importlib.import_module(name)
+    activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
+    with profile(activities=activities) if options.profile else nullcontext() as profiler:
+        result = program.measure(int(count))
+    if options.export:
+        profiler.export_chrome_trace(options.export)
     # The answer waits until all is tidied up, which would otherwise slow the next variant's turn.
-    with contextlib.redirect_stdout(io.StringIO()) as answer:
-        runpy.run_path(sys.argv[0], run_name="__main__")
-    gc.collect()
-    print(answer.getvalue(), end="", flush=True)
+    del profiler
+    print(result, flush=True)

@@ -4,118 +4,126 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 
-from .processes import Command, at_once, run
-from .replays import plain_seconds, prepare, seconds_for_guarded_launches, trace_of
+from .processes import Command, Standby, at_once, run
+from .replays import guarded_seconds, plain_seconds, prepare, trace_of
 from .setting import BENCH, Row, Setting
-from .tables import Table, Variants, sample
+from .tables import Table, sample, sample_processes
 
+TRAINING, TINY = "training_steps", "tiny_launches"
+TURNS: Command = [sys.executable, BENCH / "turns.py"]
 SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
-# The shorter must outlast the search for nondeterminism that runs beside a replay's start, or steps
-# would seem cheaper.
-REPLAYED_STEPS = (200, 400)
-GUARDED_STEPS = REPLAYED_STEPS[0]
-# Each takes half a second or more, and the first is not counted.
+# The first of a turn's steps is not counted.
+TURN_LENGTHS = {TRAINING: 5, TINY: 5000}
 SANITIZED_STEPS = 3
-PROFILED_STEPS = 10
-PROFILED_OPERATIONS = 2000
-# tiny_launches.py has five rounds of these.
-TINY_OPERATIONS = (10_000, 70_000)
+PROCESSES = 3
+REPLAYED_STEPS = (200, 400)
+# The program has five rounds of these.
+REPLAYED_OPERATIONS = (10_000, 70_000)
 UPLOADED_GIGABYTES = 10
 
 
-def turns(program: str, *arguments: object) -> Command:
-    return [sys.executable, BENCH / "turns.py", BENCH / f"{program}.py", *map(str, arguments)]
+def turn_of(process: Standby, program: str) -> Callable[[], float]:
+    return partial(process.take_turn, program, TURN_LENGTHS[program])
 
 
-def profiled(program: str, *arguments: object) -> Command:
-    return turns("profiled", BENCH / f"{program}.py", *arguments)
+def warm_up(process: Standby) -> None:
+    for program in TURN_LENGTHS:
+        turn_of(process, program)()
 
 
 def recording(setting: Setting) -> Iterator[Table]:
     """a training step and a tiny operation: recorded, timed, and under torch.profiler"""
 
-    def variants_of(program: str, *profiled_arguments: object) -> Variants:
-        return setting.standing_by(
-            {
-                "plain": turns(program),
-                "record": setting.recorded(program, turns(program)),
-                "record --timing": setting.recorded(f"{program}-timed", turns(program), "--timing"),
-                "torch.profiler": profiled(program, *profiled_arguments),
-            }
-        )
+    def recorded(count: int, *flags: str) -> list[Command]:
+        return [
+            setting.recorded(f"turns{index}{''.join(flags)}", TURNS, *flags)
+            for index in range(count)
+        ]
 
-    # The profiler takes seconds to stop after a whole run.
-    training = variants_of("training_steps", PROFILED_STEPS)
-    paused = setting.recorded("paused", turns("training_steps"), "--start-paused")
-    training = {**training, **setting.standing_by({"record --start-paused": paused})}
-    tiny = variants_of("tiny_launches", PROFILED_OPERATIONS)
-    at_once([*training.values(), *tiny.values()])
-    for title, variants in {"training step, ms": training, "tiny operation, us": tiny}.items():
-        table = sample(title, variants, setting.rounds)
-        if variants is training:
+    commands = {
+        "plain": [TURNS] * PROCESSES,
+        "record": recorded(PROCESSES),
+        "record --start-paused": recorded(PROCESSES, "--start-paused"),
+        "record --timing": recorded(1, "--timing"),
+        "torch.profiler": [[*TURNS, "--profile"]],
+    }
+    processes = {name: [setting.standing_by(it) for it in commands[name]] for name in commands}
+    everyone = [it for each in processes.values() for it in each]
+    # One after another, they would take longer to end than to be measured.
+    for process in everyone:
+        setting.stack.callback(process.dismiss)
+    at_once(partial(warm_up, it) for it in everyone)
+    for program, title in {TRAINING: "training step, ms", TINY: "tiny operation, us"}.items():
+        variants = {name: [turn_of(it, program) for it in processes[name]] for name in processes}
+        table = sample_processes(title, variants, setting.rounds)
+        if program == TRAINING:
             for name, most in {"record": 3, "record --start-paused": 1}.items():
-                table.aim(f"{name}, %", 100 * table.extra(name) / table.median("plain"), most=most)
+                table.aim(f"{name}, %", 100 * table.extra(name) / table.figure("plain"), most=most)
         else:
             table.aim("recording", table.extra("record"), most=1)
         table.aim("timing", table.extra("record --timing"), most=table.extra("torch.profiler") / 2)
         yield table
 
 
-def replay(setting: Setting) -> Iterator[Table]:
-    """plain replay of both programs, beside the programs"""
-    programs = setting.standing_by({it: turns(it) for it in ("training_steps", "tiny_launches")})
-    prepare(setting, programs, training_steps=REPLAYED_STEPS, tiny_launches=TINY_OPERATIONS)
-
-    def step() -> float:
-        return 1e3 * plain_seconds(setting, "training_steps", REPLAYED_STEPS)
-
-    def launch() -> float:
-        return 1e6 / 5 * plain_seconds(setting, "tiny_launches", TINY_OPERATIONS)
-
-    variants = {"the program": programs["training_steps"], "replay": step}
-    table = sample("training step, ms", variants, setting.rounds)
-    table.aim("replay", table.median("replay"), most=table.median("the program"))
-    yield table
-    variants = {"the program": programs["tiny_launches"], "replay": launch}
-    table = sample("tiny operation, us", variants, setting.rounds)
-    table.aim("replay", table.median("replay"), most=min(4.5, table.median("the program")))
-    yield table
-
-
 def guard(setting: Setting) -> Iterator[Table]:
     """a guarded replay of the training step, beside compute-sanitizer"""
-    sanitized = [*SANITIZER, *turns("training_steps", SANITIZED_STEPS)]
-    on, off = "compute-sanitizer", "compute-sanitizer, allocator off"
-    peers = setting.standing_by(
-        {"the program": turns("training_steps"), on: sanitized, off: sanitized},
-        {off: {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}},
-    )
-    prepare(setting, peers, training_steps=[GUARDED_STEPS])
+
+    def sanitized(env: dict[str, str]) -> Callable[[], float]:
+        process = setting.standing_by([*SANITIZER, *TURNS], env)
+        return partial(process.take_turn, TRAINING, SANITIZED_STEPS)
 
     def step(*flags: str) -> float:
-        trace = trace_of(setting, "training_steps", GUARDED_STEPS)
-        return 1e3 * seconds_for_guarded_launches(setting, trace, flags) / GUARDED_STEPS
+        return 1e3 * guarded_seconds(setting, TRAINING, REPLAYED_STEPS[0], flags)
 
+    peers = {
+        "the program": turn_of(setting.standing_by(TURNS), TRAINING),
+        "compute-sanitizer": sanitized({}),
+        "compute-sanitizer, allocator off": sanitized({"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}),
+    }
+    prepare(setting, peers.values())
     guards = {"both ends": step, "--guard-side after": partial(step, "--guard-side", "after")}
     table = sample("training step, ms", {**peers, **guards}, setting.rounds)
-    for name, factor in zip(guards, (8, 12), strict=True):
-        table.aim(f"{name}, times faster", table.median(on) / table.median(name), least=factor)
+    for name, least in zip(guards, (8, 12), strict=True):
+        factor = table.figure("compute-sanitizer") / table.figure(name)
+        table.aim(f"{name}, times faster", factor, least=least)
+    yield table
+
+
+def replay(setting: Setting) -> Iterator[Table]:
+    """plain replay of both programs, beside the programs"""
+    process = setting.standing_by(TURNS)
+    prepare(setting, [partial(warm_up, process)])
+
+    def step() -> float:
+        return 1e3 * plain_seconds(setting, TRAINING, REPLAYED_STEPS)
+
+    def launch() -> float:
+        return 1e6 / 5 * plain_seconds(setting, TINY, REPLAYED_OPERATIONS)
+
+    variants = {"the program": turn_of(process, TRAINING), "replay": step}
+    table = sample("training step, ms", variants, setting.rounds)
+    table.aim("replay", table.figure("replay"), most=table.figure("the program"))
+    yield table
+    variants = {"the program": turn_of(process, TINY), "replay": launch}
+    table = sample("tiny operation, us", variants, setting.rounds)
+    table.aim("replay", table.figure("replay"), most=min(4.5, table.figure("the program")))
     yield table
 
 
 def growth(setting: Setting) -> Iterator[Table]:
     """a trace's bytes for each launch of steady training, beside Kineto's JSON"""
     kineto = setting.folder / "kineto.json"
-    profile = [BENCH / "profiled.py", "--export", kineto, BENCH / "training_steps.py"]
-    export = partial(run, [sys.executable, *profile, str(PROFILED_STEPS)])
-    prepare(setting, {"export": export}, training_steps=REPLAYED_STEPS)
+    export = turn_of(setting.standing_by([*TURNS, "--profile", "--export", kineto]), TRAINING)
+    prepare(setting, [export])
+    # The first turn's profile has the optimizer's first step in it.
+    export()
 
     def totals(steps: int) -> tuple[int, int]:
-        trace = trace_of(setting, "training_steps", steps)
+        trace = trace_of(setting, TRAINING, steps)
         processes = json.loads(run([setting.gtrace, "info", trace, "--json"]))["processes"]
         size = sum(path.stat().st_size for path in trace.rglob("events*"))
         return size, sum(process["counts"]["launches"] for process in processes)
@@ -131,14 +139,14 @@ def growth(setting: Setting) -> Iterator[Table]:
 
 def uploads(setting: Setting) -> Iterator[Table]:
     """recording 10 GB of incompressible uploads, beside plain uploads and plain writes"""
-    program = turns("uploads", UPLOADED_GIGABYTES)
-    plain = setting.standing_by({"plain": program})
-    prepare(setting, plain)
+    plain = partial(setting.standing_by(TURNS).take_turn, "uploads", UPLOADED_GIGABYTES)
 
     def recorded() -> float:
+        """In a process of its own, so that only one such trace is on the disk at a time."""
         with ExitStack() as stack:
             own = Setting(setting.gtrace, setting.folder, 1, stack)
-            return own.standing_by({"record": own.recorded("uploads", program)})["record"]()
+            process = own.standing_by(own.recorded("uploads", TURNS))
+            return process.take_turn("uploads", UPLOADED_GIGABYTES)
 
     def written() -> float:
         path, piece = setting.folder / "written", os.urandom(100_000_000)
@@ -149,24 +157,27 @@ def uploads(setting: Setting) -> Iterator[Table]:
         path.unlink()
         return UPLOADED_GIGABYTES / seconds
 
-    table = sample("GB/s", {**plain, "record": recorded, "plain writes": written}, setting.rounds)
-    table.aim("recording", table.median("record"), least=min(2, table.median("plain writes")))
+    variants = {"plain": plain, "record": recorded, "plain writes": written}
+    table = sample("GB/s", variants, setting.rounds)
+    table.aim("recording", table.figure("record"), least=min(2, table.figure("plain writes")))
     yield table
 
 
 def collectives(setting: Setting) -> Iterator[Table]:
     """recording a data-parallel step of two NCCL ranks"""
     program = [sys.executable, BENCH / "two_ranks_steps.py"]
-    variants = setting.standing_by({"plain": program, "record": setting.recorded("ranks", program)})
-    prepare(setting, variants)
+    commands = {"plain": program, "record": setting.recorded("ranks", program)}
+    variants = {name: setting.standing_by(it).take_turn for name, it in commands.items()}
+    at_once(variants.values())
     yield sample("step of two ranks, ms", variants, setting.rounds)
 
 
+STEP_TRACES = {(TRAINING, it) for it in REPLAYED_STEPS}
 GPU_ROWS = [
-    Row(recording, 5),
-    Row(replay, 2),
-    Row(guard, 2),
-    Row(growth, 1),
-    Row(uploads, 2),
+    Row(recording, 10),
+    Row(guard, 2, {(TRAINING, REPLAYED_STEPS[0])}),
+    Row(replay, 2, STEP_TRACES | {(TINY, it) for it in REPLAYED_OPERATIONS}),
+    Row(growth, 1, STEP_TRACES),
+    Row(uploads, 1),
     Row(collectives, 5),
 ]

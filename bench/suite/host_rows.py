@@ -103,7 +103,7 @@ def scaling(setting: Setting) -> Iterator[Table]:
         usages = {n: [usage(name, n) for _ in range(setting.rounds)] for n in LENGTHS}
         times = {f"{n:,}": [1e6 * it.processor_seconds / n for it in usages[n]] for n in LENGTHS}
         table = Table(f"{name}, us an event", times)
-        short, long = map(table.median, times)
+        short, long = map(table.figure, times)
         table.aim("the ratio", long / short, most=LINEAR_WITHIN)
         peak = max(it.peak_megabytes for each in usages.values() for it in each)
         table.aim("the peak memory in MB", peak, most=512)
@@ -121,8 +121,8 @@ def startup(setting: Setting) -> Iterator[Table]:
         "info": partial(milliseconds, "info", trace_of(setting, LENGTHS[1])),
     }
     table = sample("a command, ms", variants, setting.rounds)
-    table.aim("--version", table.median("--version"), most=50)
-    table.aim("info", table.median("info"), most=200)
+    table.aim("--version", table.figure("--version"), most=50)
+    table.aim("info", table.figure("info"), most=200)
     yield table
 
 
@@ -130,14 +130,14 @@ def reading(setting: Setting) -> Iterator[Table]:
     """reading ten million events"""
     measure = partial(from_script, "reading.ts", trace_of(setting, LENGTHS[1]))
     table = sample_together("million events a second", measure, setting.rounds)
-    table.aim("reading", table.median("decoded"), least=2)
+    table.aim("reading", table.figure("decoded"), least=2)
     yield table
 
 
 def regions(setting: Setting) -> Iterator[Table]:
     """merging a million sidecar records"""
     table = sample_together("a merge, ms", partial(from_script, "regions.ts"), setting.rounds)
-    table.aim("the slowest", max(map(table.median, table.samples)), most=1000)
+    table.aim("the slowest", max(map(table.figure, table.samples)), most=1000)
     yield table
 
 

@@ -14,6 +14,7 @@ Command = Sequence[str | Path]
 
 SHOWN_CHARACTERS = 3000
 SECONDS_TO_END = 60
+MAX_TASKS = 32
 
 
 class Failure(Exception):
@@ -74,7 +75,7 @@ def usage_of(command: Command, env: Mapping[str, str], *, is_quiet: bool = False
 
 def at_once(tasks: Iterable[Callable[[], object]]) -> None:
     """For preparations, which are not timed."""
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(MAX_TASKS) as pool:
         list(pool.map(lambda task: task(), tasks))
 
 
@@ -96,16 +97,23 @@ class Standby:
         except OSError as error:
             raise Failure(command, error.strerror) from None
 
-    def take_turn(self) -> float:
+    def take_turn(self, program: str = "", count: int = 0) -> float:
         """Returns the number that the program prints. Tools print their own lines around it."""
         assert self.process.stdin
         assert self.process.stdout
         with contextlib.suppress(BrokenPipeError):
-            print(file=self.process.stdin, flush=True)
+            print(program, count, file=self.process.stdin, flush=True)
         for line in self.process.stdout:
             with contextlib.suppress(ValueError):
                 return float(line)
         raise self.failure(f"status {self.process.wait()}")
+
+    def dismiss(self) -> None:
+        """Lets it end, without waiting."""
+        if self.process.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                self.process.stdin.close()
+            self.process.stdin = None
 
     def failure(self, how: str) -> Failure:
         self.errors.seek(0)

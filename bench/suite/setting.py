@@ -1,16 +1,19 @@
 """What a row is given to work with."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from .processes import Command, Standby
-from .tables import Table, Variants
+from .tables import Table
 
 BENCH = Path(__file__).resolve().parents[1]
 GUARDS = ["--guard-blocks", "--regions-strict"]
+
+# A program of bench/, and its argument.
+Recording = tuple[str, int]
 
 
 @dataclass
@@ -20,19 +23,16 @@ class Setting:
     rounds: int
     # Closed at the row's end.
     stack: ExitStack
+    # What all the chosen rows replay.
+    traces: Set[Recording] = frozenset()
 
     def recorded(self, name: str, command: Command, *flags: str) -> Command:
         """The command under `gtrace record`, with a trace that goes at the row's end."""
         self.stack.callback(shutil.rmtree, self.folder / name, ignore_errors=True)
         return [self.gtrace, "record", *flags, "-o", self.folder / name, "--", *command]
 
-    def standing_by(
-        self, commands: Mapping[str, Command], envs: Mapping[str, dict[str, str]] | None = None
-    ) -> Variants:
-        return {
-            name: self.stack.enter_context(Standby(command, (envs or {}).get(name))).take_turn
-            for name, command in commands.items()
-        }
+    def standing_by(self, command: Command, env: Mapping[str, str] | None = None) -> Standby:
+        return self.stack.enter_context(Standby(command, env))
 
 
 @dataclass
@@ -41,3 +41,4 @@ class Row:
 
     measure: Callable[[Setting], Iterator[Table]]
     rounds: int
+    traces: Set[Recording] = frozenset()

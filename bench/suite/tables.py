@@ -1,7 +1,8 @@
 """Takes samples in turns, and shows their medians, spreads and ratios."""
 
+import random
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 Variants = Mapping[str, Callable[[], float]]
@@ -13,12 +14,14 @@ class Table:
     # The first variant is the baseline.
     samples: dict[str, list[float]]
     verdicts: list[str] = field(default_factory=list)
+    # The function of `statistics` that makes a figure of a variant's samples.
+    average: str = "median"
 
-    def median(self, name: str) -> float:
-        return statistics.median(self.samples[name])
+    def figure(self, name: str) -> float:
+        return getattr(statistics, self.average)(self.samples[name])
 
     def extra(self, name: str) -> float:
-        return self.median(name) - self.median(next(iter(self.samples)))
+        return self.figure(name) - self.figure(next(iter(self.samples)))
 
     def aim(self, what: str, value: float, *, most: float | None = None, least: float = 0) -> None:
         is_met = value >= least if most is None else value <= most
@@ -26,12 +29,14 @@ class Table:
         self.verdicts.append(f"{'met' if is_met else 'SHORT'}: {what} is {value:.2f}, {bound}")
 
     def __str__(self) -> str:
-        baseline = self.median(next(iter(self.samples)))
-        lines = [f"{self.title:<44}{'median':>10}{'min':>10}{'max':>10}{'extra':>10}{'ratio':>9}"]
+        baseline = self.figure(next(iter(self.samples)))
+        lines = [
+            f"{self.title:<44}{self.average:>10}{'min':>10}{'max':>10}{'extra':>10}{'ratio':>9}"
+        ]
         for name, values in self.samples.items():
-            median = self.median(name)
-            spread = f"{median:10.2f}{min(values):10.2f}{max(values):10.2f}"
-            lines.append(f"{name:<44}{spread}{self.extra(name):+10.2f}{median / baseline:9.3f}")
+            figure = self.figure(name)
+            spread = f"{figure:10.2f}{min(values):10.2f}{max(values):10.2f}"
+            lines.append(f"{name:<44}{spread}{self.extra(name):+10.2f}{figure / baseline:9.3f}")
         return "\n".join(lines + self.verdicts)
 
 
@@ -43,6 +48,24 @@ def sample(title: str, variants: Variants, rounds: int) -> Table:
             samples[name].append(variants[name]())
         order.reverse()
     return Table(title, samples)
+
+
+def sample_processes(
+    title: str, variants: Mapping[str, Sequence[Callable[[], float]]], rounds: int
+) -> Table:
+    """Two processes of one program differ by more than some variants do, so those have several.
+
+    A sample is one process's median. Variants with a single process sit out every other round.
+    """
+    results = {turn: [] for turns in variants.values() for turn in turns}
+    for index in range(rounds):
+        due = [
+            it for turns in variants.values() if len(turns) > 1 or index % 2 == 0 for it in turns
+        ]
+        for turn in random.sample(due, len(due)):
+            results[turn].append(turn())
+    medians = {name: [statistics.median(results[it]) for it in variants[name]] for name in variants}
+    return Table(title, medians, average="mean")
 
 
 def sample_together(title: str, measure: Callable[[], dict[str, float]], rounds: int) -> Table:
