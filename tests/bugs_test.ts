@@ -64,7 +64,7 @@ for (const [name, expected] of Object.entries(OVERRUNS)) {
   });
 }
 
-for (const source of ["kernel", "upload", "fill", "table", "other-block", "address"]) {
+for (const source of ["kernel", "upload", "fill", "middle", "table", "other-block", "address"]) {
   Deno.test(`a copy that stays in its slot does not hide an index from ${source}`, async () => {
     using run = await recorded(`index-from-${source}`);
     const { report } = await run.replay(GUARD);
