@@ -8,4 +8,4 @@ export { encodeSidecar, type StampedRecord } from "./encode_sidecar.ts";
 export { findSidecars, ownSidecars } from "./find_sidecars.ts";
 export { type Range, RangeMap } from "./range_map.ts";
 export type { RegionRecord } from "./record.ts";
-export { type ReadOptions, RegionLog } from "./region_log.ts";
+export { RegionLog } from "./region_log.ts";

@@ -64,7 +64,7 @@ export function holds(folder: string, name: string, kind: "isFile" | "isDirector
 }
 
 /** The folders directly inside `path` that have a manifest. */
-export function recordingFolders(path: string): string[] {
+function recordingFolders(path: string): string[] {
   return listFolder(path)
     .filter((entry) => entry.isDirectory && holds(join(path, entry.name), MANIFEST_NAME, "isFile"))
     .map((entry) => join(path, entry.name));
