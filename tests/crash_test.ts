@@ -52,7 +52,7 @@ Deno.test("when both are killed at once, at most the last second is lost", async
   await running.stdout.until("done");
   const calledAt = performance.now();
   const [live, untouched] = [await gtrace(["info", trace]), await gtrace(["repair", trace])];
-  await sleep(1000 - (performance.now() - calledAt));
+  await sleep(Math.max(calledAt + 1000 - performance.now(), 0));
   Deno.kill(-parseInt(running.stdout.text), "SIGKILL");
   await running.finish();
 
