@@ -173,6 +173,7 @@ CUresult cuCtxGetCurrent(CUcontext* out) {
 CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return 0; }
 CUresult cuCtxCreate_v2(CUcontext*, unsigned, CUdevice) { return hipErrorNotSupported; }
 CUresult cuCtxDestroy_v2(CUcontext) { return hipErrorNotSupported; }
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode, CUDA_MEMCPY3D*) { return hipErrorNotSupported; }
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice) { return hipDeviceReset(); }
 
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr word, uint32_t value, unsigned flags) {
