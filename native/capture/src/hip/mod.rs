@@ -3,6 +3,7 @@
 //! [`stand_ins`]. docs/hip.md has the runtime's habits that matter here.
 
 pub mod abi;
+pub mod aborts;
 pub mod code;
 pub mod copies;
 pub mod graphs;
@@ -27,6 +28,9 @@ use tables::Table;
 
 /// Makes the program's call. One type serves all shims, so each handler is compiled once for HIP.
 pub type Forward<'a> = &'a dyn Fn() -> Status;
+
+/// Those of api/hip_recorded.ts.
+const CALL_IDS: std::ops::Range<u16> = 3000..4000;
 
 pub const MASKED_WAIT: Unsupported<'static> = Unsupported { name: b"a wait for a masked value" };
 
