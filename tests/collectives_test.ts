@@ -1,5 +1,6 @@
 /** One rank's collectives, over a stand-in for NCCL whose results differ in every run. */
 import assert from "node:assert/strict";
+import { testOnBoth, type Vendor, vendor } from "./kit/build.ts";
 import { collectivesCommand } from "./support/collectives.ts";
 import { gtrace, record } from "./support/gtrace.ts";
 import { namesOf, timelineOf } from "./support/timing.ts";
@@ -7,10 +8,11 @@ import { namesOf, timelineOf } from "./support/timing.ts";
 const CHECKS = ["--guard-blocks", "--regions-strict", "--races"];
 const MIB = 1 << 20;
 
-let command: Promise<string[]> | undefined;
+const commands: Partial<Record<Vendor, Promise<string[]>>> = {};
 
 async function recordMode(mode: string, flags: string[] = [], status = 0) {
-  return await record([...await (command ??= collectivesCommand()), mode], { flags, status });
+  const command = await (commands[vendor()] ??= collectivesCommand());
+  return await record([...command, mode], { flags, status });
 }
 
 type Recording = Awaited<ReturnType<typeof record>>;
@@ -27,7 +29,7 @@ async function info({ trace }: Recording) {
   return JSON.parse((await gtrace(["info", trace, "--json"])).stdout);
 }
 
-Deno.test("each operation's result is put back, and its buffers fit their blocks", async () => {
+testOnBoth("each operation's result is put back, and its buffers fit their blocks", async () => {
   using recording = await recordMode("every-operation");
   assert.doesNotMatch(recording.stderr, /warning/);
   await assertEqual(recording, ["--no-placement"], [15, 15]);
@@ -54,16 +56,19 @@ for (const [mode, counts] of Object.entries(COUNTS)) {
 }
 
 for (const mode of ["rounds", "graph"]) {
-  Deno.test(`collectives, ${mode}: each run has its own result, and info shows their share`, async () => {
-    using recording = await recordMode(mode);
-    await assertEqual(recording, [], [12, 3]);
-    await assertEqual(recording, CHECKS, [12, 3]);
-    const summary = await info(recording);
-    assert.equal(summary.processes[0].delivered_bytes, 12 * MIB);
-    assert.equal(Math.floor(summary.collective_bytes / MIB), 12);
-    const { stdout } = await gtrace(["info", recording.trace]);
-    assert.match(stdout, /collectives +their results take 1\d\S* MB, 9\d\.\d% of the trace/);
-  });
+  testOnBoth(
+    `collectives, ${mode}: each run has its own result, and info shows their share`,
+    async () => {
+      using recording = await recordMode(mode);
+      await assertEqual(recording, [], [12, 3]);
+      await assertEqual(recording, CHECKS, [12, 3]);
+      const summary = await info(recording);
+      assert.equal(summary.processes[0].delivered_bytes, 12 * MIB);
+      assert.equal(Math.floor(summary.collective_bytes / MIB), 12);
+      const { stdout } = await gtrace(["info", recording.trace]);
+      assert.match(stdout, /collectives +their results take 1\d\S* MB, 9\d\.\d% of the trace/);
+    },
+  );
 
   Deno.test(`collectives, ${mode}: results are stored only inside windows`, async () => {
     using recording = await recordMode(mode, ["--profiler-api"]);

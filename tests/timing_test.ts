@@ -4,11 +4,11 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { loadTimelines, timelineWriter } from "../src/timeline/mod.ts";
 import type { Fields } from "../src/timeline/trace_event.ts";
-import { buildKernels } from "./kit/build.ts";
+import { buildKernels, testOnBoth, testOnHip } from "./kit/build.ts";
 import { gtrace, scratch } from "./support/gtrace.ts";
 import { assertRefused, eventsIn, onlyPathIn } from "./support/recording.ts";
 import { rewriteTrace } from "./support/rewrite.ts";
-import { namesOf, recordTimed, timedCommand, timelineOf } from "./support/timing.ts";
+import { namesOf, recordTimed, recordWithSdk, timedCommand, timelineOf } from "./support/timing.ts";
 
 const CUPTI = await buildKernels("tests/programs/timing/libcupti.cpp");
 const preloading = (list: string) => ["sh", "-c", `LD_PRELOAD="${list}" exec "$@"`, "sh"];
@@ -18,7 +18,9 @@ const METHODS = {
     recordTimed(scenario, ["--timing", ...flags], withCupti),
   "event pairs": (scenario: string, ...flags: string[]) =>
     recordTimed(scenario, ["--timing-events", ...flags], withCupti),
+  "rocprofiler-sdk": (scenario: string, ...flags: string[]) => recordWithSdk(scenario, flags),
 };
+const TESTS = { "CUPTI": Deno.test, "event pairs": testOnBoth, "rocprofiler-sdk": testOnHip };
 const DIAMOND = ["first", "left", "right", "Memset (Device)", "last"];
 /** Microseconds. Times that are read one by one may disagree by this much. */
 const SLACK = 50;
@@ -59,7 +61,8 @@ function assertStreams(
 }
 
 for (const [method, record] of Object.entries(METHODS)) {
-  Deno.test(`${method}: work is on its stream, and a wait links to the record before it`, async () => {
+  const test = TESTS[method as keyof typeof TESTS];
+  test(`${method}: work is on its stream, and a wait links to the record before it`, async () => {
     using run = await record("streams");
     const timeline = await timelineOf(run.trace);
     assert.doesNotMatch(run.stderr, /warning/);
@@ -73,7 +76,7 @@ for (const [method, record] of Object.entries(METHODS)) {
     assert.equal((await gtrace(["replay", run.trace])).status, 0);
   });
 
-  Deno.test(`${method}: each node has a time on each run, though none was waited for`, async () => {
+  test(`${method}: each node has a time on each run, though none was waited for`, async () => {
     using run = await record("graphs");
     const runs = graphRuns((await timelineOf(run.trace)).work);
     assert.deepEqual(runs.map(namesOf), Array(5).fill(DIAMOND));
@@ -87,7 +90,7 @@ for (const [method, record] of Object.entries(METHODS)) {
   });
 
   for (const [scenario, count] of Object.entries({ returns: 5, exits: 5, resets: 1 })) {
-    Deno.test(`${method}: no time is lost when the program ${scenario} at once`, async () => {
+    test(`${method}: no time is lost when the program ${scenario} at once`, async () => {
       using run = await record(scenario);
       const { kernels, times } = await timelineOf(run.trace);
       assert.deepEqual([kernels.length, times.missing], [count, 0]);
@@ -95,22 +98,24 @@ for (const [method, record] of Object.entries(METHODS)) {
     });
   }
 
+  test(`${method}: windows show their own work, and none of gtrace's`, async () => {
+    using run = await record("windows", "--profiler-api");
+    const { work, of } = await timelineOf(run.trace);
+    assert.deepEqual(namesOf(work), ["left", "right"]);
+    const memory = of("cpu_instant_event");
+    assert.deepEqual(memory.map(({ args }) => args["Total Allocated"]), [4, 4]);
+    const [earlier, later] = of("cuda_runtime").filter(({ name }) => /LaunchKernel$/.test(name));
+    assert(earlier.ts < memory[1].ts && memory[1].ts <= later.ts);
+  });
+
+  // The SDK hands over a full buffer at once, and hip_timing_test.ts makes it drop.
+  if (method === "rocprofiler-sdk") continue;
   Deno.test(`${method}: what --max-buffer-mb drops is counted`, async () => {
     using run = await record("floods", "--max-buffer-mb", "1");
     const { work, times, stderr } = await timelineOf(run.trace, 3);
     assert(work.length > 1000 && times.missing > 1000, stderr);
     assert.equal(work.length + times.missing, 6002);
     assert(stderr.includes(`${times.missing.toLocaleString("en")} were dropped`), stderr);
-  });
-
-  Deno.test(`${method}: windows show their own work, and none of gtrace's`, async () => {
-    using run = await record("windows", "--profiler-api");
-    const { work, of } = await timelineOf(run.trace);
-    assert.deepEqual(namesOf(work), ["left", "right"]);
-    const memory = of("cpu_instant_event");
-    assert.deepEqual(memory.map(({ args }) => args["Total Allocated"]), [4, 4]);
-    const [earlier, later] = of("cuda_runtime").filter(({ name }) => name === "cudaLaunchKernel");
-    assert(earlier.ts < memory[1].ts && memory[1].ts <= later.ts);
   });
 }
 

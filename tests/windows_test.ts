@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { folderBytes } from "../src/trace/mod.ts";
+import { testOnBoth } from "./kit/build.ts";
 import { gtrace, scratch } from "./support/gtrace.ts";
 import { assertRefused } from "./support/recording.ts";
 import { modeCommand, recordWindowed, startWindowed } from "./support/windows.ts";
@@ -50,7 +51,8 @@ const EARLIER_STATE = {
 
 for (const [program, modes] of Object.entries(EARLIER_STATE)) {
   for (const mode of modes) {
-    Deno.test(`${program} ${mode}: replays from windows that cut it anywhere`, async () => {
+    const test = ["globals", "updates", "mapped"].includes(mode) ? testOnBoth : Deno.test;
+    test(`${program} ${mode}: replays from windows that cut it anywhere`, async () => {
       const flags = ["1", "2", "5"].flatMap((launch) => ["--start-at-launch", launch]);
       using recording = await recordWindowed(flags, mode, program);
       assert.equal(recording.windows()[0][0], 1);

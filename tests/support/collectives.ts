@@ -1,11 +1,21 @@
-import { dirname, join } from "node:path";
-import { buildKernels, buildProgram } from "../kit/build.ts";
+import { dirname } from "node:path";
+import { buildKernels, buildProgram, vendor } from "../kit/build.ts";
+import { compile } from "../kit/compile.ts";
+import { hipLinkFlags } from "../kit/hip/build.ts";
+
+const SOURCE = "tests/programs/ranks/libnccl.cpp";
+
+const nccl = () => buildKernels(SOURCE, { flags: ["-Wl,-soname,libnccl.so"] });
+
+async function rccl(): Promise<string> {
+  const linking = ["-shared", "-Wl,-soname,librccl.so", ...await hipLinkFlags()];
+  return await compile(SOURCE, "", ["-fPIC"], linking, "librccl.so");
+}
 
 /** Runs tests/programs/ranks/collectives.cpp over the stand-in for NCCL. Its mode comes next. */
 export async function collectivesCommand(): Promise<string[]> {
-  const flags = ["-Wl,-soname,libnccl.so"];
-  const library = dirname(await buildKernels("tests/programs/ranks/libnccl.cpp", { flags }));
-  const linking = [`-Wl,--no-as-needed,-rpath,${library},${join(library, "libnccl.so")}`];
+  const library = await (vendor() === "hip" ? rccl() : nccl());
+  const linking = [`-Wl,--no-as-needed,-rpath,${dirname(library)},${library}`];
   return await Promise.all([
     buildProgram("tests/programs/ranks/collectives.cpp", { flags: linking }),
     buildKernels("tests/programs/ranks/collectives.cu"),

@@ -2,12 +2,15 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import type { Fields } from "../../src/timeline/trace_event.ts";
+import { vendor } from "../kit/build.ts";
+import { rocprofilerSdk } from "../kit/hip/build.ts";
 import { gtrace, programCommand, scratch } from "./gtrace.ts";
 
-let command: Promise<string[]> | undefined;
+const commands: Record<string, Promise<string[]>> = {};
 
 export async function timedCommand(scenario: string): Promise<string[]> {
-  return [...await (command ??= programCommand("timing/timed", [], "timing/kernels")), scenario];
+  commands[vendor()] ??= programCommand("timing/timed", [], "timing/kernels");
+  return [...await commands[vendor()], scenario];
 }
 
 /** Into a trace that goes with its `using`. `launcher` comes before the program's command. */
@@ -18,6 +21,16 @@ export async function recordTimed(scenario: string, flags = ["--timing"], launch
   const { status, stderr } = await gtrace([...words, ...await timedCommand(scenario)]);
   assert.equal(status, 0, stderr);
   return { trace, folder: folder.path, stderr, [Symbol.dispose]: folder[Symbol.dispose] };
+}
+
+/** The same over the stand-in for rocprofiler-sdk, in one of its modes. */
+export async function recordWithSdk(scenario: string, flags: string[] = [], mode = "") {
+  const sdk = `ROCPROFILER_REGISTER_LIBRARY=${await rocprofilerSdk()}`;
+  return await recordTimed(scenario, ["--timing", ...flags], [
+    "env",
+    sdk,
+    `GTRACE_TEST_SDK=${mode}`,
+  ]);
 }
 
 /** Converts to JSON beside the input. Checks that no work starts before its call. */

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { EventReader, openTrace } from "../../src/trace/mod.ts";
+import { vendor } from "../kit/build.ts";
 import { COMMAND, gtrace, programCommand, scratch } from "./gtrace.ts";
 import { start } from "./recording.ts";
 
@@ -10,10 +11,11 @@ const commands = new Map<string, Promise<string[]>>();
 /** The command for a mode of tests/programs/driver/<program>.cpp. */
 export async function modeCommand(mode: string, program = "windows") {
   const kernels = program === "windows" ? "driver/window_kernels" : "driver/kernels";
-  if (!commands.has(program)) {
-    commands.set(program, programCommand(`driver/${program}`, [], kernels));
+  const key = `${vendor()} ${program}`;
+  if (!commands.has(key)) {
+    commands.set(key, programCommand(`driver/${program}`, [], kernels));
   }
-  return [...await commands.get(program)!, mode];
+  return [...await commands.get(key)!, mode];
 }
 
 export async function startWindowed(flags: string[], mode: string, program = "windows") {

@@ -119,6 +119,10 @@ impl Call {
         self
     }
 
+    pub fn id(self) -> u16 {
+        self.stamp.call
+    }
+
     pub fn thread(self) -> u32 {
         self.stamp.thread
     }

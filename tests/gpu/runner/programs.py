@@ -51,6 +51,8 @@ class Programs:
         if case.kit:
             compile_host = ["g++", "-std=c++17", "-pthread", *INCLUDES, source]
             builds = [self._build([*compile_host, *driver_link_flags(), "-ldl"])]
+        elif case.program.suffix == ".hip":
+            builds = [self._build(["hipcc", *INCLUDES, source, "-lhsa-runtime64"])]
         else:
             builds = [self._build(["nvcc", "-arch=native", *INCLUDES, source])]
         if case.kernels:

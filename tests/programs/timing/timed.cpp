@@ -113,6 +113,18 @@ void leaveWork() {
   CHECK(cuGraphLaunch(executable, stream));
 }
 
+void eightStreams() {
+  CUstream all[8];
+  for (CUstream& stream : all) run("first", stream = kit::createStream(), MILLISECOND);
+  for (CUstream stream : all) run("last", stream);
+  expectRuns(16);
+}
+
+void copies() {
+  const std::vector<char> bytes(3 << 20);
+  CHECK(cuMemcpyDtoDAsync_v2(kit::allocate(3 << 20), kit::upload(bytes), 3 << 20, nullptr));
+}
+
 void resets() {
   run("first", nullptr, 5 * MILLISECOND);
   CHECK(cuDevicePrimaryCtxReset_v2(0));
@@ -164,6 +176,8 @@ int main(int, char** argv) {
       {"nested", nested},
       {"returns", leaveWork},
       {"exits", [] { leaveWork(), _exit(0); }},
+      {"eight", eightStreams},
+      {"copies", copies},
       {"resets", resets},
       {"floods", floods},
       {"windows", windows},

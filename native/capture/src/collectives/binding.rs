@@ -72,7 +72,7 @@ fn anywhere(name: &CStr) -> Option<Code> {
 
 pub fn is_library(path: &CStr) -> bool {
     let file = path.to_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-    file.starts_with(b"libnccl")
+    file.starts_with(b"libnccl") || file.starts_with(b"librccl")
 }
 
 /// What answers a `dlsym` for one of the wrapped names.

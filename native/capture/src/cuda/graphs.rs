@@ -309,7 +309,10 @@ pub fn launch(
     let open_taps = || executables(call).get_mut(&graph)?.taps.open(call, graph, handle);
     let parcel = GraphTaps::any(call).then(open_taps).flatten();
     let _turn = call.session.cuda.order.of_stream(stream);
-    let status = call.record(forward, &op::LaunchGraph { stream, graph });
+    let (call, launch) = (call.in_context(), op::LaunchGraph { stream, graph });
+    let cover = crate::hip::aborts::cover(call, &launch);
+    let status = call.record(forward, &launch);
+    drop(cover);
     if status == SUCCESS {
         parcel.into_iter().for_each(|parcel| parcel.send(call, handle));
         exposed.queued(call, handle);

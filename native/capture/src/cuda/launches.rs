@@ -6,7 +6,7 @@ use super::{capturing, in_flight, streams};
 use crate::call::Call;
 use crate::collectives::{self, Substitution};
 use crate::generated::operations::{Launch, Nothing, RecordEvent, Unsupported};
-use crate::hip::launches::GRID_IN_THREADS;
+use crate::hip::{aborts, launches::GRID_IN_THREADS};
 use crate::window;
 use std::cell::Cell;
 
@@ -188,12 +188,14 @@ unsafe fn record_launch(
         let host_memory = call.session.cuda.addresses.host_memory_of(call, &packed.parameters);
         let exposed = in_flight::expose(call, &host_memory, true);
         let _turn = call.session.cuda.order.of_stream(stream);
+        let cover = aborts::cover(call, if described { &operation } else { &UNDESCRIBED });
         let status = forward();
         call.ended(status).emit(if described || status != SUCCESS {
             &operation
         } else {
             &UNDESCRIBED
         });
+        drop(cover);
         if status == SUCCESS {
             exposed.queued(call, handle);
             record_side_effects(call, stream, request.attributes);
