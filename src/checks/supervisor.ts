@@ -1,11 +1,11 @@
 /** Takes one chunk through the passes that the user asked for. */
-import type { KernelTiming, LaunchFacts, Survey } from "../model/mod.ts";
+import type { Finding, KernelTiming, LaunchFacts, Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import type { Chunk } from "../trace/mod.ts";
 import { Explanation } from "./explanation.ts";
 import { checkToEnd } from "./faults.ts";
-import { addFinding, type Ledger } from "./ledger.ts";
-import { isSelected, needsTrials } from "./options.ts";
+import { addFinding, emptyLedger, type Ledger } from "./ledger.ts";
+import { type CheckOptions, isSelected, needsTrials } from "./options.ts";
 import { findUninitializedReads } from "./poison.ts";
 import type { Observations } from "./protocol.ts";
 import { findRaces } from "./races.ts";
@@ -30,20 +30,16 @@ export async function supervise(
 ): Promise<Supervised> {
   const { task } = workers;
   const explanation = new Explanation(workers, survey);
-  const { ending, seen } = await checkToEnd(workers, survey);
+  const [{ ending, seen }, misplaced] = await Promise.all([
+    checkToEnd(workers, survey),
+    checkTransfers(chunk, survey, task.checks, regions),
+  ]);
   const reachedEnd = ending.kind === "done";
   if (!reachedEnd) await explanation.dismiss();
   const explained = reachedEnd
     ? await explanation.explain(seen!)
     : { seen, nondeterministic: [], excused: new Set<number>() };
-  if (
-    needsTrials(task.checks) &&
-    survey.count("allocateBlock") + survey.count("launchGraph") + survey.count("collective") > 0
-  ) {
-    for (const finding of misplacedTransfers(chunk, task.checks, regions)) {
-      if (isSelected(task.checks, finding)) addFinding(task.ledger, finding);
-    }
-  }
+  for (const finding of misplaced) addFinding(task.ledger, finding);
   if (task.checks.races) await findRaces(workers, chunk, survey, regions);
   if (task.checks.poison && reachedEnd) {
     await findUninitializedReads(workers, chunk, explained.excused);
@@ -66,4 +62,21 @@ export async function supervise(
     hasHung: ending.kind === "hang",
     startupSeconds,
   };
+}
+
+async function checkTransfers(
+  chunk: Chunk,
+  survey: Survey,
+  checks: CheckOptions,
+  regions: RegionLog,
+): Promise<Finding<number>[]> {
+  const count = survey.count("allocateBlock") + survey.count("launchGraph") +
+    survey.count("collective");
+  if (!needsTrials(checks) || count === 0) return [];
+  // The task's own ledger is with a worker.
+  const ledger = emptyLedger();
+  for await (const finding of misplacedTransfers(chunk, checks, regions)) {
+    if (isSelected(checks, finding)) addFinding(ledger, finding);
+  }
+  return ledger.findings;
 }

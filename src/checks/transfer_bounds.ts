@@ -2,6 +2,7 @@
  * Copies and fills say exactly what they touch, so they are checked against a framework's blocks with
  * no device. A sidecar's blocks count only for graphs: a pool's owner may well copy several at once.
  */
+import { setTimeout } from "node:timers/promises";
 import { blockFacts, callFacts, currentForm, endOf, type Finding, Model } from "../model/mod.ts";
 import type { Range, RegionLog } from "../regions/mod.ts";
 import { nodeEvent, sourceOf, spanOf, spansOf } from "../replay/mod.ts";
@@ -15,6 +16,8 @@ import {
 } from "../trace/mod.ts";
 import { misplacedBuffers, type Verdict } from "./collective_bounds.ts";
 import type { CheckOptions } from "./options.ts";
+
+const EVENTS_BETWEEN_PAUSES = 20_000;
 
 function judge({ memory }: Model, span: Range, checks: CheckOptions): Verdict | undefined {
   const segment = memory.segmentAt(span.address);
@@ -84,22 +87,28 @@ function* misplacedCollectives(
   }
 }
 
-export function* misplacedTransfers(
+/** Pauses now and then, so that a worker can be listened to meanwhile. */
+export async function* misplacedTransfers(
   chunk: Chunk,
   checks: CheckOptions,
   regions?: RegionLog,
-): Iterable<Finding<number>> {
+): AsyncIterable<Finding<number>> {
   const model = new Model(regions);
   using reader = new EventReader(
     chunk,
     ({ operation }: BatchReader) => operation !== OPERATION_IDS.launch,
   );
+  let count = 0;
   for (const event of reader) {
+    if (++count % EVENTS_BETWEEN_PAUSES === 0) await setTimeout();
     model.apply(event);
     if (event.op === "launchGraph" && event.status === 0 && checks.strict) {
       yield* staleNodes(model, event);
     }
-    if (event.status === 0) yield* misplacedCollectives(model, event, checks);
+    // `yield*` would wait for a promise at every event.
+    if (event.status === 0) {
+      for (const it of misplacedCollectives(model, event, checks)) yield it;
+    }
     const isTransfer = event.op === "upload" || event.op === "copy" || event.op === "fill" ||
       event.op === "readback";
     // gtrace's own transfers, which make up an extract, cross blocks on purpose.

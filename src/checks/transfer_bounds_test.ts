@@ -22,7 +22,7 @@ function fill(offset: number, width: number, call = MEMSET): NewEvent {
   };
 }
 
-Deno.test("a fill is checked against the block that it starts in, to the byte", () => {
+Deno.test("a fill is checked against the block that it starts in, to the byte", async () => {
   const path = Deno.makeTempDirSync();
   const writer = new EventWriter(join(path, "events-0"));
   writer.append([
@@ -37,10 +37,22 @@ Deno.test("a fill is checked against the block that it starts in, to the byte", 
   ]);
   writer.finish();
   writer.close();
-  const found = (checks: Partial<CheckOptions>) =>
-    [...misplacedTransfers({ path, eventFiles: [join(path, "events-0")] }, checks as CheckOptions)]
+  const found = async (checks: Partial<CheckOptions>) =>
+    (await Array.fromAsync(
+      misplacedTransfers({ path, eventFiles: [join(path, "events-0")] }, checks as CheckOptions),
+    ))
       .map(({ kind, event, distance, block }) => [kind, event, distance, block?.bytes]);
-  assert.deepEqual(found({ guard: "blocks", sides: ["after"] }), [["out-of-bounds", 4, 1, 100]]);
-  assert.deepEqual(found({ guard: "none", strict: true }), [["use-after-free", 7, undefined, 100]]);
+  assert.deepEqual(await found({ guard: "blocks", sides: ["after"] }), [[
+    "out-of-bounds",
+    4,
+    1,
+    100,
+  ]]);
+  assert.deepEqual(await found({ guard: "none", strict: true }), [[
+    "use-after-free",
+    7,
+    undefined,
+    100,
+  ]]);
   Deno.removeSync(path, { recursive: true });
 });
