@@ -18,8 +18,11 @@ TURNS: Command = [sys.executable, BENCH / "turns.py"]
 SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
 # The first of a turn's steps is not counted.
 TURN_LENGTHS = {TRAINING: 5, TINY: 5000}
+TITLES = {TRAINING: "training step, ms", TINY: "tiny operation, us"}
 SANITIZED_STEPS = 3
 PROCESSES = 3
+# A difference of 1% is less than that between two processes of one program.
+PAUSED_PROCESSES = 8
 REPLAYED_STEPS = (200, 400)
 # The program has five rounds of these.
 REPLAYED_OPERATIONS = (10_000, 70_000)
@@ -30,43 +33,51 @@ def turn_of(process: Standby, program: str) -> Callable[[], float]:
     return partial(process.take_turn, program, TURN_LENGTHS[program])
 
 
-def warm_up(process: Standby) -> None:
-    for program in TURN_LENGTHS:
-        turn_of(process, program)()
+def recorded_turns(setting: Setting, count: int, *flags: str) -> list[Command]:
+    names = (f"turns{index}{''.join(flags)}" for index in range(count))
+    return [setting.recorded(name, TURNS, *flags) for name in names]
 
 
-def recording(setting: Setting) -> Iterator[Table]:
-    """a training step and a tiny operation: recorded, timed, and under torch.profiler"""
-
-    def recorded(count: int, *flags: str) -> list[Command]:
-        return [
-            setting.recorded(f"turns{index}{''.join(flags)}", TURNS, *flags)
-            for index in range(count)
-        ]
-
-    commands = {
-        "plain": [TURNS] * PROCESSES,
-        "record": recorded(PROCESSES),
-        "record --start-paused": recorded(PROCESSES, "--start-paused"),
-        "record --timing": recorded(1, "--timing"),
-        "torch.profiler": [[*TURNS, "--profile"]],
-    }
+def compare(setting: Setting, commands: dict[str, list[Command]], *programs: str) -> list[Table]:
+    """Gives a table for each program, from processes that are all alive at once."""
     processes = {name: [setting.standing_by(it) for it in commands[name]] for name in commands}
     everyone = [it for each in processes.values() for it in each]
     # One after another, they would take longer to end than to be measured.
     for process in everyone:
         setting.stack.callback(process.dismiss)
-    at_once(partial(warm_up, it) for it in everyone)
-    for program, title in {TRAINING: "training step, ms", TINY: "tiny operation, us"}.items():
+    tables = []
+    for program in programs:
+        at_once(turn_of(it, program) for it in everyone)
         variants = {name: [turn_of(it, program) for it in processes[name]] for name in processes}
-        table = sample_processes(title, variants, setting.rounds)
-        if program == TRAINING:
-            for name, most in {"record": 3, "record --start-paused": 1}.items():
-                table.aim(f"{name}, %", 100 * table.extra(name) / table.figure("plain"), most=most)
-        else:
-            table.aim("recording", table.extra("record"), most=1)
+        tables.append(sample_processes(TITLES[program], variants, setting.rounds))
+    return tables
+
+
+def recording(setting: Setting) -> Iterator[Table]:
+    """a training step and a tiny operation: recorded, timed, and under torch.profiler"""
+    commands = {
+        "plain": [TURNS] * PROCESSES,
+        "record": recorded_turns(setting, PROCESSES),
+        "record --timing": recorded_turns(setting, 1, "--timing"),
+        "torch.profiler": [[*TURNS, "--profile"]],
+    }
+    step, tiny = compare(setting, commands, TRAINING, TINY)
+    step.aim("recording, %", 100 * step.extra("record") / step.figure("plain"), most=3)
+    tiny.aim("recording", tiny.extra("record"), most=1)
+    for table in (step, tiny):
         table.aim("timing", table.extra("record --timing"), most=table.extra("torch.profiler") / 2)
         yield table
+
+
+def paused(setting: Setting) -> Iterator[Table]:
+    """a training step before a window has opened"""
+    commands = {
+        "plain": [TURNS] * PAUSED_PROCESSES,
+        "paused": recorded_turns(setting, PAUSED_PROCESSES, "--start-paused"),
+    }
+    [step] = compare(setting, commands, TRAINING)
+    step.aim("paused, %", 100 * step.extra("paused") / step.figure("plain"), most=1)
+    yield step
 
 
 def guard(setting: Setting) -> Iterator[Table]:
@@ -96,7 +107,7 @@ def guard(setting: Setting) -> Iterator[Table]:
 def replay(setting: Setting) -> Iterator[Table]:
     """plain replay of both programs, beside the programs"""
     process = setting.standing_by(TURNS)
-    prepare(setting, [partial(warm_up, process)])
+    prepare(setting, [lambda: [turn_of(process, it)() for it in TURN_LENGTHS]])
 
     def step() -> float:
         return 1e3 * plain_seconds(setting, TRAINING, REPLAYED_STEPS)
@@ -175,6 +186,7 @@ def collectives(setting: Setting) -> Iterator[Table]:
 STEP_TRACES = {(TRAINING, it) for it in REPLAYED_STEPS}
 GPU_ROWS = [
     Row(recording, 10),
+    Row(paused, 8),
     Row(guard, 2, {(TRAINING, REPLAYED_STEPS[0])}),
     Row(replay, 2, STEP_TRACES | {(TINY, it) for it in REPLAYED_OPERATIONS}),
     Row(growth, 1, STEP_TRACES),
