@@ -21,7 +21,7 @@ export const WINDOW_OPERATIONS = {
   snapshotReady: {
     id: 123,
     doc: "Never stored. The device is idle, and capture awaits the recorder's next order. It has " +
-      "the `fingerprints` that the last one asked for, 16 bytes each.",
+      "the `fingerprints` of the last one's pieces, 16 bytes each.",
     fields: { fingerprints: "bytes" },
   },
   snapshotPiece: {

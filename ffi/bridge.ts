@@ -117,9 +117,10 @@ export class Ring {
     return id === 0 ? undefined : new Ring(id, new DataView(reply().buffer).getUint32(0, true));
   }
 
-  state(): { hasData: boolean; hasEnded: boolean; isAbandoned: boolean } {
+  state(): Record<"hasData" | "hasEnded" | "isAbandoned" | "isWaiting", boolean> {
     const flags = checked(native().ring_state(this.id));
-    return { hasData: !!(flags & 1), hasEnded: !!(flags & 2), isAbandoned: !!(flags & 4) };
+    const [hasData, hasEnded, isAbandoned, isWaiting] = [1, 2, 4, 8].map((bit) => !!(flags & bit));
+    return { hasData, hasEnded, isAbandoned, isWaiting };
   }
 
   /** A batch of whole events. Their payloads are in the packs by then. */
@@ -138,8 +139,8 @@ export class Ring {
   }
 
   /** The process grants it before it next queues work. */
-  wish(wish: "nothing" | "open" | "close"): void {
-    checked(native().ring_wish(this.id, ["nothing", "open", "close"].indexOf(wish)));
+  wish(wish: "nothing" | "open" | "close" | "renew"): void {
+    checked(native().ring_wish(this.id, ["nothing", "open", "close", "renew"].indexOf(wish)));
   }
 
   /** The process renews its window before more than this is waiting in the ring. */

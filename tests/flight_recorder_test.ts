@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { folderBytes } from "../src/trace/mod.ts";
-import { gtrace } from "./support/gtrace.ts";
-import { startWindowed } from "./support/windows.ts";
+import { gtrace, scratch } from "./support/gtrace.ts";
+import { modeCommand, startWindowed } from "./support/windows.ts";
 
 const WEIGHTS = 8 << 20;
 
@@ -80,4 +80,15 @@ Deno.test("a recorder that is killed among its snapshots leaves windows that rep
     assert.ok(readbacks.equal > 0 && readbacks.diverged === 0, text);
     assert.doesNotMatch(text, /missing|not in the trace/);
   }
+});
+
+Deno.test("workers that are long gone make room, however they ended", async () => {
+  using folder = scratch();
+  const script =
+    `for i in 1 2 3 4 5 6 7; do "$0" "$1" worker; sleep 0.3; done | "$0" "$1" prompted`;
+  const flags = ["-o", folder.path, "--keep-last", "0.1", "--max-disk", "10M"];
+  const command = ["sh", "-c", script, ...await modeCommand("")];
+  const { status, stderr } = await gtrace(["record", ...flags, "--", ...command]);
+  assert.equal(status, 0, stderr);
+  assert.ok(folderBytes(folder.path) <= 10e6);
 });

@@ -127,6 +127,64 @@ Deno.test("ctl stops a program that is idle, and a start then waits for its next
   assert.equal((await recording.replay()).readbacks.equal, 2);
 });
 
+Deno.test("ctl opens another window after one has had its launches", async () => {
+  using recording = await startWindowed(["--start-at-launch", "0", "--launches", "2"], "prompted");
+  await recording.send("1");
+  await recording.stdout.until("step 1\n");
+  assert.equal((await gtrace(["ctl", "start", recording.trace, "--wait", "0.5"])).status, 3);
+  await recording.send("23");
+  await recording.finish();
+  assert.deepEqual(recording.windows(), [[0, 2], [2, 2]]);
+});
+
+Deno.test("--duration does not cut off a wait", async () => {
+  using recording = await recordWindowed(["--duration", "0.3"], "slow-readback");
+  const { stdout } = await gtrace(["events", recording.trace, "--op", "readbackResult"]);
+  assert.equal(stdout.trim().split("\n").filter(Boolean).length, 1);
+});
+
+Deno.test("each window is told of the ranges that are open", async () => {
+  using recording = await recordWindowed(["--profiler-api"], "steps");
+  const flags = ["--op", "pushRange", "--window", "1", "--json"];
+  const { stdout } = await gtrace(["events", recording.trace, ...flags]);
+  const names = stdout.trim().split("\n").map((line) => JSON.parse(line).name);
+  assert.deepEqual(names.slice(0, 2), ["epoch", "step"]);
+});
+
+for (const mode of ["stale-segment", "stale-declared"]) {
+  Deno.test(`${mode}: a graph that went stale before a window is found in it`, async () => {
+    using recording = await recordWindowed(["--profiler-api"], mode);
+    const { findings } = await recording.replay(["--regions-strict"], 1);
+    assert.deepEqual([findings.length, findings[0].kind], [1, "use-after-free"]);
+  });
+}
+
+Deno.test("a snapshot holds a library's variables on every device", async () => {
+  using recording = await recordWindowed(["--profiler-api"], "two-devices");
+  assert.equal((await recording.replay()).readbacks.equal, 1);
+});
+
+Deno.test("memory that changes during a snapshot does not stand in for other memory", async () => {
+  using recording = await recordWindowed(["--profiler-api"], "changed-meanwhile");
+  assert.equal((await recording.replay()).readbacks.equal, 8);
+});
+
+Deno.test("a process that had no window is named, and its failure denies a clean verdict", async () => {
+  using folder = scratch();
+  const [program, kernels] = await modeCommand("steps");
+  for (const code of [0, 1]) {
+    const trace = `${folder.path}/${code}`;
+    const script = `"$0" "$1" steps; "$0" "$1" worker; exit ${code}`;
+    const command = ["--start-at-launch", "18", "--", "sh", "-c", script, program, kernels];
+    const named = /process \d+ is not in the trace: no window opened in its 1 launch/;
+    assert.match((await gtrace(["record", "-o", trace, ...command])).stderr, named);
+    assert.match((await gtrace(["info", trace])).stdout, named);
+    const { status, stdout, stderr } = await gtrace(["replay", trace]);
+    assert.match(stdout + stderr, named);
+    assert.equal(status, 3 * code);
+  }
+});
+
 Deno.test("bad window flags are refused before the program starts", async () => {
   const bad = "--launches=0 --start-at-range=a:0 --start-after=soon --max-disk=5 --keep-last=-1";
   for (const flag of bad.split(" ")) {

@@ -6,6 +6,7 @@ import {
   type ReplayResult,
   storageProblems,
   Survey,
+  windowlessProcesses,
 } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import type { ReplayOptions } from "../replay/mod.ts";
@@ -43,6 +44,9 @@ export async function replayTrace(request: ReplayRequest): Promise<ReplayResult>
     problems.push(
       "no process in the trace used the GPU, or no window opened, so nothing was checked",
     );
+  } else if (processes.length === trace.processes.length) {
+    const absent = trace.recordings.flatMap(({ manifest }) => windowlessProcesses(manifest.end));
+    for (const { text, hasFailed } of absent) hasFailed ? problems.push(text) : warn(text);
   }
 
   const results: ProcessResult[] = [];

@@ -101,10 +101,14 @@ function withRoutine(pass: PassInspector, task: Task, handshakes: Handshakes): I
   };
 }
 
+const DROPPED = "the flight recorder has dropped the window that was being replayed; " +
+  "run `gtrace ctl stop` first, or wait for the recording's end";
+
 function perform(task: Task): Outcome {
   const { ledger } = task;
   const trace = openTrace(task.trace);
-  const process = trace.processes.find((it) => it.chunks.some(({ path }) => path === task.chunk))!;
+  const process = trace.processes.find((it) => it.chunks.some(({ path }) => path === task.chunk));
+  if (!process) return { ending: { kind: "refused", message: DROPPED }, ledger };
   const chunk = process.chunks.find(({ path }) => path === task.chunk)!;
   const survey = new Survey(chunk);
   const payloads = new Payloads(process.recording);

@@ -25,7 +25,6 @@ function subjectOf(event: Event): string | number | bigint | undefined {
     case "kernel":
       return event.id;
     case "frameSource":
-    case "pushRange":
       return event.number;
     case "setLimit":
       return `${event.context} ${event.limit}`;
@@ -51,8 +50,6 @@ function subjectOf(event: Event): string | number | bigint | undefined {
 
 export class KeptEvents {
   readonly #events = new Map<string, Event>();
-  /** By thread: the numbers of its open ranges. */
-  readonly #pushed = new Map<number, number[]>();
 
   all(): Event[] {
     return [...this.#events.values()];
@@ -67,15 +64,10 @@ export class KeptEvents {
         return this.#end("createStream", event.stream);
       case "endRange":
         return this.#end("startRange", event.range);
-      case "popRange":
-        return this.#end("pushRange", this.#pushed.get(event.thread)?.pop());
       case "unloadModule":
         return void this.#endModule(event.id);
       case "destroyContext":
         return void this.#endContext(event.id);
-      case "pushRange":
-        this.#pushed.set(event.thread, [...this.#pushed.get(event.thread) ?? [], event.number]);
-        break;
       case "allocate":
         // Its stream may be gone, and nothing is left to be ordered after.
         event = { ...event, stream: 0n };
@@ -85,7 +77,7 @@ export class KeptEvents {
     return undefined;
   }
 
-  #end(op: Event["op"], subject: number | bigint | undefined): Event | undefined {
+  #end(op: Event["op"], subject: number | bigint): Event | undefined {
     const ended = this.#events.get(`${op} ${subject}`);
     this.#events.delete(`${op} ${subject}`);
     return ended;

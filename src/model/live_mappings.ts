@@ -1,5 +1,5 @@
 /** Physical memory and its mappings, for a prologue. */
-import { RangeMap } from "../regions/mod.ts";
+import { type Range, RangeMap } from "../regions/mod.ts";
 import type { CreatePhysicalEvent, Event, MapEvent, NewEvent } from "../trace/mod.ts";
 
 interface Physical {
@@ -28,6 +28,11 @@ export class LiveMappings {
       return ended;
     }
     return [];
+  }
+
+  /** Whether any of it is memory that this process did not create. An import has no size. */
+  isFromElsewhere({ address, bytes }: Range): boolean {
+    return this.#mappings.overlapping(address, bytes).some(({ of }) => !of?.created.bytes);
   }
 
   events(): NewEvent[] {

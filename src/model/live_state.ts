@@ -2,6 +2,7 @@
  * What a window must be told of the run before it. Those events that still matter are kept, and
  * replayed in their old order they bring an empty model to the state that this one has.
  */
+import type { Range } from "../regions/mod.ts";
 import {
   type BatchReader,
   type Event,
@@ -12,7 +13,7 @@ import {
 import { detached, KeptEvents, type Numbered } from "./kept_events.ts";
 import { LiveGraphs } from "./live_graphs.ts";
 import { LiveMappings } from "./live_mappings.ts";
-import type { Block, Segment } from "./memory.ts";
+import type { Block, Memory, Segment } from "./memory.ts";
 import { Model } from "./model.ts";
 import { blockEvent, blocksIn, poolEvents } from "./prologue.ts";
 
@@ -34,7 +35,11 @@ const WORK = new Set<number>(
     "collective",
     "receive",
     "delivery",
-    // Capture exposes memory afresh in each window.
+    "createEvent",
+    "destroyEvent",
+    // Capture tells of these afresh in each window.
+    "pushRange",
+    "popRange",
     "expose",
     "hostWrite",
   ] as const).map((op) => OPERATION_IDS[op]),
@@ -89,6 +94,10 @@ export class LiveState {
     return this.#kept.all().filter((event): event is Extract<Event, { op: Op }> => event.op === op);
   }
 
+  isMappedFromElsewhere(range: Range): boolean {
+    return this.#mappings.isFromElsewhere(range);
+  }
+
   prologue(): NewEvent[] {
     const { memory } = this.model;
     const kept = this.#kept.all();
@@ -105,7 +114,7 @@ export class LiveState {
       ...kept,
       ...this.#mappings.events().map((event) => ({ ...event, number: 0 })),
       ...marks,
-      ...[...blocks].flatMap(lifeOf),
+      ...[...blocks].flatMap((block) => [...lostSegmentOf(block, memory), ...lifeOf(block)]),
       ...this.#graphs.events(),
     ].sort((a, b) => rankOf(a) - rankOf(b));
   }
@@ -115,6 +124,28 @@ export class LiveState {
 function rankOf({ op, number }: Numbered): number {
   const first = ["process", "device", "createContext", "frame", "frameSource"].indexOf(op);
   return first < 0 ? number : first - 5;
+}
+
+/** A block counts only inside a segment, so one whose segment has gone gets one of its own size. */
+function lostSegmentOf(block: Block | Segment, memory: Memory): Numbered[] {
+  const { address, bytes, allocated, freed } = block;
+  const present = memory.segmentAt(address);
+  const isStillThere = present?.kind === "mapped" ||
+    (present?.allocated.event ?? Infinity) < allocated.event!;
+  if ("kind" in block || !freed || isStillThere) return [];
+  const [stream, number] = [0n, allocated.event! - 0.5];
+  return [
+    {
+      op: "allocate",
+      stream,
+      address,
+      bytes,
+      memory: "device",
+      device: present?.device ?? 0,
+      number,
+    },
+    { op: "free", stream, address, number: freed.event! + 0.5 },
+  ];
 }
 
 /** A graph may have been captured with a block, or a whole allocation, that has been freed since. */

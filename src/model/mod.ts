@@ -40,3 +40,4 @@ export { Census } from "./census.ts";
 export { ReplayTimes, workKey } from "./replay_times.ts";
 export { type Surroundings, surroundingsOf } from "./surroundings.ts";
 export { storageProblems } from "./storage.ts";
+export { windowlessProcesses } from "./windowless.ts";

@@ -2,7 +2,7 @@
 import { NoRoom, Ring } from "../../ffi/bridge.ts";
 import { reasonOf } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
-import type { Ending, RecordingWriter } from "../trace/mod.ts";
+import type { Ending, Manifest, RecordingWriter } from "../trace/mod.ts";
 import { ProcessChunks } from "./process_chunks.ts";
 import { type DrainState, ProcessDrain } from "./process_drain.ts";
 import type { RankGate } from "./rank_gate.ts";
@@ -22,6 +22,7 @@ export interface Totals {
 export class Collector {
   /** Why the recording is not whole. */
   readonly problems: string[] = [];
+  readonly windowless: NonNullable<NonNullable<Manifest["end"]>["windowless"]> = [];
   readonly #outputs: ProcessChunks[] = [];
   readonly #schedule: Schedule;
   #mostLaunches: number | null = null;
@@ -146,7 +147,9 @@ export class Collector {
 
   #close(drain: ProcessDrain): void {
     if (!this.#drains.delete(drain)) return;
-    this.#mostLaunches = Math.max(this.#mostLaunches ?? 0, drain.ring.launches);
+    const { ring: { pid, launches }, output: { count, exitCode: code } } = drain;
+    this.#mostLaunches = Math.max(this.#mostLaunches ?? 0, launches);
+    if (count === 0 && launches > 0) this.windowless.push({ pid, launches, code });
     this.#schedule.remove(drain.output);
     drain.close();
   }

@@ -1,4 +1,5 @@
 /** Sorts one process's events into its chunks, and takes the snapshot that each window begins with. */
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Ring } from "../../ffi/bridge.ts";
 import { LiveState } from "../model/mod.ts";
@@ -41,6 +42,7 @@ export class ProcessChunks {
   ending: Ending | undefined;
   /** Called when the process has paused for a snapshot. */
   onSnapshot: () => void = () => {};
+  readonly #folder: string;
   readonly #image: string;
   /** Kept only where a window may open. */
   #tracked: { state: LiveState; snapshots: Snapshots } | undefined;
@@ -53,6 +55,7 @@ export class ProcessChunks {
     private readonly recording: RecordingWriter,
     private readonly plan: WindowPlan,
   ) {
+    this.#folder = join(recording.path, `pid-${ring.pid}`);
     this.#image = recording.nextImage(ring.pid);
     if (hasWindows(plan)) this.track();
     if (!startsClosed(plan)) this.#begin();
@@ -73,11 +76,10 @@ export class ProcessChunks {
       using reader = new EventReader(chunk, (header) => (state.see(header), false));
       reader.next();
     }
-    const folder = join(this.recording.path, `pid-${this.ring.pid}`);
     const snapshots = new Snapshots(state, {
       isWithoutData: this.recording.isWithoutData,
       openPayloads: () => this.recording.openPayloads(),
-      declaredSegments: () => declaredSegments(folder, this.ring.pid),
+      declaredSegments: () => declaredSegments(this.#folder, this.ring.pid),
     });
     this.#tracked = { state, snapshots };
   }
@@ -141,8 +143,8 @@ export class ProcessChunks {
       .filter((it) => it !== undefined);
   }
 
-  #begin(): ChunkOutput {
-    const start = { count: this.#nextNumber, time: this.#time };
+  #begin(time = this.#time): ChunkOutput {
+    const start = { count: this.#nextNumber, time };
     const folder = this.recording.addChunk(this.#image, this.count++, start);
     this.current = new ChunkOutput(folder, this.plan.keepLast !== undefined);
     this.chunks.push(this.current);
@@ -180,10 +182,15 @@ export class ProcessChunks {
   #open(opening: Event): void {
     const restoring = this.#taking?.restoring;
     if (!restoring) throw new Error("a window opened without a snapshot");
-    const prologue = this.#tracked!.state.prologue().map((it) => ({ ...it, time: 0, duration: 0 }));
-    const chunk = this.#begin();
+    // A graph is bound to the blocks that sidecars declared at the time of its capture.
+    const hasSidecars = existsSync(join(this.#folder, "regions"));
+    const prologue = this.#tracked!.state.prologue().map((event) => {
+      const isTimed = hasSidecars && (event.op === "captured" || event.op === "graphNode");
+      return { ...event, time: isTimed ? event.time : 0, duration: 0 };
+    });
+    const chunk = this.#begin(prologue.find(({ time }) => time)?.time);
     this.#taking = undefined;
-    chunk.append([...prologue, ...restoring, opening]);
+    chunk.append([...prologue, ...restoring.map((it) => ({ ...it, time: this.#time })), opening]);
     chunk.folder.events.flush();
   }
 }

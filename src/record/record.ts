@@ -1,5 +1,6 @@
 /** Runs a program and writes its trace. */
 import * as bridge from "../../ffi/bridge.ts";
+import { windowlessProcesses } from "../model/mod.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
 import { counted } from "../support/format.ts";
 import { callerState, installedFile } from "../support/installation.ts";
@@ -65,7 +66,7 @@ export function record(options: RecordOptions): RecordResult {
   const gate = options.ranks && new RankGate(options.ranks, recording.path);
   const collector = new Collector(recording, windows, gate);
   const { code, signal } = collect(collector);
-  const { problems, totals } = collector;
+  const { problems, totals, endings, windowless } = collector;
   gate?.removeStraySidecars();
   const passedOver = gate?.passedOver.map(({ rank }) => rank) ?? [];
   const isBystander = totals.mostLaunches === null && problems.length === 0 &&
@@ -73,7 +74,7 @@ export function record(options: RecordOptions): RecordResult {
   try {
     removeControlFiles(recording.path);
     if (isBystander) recording.discard();
-    else recording.finish({ status: code, signal, problems, endings: collector.endings });
+    else recording.finish({ status: code, signal, problems, endings, windowless });
   } catch (error) {
     problems.push(reasonOf(error));
     warn(`the trace could not be finished: ${reasonOf(error)}`);
@@ -84,6 +85,8 @@ export function record(options: RecordOptions): RecordResult {
   } else if (totals.windows === 0) {
     const launches = counted(totals.mostLaunches, "launch");
     warn(`nothing was recorded: no window opened in a run of ${launches}`);
+  } else {
+    for (const { text } of windowlessProcesses({ status: code, windowless })) warn(text);
   }
   const isWhole = problems.length === 0;
   return { trace, recording: recording.path, status: code, isWhole, isBystander, totals };

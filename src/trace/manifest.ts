@@ -19,6 +19,12 @@ const ENDING = v.object({
 
 export type Ending = v.InferOutput<typeof ENDING>;
 
+const WINDOWLESS = v.object({
+  pid: v.number(),
+  launches: v.number(),
+  code: v.optional(v.number()),
+});
+
 const MANIFEST = v.object({
   format: v.literal("gtrace"),
   version: v.literal(FORMAT_VERSION),
@@ -36,6 +42,8 @@ const MANIFEST = v.object({
     signal: v.nullable(v.number()),
     /** Why recording stopped before the program did. */
     problems: v.array(v.string()),
+    /** Processes that launched kernels, and never had a window. */
+    windowless: v.optional(v.array(WINDOWLESS)),
     endings: v.optional(v.array(ENDING)),
     /** Paths from the recording's folder, so that a lost one is noticed. */
     chunks: v.array(v.string()),

@@ -32,7 +32,7 @@ def passes(step: Callable[[], str], name: str = "") -> bool:
     name = name or step.__name__
     try:
         print(f"ok    {name}: {step()}", flush=True)
-    except (Failure, OSError, subprocess.TimeoutExpired) as error:
+    except (Failure, OSError, LookupError, ValueError, subprocess.TimeoutExpired) as error:
         print(f"FAIL  {name}: {error}", flush=True)
         return False
     return True

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -36,13 +37,17 @@ def record(shell: Shell, trace: str, flags: list, program: list, status: int = 0
 
 def record_end(shell: Shell, program: Path, first_launch: Callable[[int], int]) -> str:
     """A first run, in which no window opens, counts the launches."""
-    said = record(shell, "count", ["--start-paused"], [sys.executable, program])
-    found = re.search(r"in a run of ([\d,]+) launches", said)
-    if not found:
-        raise Failure(f"no count of launches in:\n{said}")
-    total = int(found[1].replace(",", ""))
-    record(shell, "trace", ["--start-at-launch", first_launch(total)], [sys.executable, program])
-    return f"from launch {first_launch(total):,} of {total:,}"
+    flags, total = ["--start-paused"], 0
+    # A compiler's cache makes the second run shorter than the first.
+    for _ in range(3):
+        shutil.rmtree(shell.folder / "trace", ignore_errors=True)
+        said = record(shell, "trace", flags, [sys.executable, program])
+        if found := re.search(r"in a run of ([\d,]+) launches", said):
+            total = int(found[1].replace(",", ""))
+            flags = ["--start-at-launch", first_launch(total)]
+        elif total:
+            return f"from launch {first_launch(total):,} of {total:,}"
+    raise Failure(f"no window opened:\n{said}")
 
 
 def replays_clean(shell: Shell, is_deterministic: bool = True) -> str:

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 const HAS_DATA: i32 = 1;
 const HAS_ENDED: i32 = 2;
 const IS_ABANDONED: i32 = 4;
+const IS_WAITING: i32 = 8;
 
 struct Connection {
     drain: Drain,
@@ -136,7 +137,9 @@ fn ring_state(id: i32) -> i32 {
     with_connection(id, |connection| {
         let ended = if connection.has_ended() { HAS_ENDED } else { 0 };
         let abandoned = if connection.drain.ring.is_abandoned() { IS_ABANDONED } else { 0 };
-        Ok(ended | abandoned | if connection.drain.is_empty() { 0 } else { HAS_DATA })
+        let waiters = connection.drain.ring.signals().waiters.load(Ordering::Relaxed);
+        let waiting = if waiters > 0 { IS_WAITING } else { 0 };
+        Ok(ended | abandoned | waiting | if connection.drain.is_empty() { 0 } else { HAS_DATA })
     })
 }
 

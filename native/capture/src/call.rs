@@ -3,7 +3,7 @@
 use crate::annotations;
 use crate::channel::Stamp;
 use crate::cuda::abi::{Handle, SUCCESS, Status};
-use crate::cuda::contexts;
+use crate::cuda::{capturing, contexts};
 use crate::encoding::Operation;
 use crate::generated::operations::{Frame, Note};
 use crate::session::{Session, now, warn};
@@ -56,10 +56,16 @@ impl Call {
                 return forward();
             }
             call.per_thread = per_thread;
-            if window::is_open(call) {
+            // A graph is bound to the blocks that sidecars had declared by then.
+            if window::is_open(call) || effect == Effect::Graph || capturing::any(call) {
                 call.stamp.started = now();
             }
-            handler(call)
+            // A copy waits too, if its host memory is pageable.
+            if matches!(effect, Effect::Wait | Effect::Work) {
+                window::waiting(call, || handler(call))
+            } else {
+                handler(call)
+            }
         });
         this_thread().is_in_call.set(false);
         handled.or(outcome.get()).unwrap_or_else(forward)

@@ -14,8 +14,8 @@ pub struct ThisThread {
     pub id: Cell<u32>,
     /// Calls that the driver or a profiler makes inside a call belong to that call.
     pub is_in_call: Cell<bool>,
-    /// Whether its ranges have changed while there was no recording to write to.
-    pub has_unwritten_ranges: Cell<bool>,
+    /// The window that has been told of its open ranges, or 0.
+    pub ranges_window: Cell<u32>,
     /// How many times over it is inside the windows' gate.
     pub gate_depth: Cell<u32>,
     /// The size that PyTorch's allocator is being asked for, or 0.

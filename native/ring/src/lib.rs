@@ -46,12 +46,14 @@ struct Control {
 /// What the two sides tell each other about windows.
 #[repr(C)]
 pub struct Signals {
-    /// From the recorder: 0, or 1 to open a window, or 2 to close one. The process takes it.
+    /// From the recorder: 0, or 1 to open a window, 2 to close it or 3 to renew it. The process takes it.
     pub wish: AtomicU32,
     /// From the recorder, or 0: a window is renewed when more than this many bytes are unread.
     pub allowance: AtomicU64,
     /// From the process: how many launches it has made.
     pub launches: AtomicU64,
+    /// From the process: how many of its threads may be waiting for the device.
+    pub waiters: AtomicU32,
 }
 
 pub struct Ring {

@@ -1,7 +1,7 @@
 /** What the recorder tells a process during a snapshot. native/capture/src/window/snapshot.rs obeys. */
 import type { Range } from "../../regions/mod.ts";
 
-const KINDS = { fingerprint: 1, read: 2, findGlobals: 3 };
+const KINDS = { fingerprint: 1, read: 2, findGlobals: 3, findLibraryGlobals: 4 };
 const HEADER_BYTES = 12;
 
 /** With these limits, an order fits its lane. */
@@ -26,7 +26,12 @@ export function piecesOrder(
   return order(KINDS[kind], context, 0, new Uint8Array(words.buffer));
 }
 
-export function globalsOrder(context: number, module: number, names: string[]): Uint8Array {
+export function globalsOrder(
+  kind: "findGlobals" | "findLibraryGlobals",
+  context: number,
+  module: number,
+  names: string[],
+): Uint8Array {
   const body = new TextEncoder().encode(names.map((name) => `${name}\0`).join(""));
-  return order(KINDS.findGlobals, context, module, body);
+  return order(KINDS[kind], context, module, body);
 }

@@ -6,6 +6,8 @@ import { PieceSet } from "./piece_set.ts";
 
 /** A pack with less than this share in use is emptied, so packs hold at most twice what is needed. */
 const WORTH_EMPTYING = 0.5;
+/** `_exit` and `exec` look like a kill, so only this many processes stay for having ended badly. */
+const FAILURES_KEPT = 16;
 
 export class Retention {
   /** With the time at which each ended, if it has. */
@@ -31,13 +33,10 @@ export class Retention {
 
   /** Does a little of what is due. Returns whether there may be more. */
   tidy(): boolean {
-    const since = performance.now() - this.keptMs;
-    for (const [process, endedAt] of this.#processes) {
-      // One that failed is what the flight recorder is for.
-      if (process.exitCode !== 0 || (endedAt ?? Infinity) > since) continue;
-      if (this.#processes.values().some((other) => other === undefined)) {
-        this.#drop(process, process.chunks.length);
-      }
+    // One that failed is what the flight recorder is for.
+    const byFate = Object.groupBy(this.#longGone(), (it) => it.exitCode === 0 ? "well" : "badly");
+    for (const process of [...byFate.well ?? [], ...byFate.badly?.slice(0, -FAILURES_KEPT) ?? []]) {
+      this.#drop(process, process.chunks.length);
     }
     return this.#mayCompact &&= this.budget.compact(WORTH_EMPTYING);
   }
@@ -51,8 +50,17 @@ export class Retention {
       const mayGo = next || chunk && endedAt !== undefined && process.exitCode === 0;
       if (mayGo && chunk.startedAt < (oldest?.[1].startedAt ?? Infinity)) oldest = [process, chunk];
     }
-    if (oldest) this.#drop(oldest[0], 1);
-    return oldest !== undefined;
+    const process = oldest?.[0] ?? this.#longGone()[0];
+    if (process) this.#drop(process, 1);
+    return process !== undefined;
+  }
+
+  /** Those that ended before the stretch that is kept, while others go on. The earliest is first. */
+  #longGone(): ProcessChunks[] {
+    if (!this.#processes.values().some((endedAt) => endedAt === undefined)) return [];
+    const since = performance.now() - this.keptMs;
+    return [...this.#processes].filter(([, endedAt]) => (endedAt ?? Infinity) <= since)
+      .sort(([, a], [, b]) => a! - b!).map(([process]) => process);
   }
 
   #drop(process: ProcessChunks, count: number): void {

@@ -10,6 +10,8 @@ import { Retention } from "./retention.ts";
 const REQUEST_INTERVAL_MS = 50;
 /** A process that queues nothing cannot end its window, so after this long the recorder does. */
 const IDLE_MS = 1000;
+/** The same for one that is waiting for the device, and may be hung. */
+const HUNG_MS = 60_000;
 /** Under `--max-disk`, the processes' current windows together add at most this share of it. */
 const GROWTH_SHARE = 1 / 4;
 
@@ -22,7 +24,7 @@ interface Course {
   closedAt: number;
   /** The bytes that the window has added since its snapshot. */
   growth: number;
-  wish: "nothing" | "open" | "close";
+  wish: "nothing" | "open" | "close" | "renew";
   /** When it was last wished something, or last sent anything. */
   stirredAt: number;
 }
@@ -59,7 +61,7 @@ export class Schedule {
     process.onSnapshot = () => {
       course.growth = 0;
       this.#allow(process, course);
-      if (course.wish === "open") this.#wish(process, "nothing");
+      if (course.wish !== "close") this.#wish(process, "nothing");
       this.retention?.dropOld(process);
     };
     this.#allow(process, course);
@@ -106,14 +108,15 @@ export class Schedule {
       if (now - course.closedAt < IDLE_MS) course.closedAt = now;
     } else if (!current) {
       // The wish stays in the ring, in case it was the recorder that ended the window.
-      if (course.wish === "close") course.wish = "nothing";
+      if (course.wish !== "open") course.wish = "nothing";
     } else if (course.wish === "close") {
-      if (now - course.stirredAt > IDLE_MS) process.endWindow();
+      const patience = process.ring.state().isWaiting ? HUNG_MS : IDLE_MS;
+      if (now - course.stirredAt > patience) process.endWindow();
     } else if (now - course.openedAt >= 1000 * duration) {
       this.#wish(process, "close");
     } else if (keepLast !== undefined && course.wish === "nothing") {
       const isFull = this.#allow(process, course) <= 0;
-      if (isFull || now - current.startedAt >= 1000 * keepLast) this.#wish(process, "open");
+      if (isFull || now - current.startedAt >= 1000 * keepLast) this.#wish(process, "renew");
     }
   }
 
@@ -132,7 +135,9 @@ export class Schedule {
   }
 
   #want(process: ProcessChunks, wish: Course["wish"]): void {
-    const isOpen = process.current !== undefined || process.isTakingSnapshot;
+    // A window that has had all its launches stays open until the process makes another.
+    const isOpen = process.current !== undefined && this.plan.launches === undefined ||
+      process.isTakingSnapshot;
     const goesOn = wish === "open" && isOpen && this.#courses.get(process)!.wish !== "close";
     if (!goesOn) this.#wish(process, wish);
   }

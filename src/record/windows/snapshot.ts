@@ -71,44 +71,51 @@ export class Snapshots {
     pieces: Piece[],
     current: Map<string, Content>,
   ): Exchange<(Content | undefined)[]> {
-    const prints = Buffer.from((yield piecesOrder("fingerprint", context, pieces)).fingerprints);
-    const keys = pieces.map(({ bytes }, index) => {
-      const at = index * FINGERPRINT_BYTES;
-      const print = prints.toString("latin1", at, at + FINGERPRINT_BYTES);
-      return print && print !== NO_FINGERPRINT ? `${print}${bytes}` : undefined;
-    });
-    const asked = new Set<string>();
-    const wanted = pieces.filter((_, index) => {
-      const key = keys[index];
-      if (key === undefined) return true;
-      return !current.has(key) && !this.#known.has(key) && !asked.has(key) && asked.add(key);
-    });
-    const read = wanted.length > 0 ? (yield piecesOrder("read", context, wanted)) : undefined;
-    return pieces.map(({ address, bytes }, index) => {
-      const [key, fresh] = [keys[index], read?.contents.get(address)];
-      const content = fresh?.bytes === bytes
-        ? fresh
-        : key === undefined
-        ? undefined
-        : current.get(key) ?? this.#known.get(key);
-      if (key && content) current.set(key, content);
-      return content;
-    });
+    const keys = keysOf(pieces, yield piecesOrder("fingerprint", context, pieces));
+    const fresh = new Map<Piece, Content>();
+    const contentOf = (piece: Piece): Content | undefined => {
+      const key = keys.get(piece);
+      const known = key === undefined ? undefined : current.get(key) ?? this.#known.get(key);
+      if (key && known) current.set(key, known);
+      return fresh.get(piece) ?? known;
+    };
+    // One piece stands for its equals. If it has changed by the time it is read, they are read too.
+    const equals = Map.groupBy(pieces, (piece) => keys.get(piece) ?? piece);
+    for (const candidates of [[...equals.values()].map(([first]) => first), pieces]) {
+      const wanted = candidates.filter((piece) => !contentOf(piece));
+      if (wanted.length === 0) continue;
+      const answer = yield piecesOrder("read", context, wanted);
+      const keysRead = keysOf(wanted, answer);
+      for (const piece of wanted) {
+        const [key, content] = [keysRead.get(piece), answer.contents.get(piece.address)];
+        if (content?.bytes !== piece.bytes) continue;
+        fresh.set(piece, content);
+        if (key) current.set(key, content);
+      }
+    }
+    return pieces.map(contentOf);
   }
 
   /** No call lists a module's variables, so they are read from its image. Each becomes a `global`. */
   *#findGlobals(): Exchange<void> {
     const images = new Map(this.state.all("loadModule").map((it) => [it.id, it.content]));
-    const searches: Uint8Array[] = [];
+    const [contexts, searches] = [this.state.all("createContext"), [] as Uint8Array[]];
     let payloads: Payloads | undefined;
     try {
-      for (const { module, context } of this.state.all("kernel")) {
-        const [key, image] = [`${module} ${context}`, images.get(module)];
-        if (!image || this.#searched.has(key)) continue;
-        this.#searched.add(key);
+      for (const [module, kernels] of Map.groupBy(this.state.all("kernel"), (it) => it.module)) {
+        const image = images.get(module);
+        const unsearched = contexts.filter(({ id }) => !this.#searched.has(`${module} ${id}`));
+        if (!image || unsearched.length === 0) continue;
         const names = writableGlobals((payloads ??= this.sources.openPayloads()).read(image));
-        for (let at = 0; at < names.length; at += MAX_NAMES) {
-          searches.push(globalsOrder(context, module, names.slice(at, at + MAX_NAMES)));
+        for (const { id } of unsearched) {
+          this.#searched.add(`${module} ${id}`);
+          // A library's kernel is described once, and may have run in any context since.
+          const kind = kernels.some((it) => it.context === id)
+            ? "findGlobals"
+            : "findLibraryGlobals";
+          for (let at = 0; at < names.length; at += MAX_NAMES) {
+            searches.push(globalsOrder(kind, id, module, names.slice(at, at + MAX_NAMES)));
+          }
         }
       }
     } finally {
@@ -127,7 +134,12 @@ export class Snapshots {
       // A graph goes on using its pool's blocks after they are reported free.
       const ranges = segment.isPool && !segment.isGraphPool ? blocksIn(memory, segment) : [segment];
       const context = segment.context || contextOn(segment.device);
-      for (const range of ranges) yield* cut(range, context, false);
+      for (const range of ranges) {
+        // It may be a multicast object, whose addresses allow no ordinary loads.
+        yield* cut(range, context, false).filter((piece) =>
+          !this.state.isMappedFromElsewhere(piece)
+        );
+      }
     }
     for (const segment of this.sources.declaredSegments()) {
       const isSeen = memory.segments.overlapping(segment.address, segment.bytes).length > 0;
@@ -137,7 +149,18 @@ export class Snapshots {
   }
 }
 
-function* cut(range: Range, context: number, isGlobal: boolean): Iterable<Piece> {
+/** By fingerprint and size. A piece that got no fingerprint has none. */
+function keysOf(pieces: Piece[], { fingerprints }: Answer): Map<Piece, string> {
+  const [keys, prints] = [new Map<Piece, string>(), Buffer.from(fingerprints)];
+  for (const [index, piece] of pieces.entries()) {
+    const at = index * FINGERPRINT_BYTES;
+    const print = prints.toString("latin1", at, at + FINGERPRINT_BYTES);
+    if (print && print !== NO_FINGERPRINT) keys.set(piece, `${print}${piece.bytes}`);
+  }
+  return keys;
+}
+
+function* cut(range: Range, context: number, isGlobal: boolean): Generator<Piece> {
   for (let { address } = range; address < endOf(range); address += PIECE_BYTES) {
     yield { address, bytes: Math.min(endOf(range) - address, PIECE_BYTES), context, isGlobal };
   }

@@ -4,13 +4,23 @@
 
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include "../annotations/nvtx_client.h"
+#include "../pool.h"
 #include "common.h"
 
 namespace {
 
 constexpr size_t MEGABYTE = 1 << 20;
+constexpr int64_t SIZE = BYTES;
+
+// As PyTorch's allocator does.
+void report(CUdeviceptr address, int64_t change) {
+  static auto real = reinterpret_cast<void (*)(CUdeviceptr, int64_t, size_t, size_t, uint16_t)>(
+      dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"));
+  real(address, change, 0, 0, 1);
+}
 
 std::vector<unsigned> noise(size_t bytes) {
   static std::mt19937 random;
@@ -35,6 +45,7 @@ struct Job {
 // Ten steps of two launches. The profiler is on for steps 2 and 3, and for step 7.
 void steps() {
   const bool hasRanges = nvtx::attach();
+  if (hasRanges) nvtx::push("epoch");
   Job job;
   for (unsigned number = 0; number < 10; number++) {
     if (number == 2 || number == 7) CHECK(cuProfilerStart());
@@ -86,25 +97,109 @@ void midCapture() {
   EXPECT(holds(values, 45) && holds(aside, 1));
 }
 
-// Blocks come and go in 16 MB of noise, reported as PyTorch reports them. After the profiler has
+// Blocks come and go in 16 MB of noise. After the profiler has
 // started, one launch uses two live blocks, and one goes past a block's end.
 void pooled() {
-  auto report = reinterpret_cast<void (*)(CUdeviceptr, int64_t, size_t, size_t, uint16_t)>(
-      dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"));
-  constexpr int64_t SIZE = BYTES;
   CUdeviceptr pool = kit::upload(noise(16 * MEGABYTE)), early = pool, late = pool + MEGABYTE;
-  report(early, SIZE, 0, 0, 1);
+  report(early, SIZE);
   for (unsigned round = 0; round < 1000; round++) {
-    report(late, MEGABYTE, 0, 0, 1);
+    report(late, MEGABYTE);
     step(nullptr, late, round);
-    report(late, -int64_t{MEGABYTE}, 0, 0, 1);
+    report(late, -int64_t{MEGABYTE});
   }
-  report(late, SIZE, 0, 0, 1);
+  report(late, SIZE);
   CHECK(cuProfilerStart());
   add(nullptr, early, late);
   kit::download<unsigned>(early, COUNT);
   step(nullptr, late + 16, 1);
   finish(nullptr);
+}
+
+// Before the profiler starts, a graph's block is freed by `replace`, and another takes its place.
+template <typename Replace>
+void runStaleGraph(CUdeviceptr block, Replace replace) {
+  CUstream stream = kit::createStream();
+  CUgraphExec graph = instantiate(capture(stream, [&] { step(stream, block, 1); }));
+  run(graph, stream);
+  replace();
+  CHECK(cuProfilerStart());
+  run(graph, stream);
+}
+
+void staleSegment() {
+  CUdeviceptr segment = kit::allocate(2 * MEGABYTE);
+  report(segment, SIZE);
+  runStaleGraph(segment, [&] {
+    report(segment, -SIZE);
+    CHECK(cuMemFree_v2(segment));
+    EXPECT(kit::allocate(2 * MEGABYTE) == segment);
+    report(segment, SIZE);
+  });
+}
+
+void staleDeclared() {
+  Pool pool;
+  CUdeviceptr block = pool.take(BYTES);
+  runStaleGraph(block, [&] { pool.give(block), pool.takeAt(block, BYTES); });
+}
+
+// One library's kernel changes its variable on two devices.
+void twoDevices() {
+  CUlibrary library;
+  CUkernel found;
+  CHECK(cuLibraryLoadData(&library, kit::readImage(arguments[1]).data(), nullptr, nullptr, 0,
+                          nullptr, nullptr, 0));
+  CHECK(cuLibraryGetKernel(&found, library, "addHidden"));
+  auto callsSoFar = [&](unsigned count) {
+    CUdeviceptr values = buffer(0);
+    kit::launch(reinterpret_cast<CUfunction>(found), 1, COUNT, nullptr, values, values);
+    EXPECT(holds(values, count));
+  };
+  callsSoFar(1);
+  kit::start(1);
+  callsSoFar(1);
+  CHECK(cuProfilerStart());
+  callsSoFar(2);
+}
+
+// Two buffers hold zeros. During the snapshots one of them keeps changing, as a peer may make it.
+void changedMeanwhile() {
+  CUdeviceptr first = kit::upload(std::vector<unsigned>(MEGABYTE / 4));
+  CUdeviceptr second = kit::upload(std::vector<unsigned>(MEGABYTE / 4)), aside = buffer(0);
+  // The test driver's device memory is the host's.
+  auto* inbox = reinterpret_cast<volatile unsigned*>(std::min(first, second));
+  std::thread([=] {
+    for (unsigned round = 0;; round++) *inbox = round % 2, usleep(200);
+  }).detach();
+  for (int window = 0; window < 8; window++) {
+    CHECK(cuProfilerStart());
+    EXPECT(holds(std::max(first, second), 0));
+    CHECK(cuProfilerStop());
+    step(nullptr, aside, 1);
+  }
+  _exit(0);
+}
+
+// A step for each character of the standard input.
+void prompted() {
+  Job job;
+  while (std::getchar() != EOF) job.advance(), std::printf("step %u\n", job.count), fflush(stdout);
+}
+
+// Waits for longer than the recorder lets an idle program keep its window.
+void slowReadback() {
+  CUdeviceptr values = buffer(1);
+  unsigned* host = pinned(0);
+  delay(nullptr, 1'800'000);
+  CHECK(cuMemcpyDtoHAsync_v2(host, values, BYTES, nullptr));
+  finish(nullptr);
+}
+
+// Ends as a forked Python worker does.
+void worker() {
+  step(nullptr, kit::upload(noise(2 * MEGABYTE)), 1);
+  finish(nullptr);
+  _exit(0);
 }
 
 }  // namespace
@@ -115,5 +210,12 @@ int main(int, char** argv) {
                         {"churning", [] { serve(MEGABYTE / 4); }},
                         {"idle", idle},
                         {"pooled", pooled},
+                        {"stale-segment", staleSegment},
+                        {"stale-declared", staleDeclared},
+                        {"two-devices", twoDevices},
+                        {"changed-meanwhile", changedMeanwhile},
+                        {"prompted", prompted},
+                        {"slow-readback", slowReadback},
+                        {"worker", worker},
                         {"mid-capture", midCapture}});
 }

@@ -91,29 +91,30 @@ fn write_after_earlier(call: Call, operation: &dyn Operation) {
 
 #[inline]
 pub fn catch_up(call: Call) {
-    if this_thread().has_unwritten_ranges.get() {
+    if this_thread().ranges_window.get() != window::number(call) && window::is_open(call) {
         write_stack(call);
     }
 }
 
 #[cold]
 fn write_stack(call: Call) {
-    this_thread().has_unwritten_ranges.set(false);
+    this_thread().ranges_window.set(window::number(call));
     with_stack(|stack| write_pushes(call, stack));
 }
 
 pub fn after_fork() {
-    this_thread().has_unwritten_ranges.set(true);
+    this_thread().ranges_window.set(0);
 }
 
 /// `stack` is as it was before the change.
 fn record_change(id: u16, stack: &[Pushed], write: impl FnOnce(Call)) {
     Call::observe(id, |call| {
-        if call.session.open_channel().is_none() {
-            return this_thread().has_unwritten_ranges.set(true);
+        let told = &this_thread().ranges_window;
+        if call.session.open_channel().is_none() || !window::is_open(call) {
+            return told.set(0);
         }
         shared::catch_up(call);
-        if this_thread().has_unwritten_ranges.replace(false) {
+        if told.replace(window::number(call)) != window::number(call) {
             write_pushes(call, stack);
         }
         write(call.on_fine_clock());

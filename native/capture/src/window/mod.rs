@@ -42,11 +42,15 @@ pub enum Effect {
 const NONE: u32 = 0;
 const OPEN: u32 = 1;
 const CLOSE: u32 = 2;
+/// Goes on with an open window, from a new snapshot.
+const RENEW: u32 = 3;
 
 /// What every call reads comes first, and shares a cache line.
 #[repr(C, align(64))]
 pub struct State {
     is_open: AtomicBool,
+    /// Of the latest window, from 1.
+    number: AtomicU32,
     wish: AtomicU32,
     launches: AtomicU64,
     /// The count of launches at which the plan next opens a window.
@@ -65,6 +69,7 @@ impl Default for State {
         let plan = plan();
         State {
             is_open: AtomicBool::new(!plan.starts_closed),
+            number: AtomicU32::new(1),
             wish: AtomicU32::new(NONE),
             launches: AtomicU64::new(0),
             opens_at: AtomicU64::new(plan.next_opening(0)),
@@ -89,12 +94,28 @@ pub fn is_open(call: Call) -> bool {
     call.session.window.is_open()
 }
 
+/// Changes with each window, and is never 0.
+#[inline]
+pub fn number(call: Call) -> u32 {
+    call.session.window.number.load(Ordering::Acquire)
+}
+
 /// Holds windows as they are, for work that takes several calls. One that is due opens or ends
 /// first, as before a launch.
 #[inline(always)]
 pub fn steady(call: Call) -> Steady {
     grant_wish(call);
     call.session.window.gate.enter()
+}
+
+/// Makes a call that waits. Meanwhile the recorder must not take the process to be idle.
+#[inline]
+pub fn waiting<T>(call: Call, wait: impl FnOnce() -> T) -> T {
+    let waiters = call.session.open_channel().map(|channel| &channel.signals().waiters);
+    waiters.map(|count| count.fetch_add(1, Ordering::Relaxed));
+    let result = wait();
+    waiters.map(|count| count.fetch_sub(1, Ordering::Relaxed));
+    result
 }
 
 /// Comes before each call. Also says whether its handler is to run.
@@ -138,7 +159,8 @@ fn consult_plan(state: &State) {
         state.wish.store(OPEN, Ordering::Release);
     } else if earlier >= state.closes_at.load(Ordering::Relaxed) {
         state.closes_at.store(u64::MAX, Ordering::Relaxed);
-        _ = state.wish.compare_exchange(NONE, CLOSE, Ordering::AcqRel, Ordering::Relaxed);
+        let unless_opening = |wish| (wish != OPEN).then_some(CLOSE);
+        _ = state.wish.fetch_update(Ordering::AcqRel, Ordering::Relaxed, unless_opening);
     }
 }
 
@@ -202,26 +224,25 @@ fn change(call: Call) {
         return;
     };
     let (attempts, kernels) = &mut *changer;
-    let (wish, is_renewal) = match channel.signals().wish.swap(NONE, Ordering::AcqRel) {
-        NONE => match state.wish.swap(NONE, Ordering::AcqRel) {
-            NONE if is_overfull(call, channel) => (OPEN, true),
-            own => (own, false),
-        },
-        recorders => (recorders, is_open(call)),
+    let wishes = [&channel.signals().wish, &state.wish].map(|it| it.swap(NONE, Ordering::AcqRel));
+    let wish = match wishes {
+        [NONE, NONE] if is_overfull(call, channel) => RENEW,
+        [recorders, NONE] | [recorders @ (OPEN | CLOSE), _] => recorders,
+        [_, own] => own,
     };
-    if wish == NONE || wish == CLOSE && !is_open(call) {
+    if wish == NONE || wish != OPEN && !is_open(call) {
         return;
     }
     let quiet = attempts.make_quiet(call, &state.gate);
-    if quiet.is_none() && wish == OPEN {
-        _ = state.wish.compare_exchange(NONE, OPEN, Ordering::AcqRel, Ordering::Relaxed);
+    if quiet.is_none() && wish != CLOSE {
+        _ = state.wish.compare_exchange(NONE, wish, Ordering::AcqRel, Ordering::Relaxed);
         return;
     }
     if is_open(call) {
         close(call, quiet.is_some());
     }
-    if wish == OPEN {
-        open(call, channel, kernels, is_renewal);
+    if wish != CLOSE {
+        open(call, channel, kernels, wish == RENEW);
     }
 }
 
@@ -252,4 +273,5 @@ fn open(call: Call, channel: &Channel, kernels: &mut snapshot::Kernels, is_renew
         state.closes_at.store(launches.saturating_add(plan().length), Ordering::Relaxed);
     }
     call.emit_without_context(&OpenWindow { launches });
+    state.number.fetch_add(1, Ordering::AcqRel);
 }

@@ -14,8 +14,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const DOUBLINGS: u32 = 3;
 /// The gate is shut for this long at first. The device may need a thread that is held there.
 const FIRST_HOLD: Duration = Duration::from_millis(100);
-/// After a failure the program runs undisturbed for this many times as long as was waited.
+/// After a failure the program runs undisturbed for this many times as long as was waited, and
+/// twice as long after each further one.
 const REST_FACTOR: u32 = 4;
+const REST_DOUBLINGS: u32 = 6;
 
 driver::functions! {
     cuCtxSetCurrent as (set_context)(context: Handle);
@@ -70,11 +72,13 @@ impl Attempts {
             wait_until(deadline, || self.have_returned());
             hold *= 4;
         }
+        let factor = REST_FACTOR << self.failures.min(REST_DOUBLINGS);
+        self.rests_until = Some(Instant::now() + start.elapsed().max(PATIENCE) * factor);
         self.failures += 1;
-        self.rests_until = Some(Instant::now() + start.elapsed().max(PATIENCE) * REST_FACTOR);
         call.note(
-            "the device did not fall idle, so a window could not open or end where it was due; \
-             its work may be waiting for the host or for another process",
+            "the device did not fall idle, so a window could not open or end where it was due, and \
+             one that is open goes on growing; its work may be waiting for the host or for another \
+             process",
         );
         None
     }

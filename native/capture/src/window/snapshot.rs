@@ -16,8 +16,11 @@ use std::ffi::{CStr, c_char};
 const FINGERPRINT: u32 = 1;
 const READ: u32 = 2;
 const FIND_GLOBALS: u32 = 3;
+const FIND_LIBRARY_GLOBALS: u32 = 4;
 
-const STAGING_BYTES: usize = 16 * PIECE_BYTES;
+/// The start of the staging memory lists the pieces to be fingerprinted. An order is no longer.
+const TABLE_BYTES: usize = PIECE_BYTES;
+const STAGING_BYTES: usize = TABLE_BYTES + 16 * PIECE_BYTES;
 const THREADS: u32 = 512;
 const PTX: &str = concat!(include_str!("fingerprint.ptx"), "\0");
 
@@ -106,13 +109,15 @@ pub fn serve(call: Call, channel: &Channel, kernels: &mut Kernels) {
         if contexts.iter().any(|(id, it)| u32::from(*id) == context && set_context(*it) == SUCCESS)
         {
             let staging = staging.get_or_insert_with(Staging::new);
+            let mut kernel = || kernels.of(context as u16);
             match kind {
                 FINGERPRINT => {
-                    fingerprints =
-                        fingerprint(kernels.of(context as u16), &pieces_in(body), staging)
+                    let pieces: Vec<_> = pieces_in(body).into_iter().map(if_readable).collect();
+                    fingerprints = fingerprint(kernel(), &pieces, staging);
                 }
-                READ => read(call, &pieces_in(body), staging),
-                FIND_GLOBALS => find_globals(call, module, body),
+                READ => fingerprints = read(call, kernel(), &pieces_in(body), staging),
+                FIND_GLOBALS => find_globals(call, module, body, false),
+                FIND_LIBRARY_GLOBALS => find_globals(call, module, body, true),
                 _ => {}
             }
         }
@@ -128,59 +133,65 @@ fn pieces_in(body: &[u8]) -> Vec<Piece> {
 }
 
 /// A kernel that read anything else would end the program's context.
-fn is_readable(address: u64) -> bool {
+fn if_readable([address, bytes]: Piece) -> Piece {
     const ACCESS_FLAGS: u32 = 16;
     const MAY_READ: u64 = 1;
-    let mut flags = 0;
-    pointer_attribute(&mut flags, ACCESS_FLAGS, address) == SUCCESS && flags & MAY_READ != 0
+    let is_readable = |address| {
+        let mut flags = 0;
+        pointer_attribute(&mut flags, ACCESS_FLAGS, address) == SUCCESS && flags & MAY_READ != 0
+    };
+    [address, if is_readable(address) && is_readable(address + bytes - 1) { bytes } else { 0 }]
 }
 
-/// Empty if the device cannot take any. A piece that was left out gets zeros.
+/// Zeros for a piece of no bytes, and for all if the device cannot take any.
 fn fingerprint(kernel: Handle, pieces: &[Piece], staging: &mut Staging) -> Vec<u8> {
-    if kernel == 0 || staging.pageable.is_some() {
-        return Vec::new();
-    }
-    for (slot, &[address, bytes]) in staging.bytes().chunks_mut(size_of::<Piece>()).zip(pieces) {
-        let is_safe = is_readable(address) && is_readable(address + bytes - 1);
-        slot[..8].copy_from_slice(&address.to_le_bytes());
-        slot[8..].copy_from_slice(&if is_safe { bytes } else { 0 }.to_le_bytes());
-    }
+    let words = pieces.as_flattened().iter().flat_map(|word| word.to_le_bytes());
+    staging.bytes()[..TABLE_BYTES].iter_mut().zip(words).for_each(|(slot, byte)| *slot = byte);
     let (count, values) = (pieces.len() as u32, [&raw const staging.start]);
-    // SAFETY: the kernel has one parameter, and an order is far smaller than the staging memory.
-    let status = unsafe { launch(kernel, count, 1, 1, THREADS, 1, 1, 0, 0, values.as_ptr(), 0) };
-    if status != SUCCESS || driver::sync_stream(0) != SUCCESS {
-        return Vec::new();
-    }
-    staging.bytes()[..size_of_val(pieces)].to_vec()
+    let is_taken = kernel != 0
+        && staging.pageable.is_none()
+        // SAFETY: the kernel has one parameter.
+        && unsafe { launch(kernel, count, 1, 1, THREADS, 1, 1, 0, 0, values.as_ptr(), 0) } == SUCCESS
+        && driver::sync_stream(0) == SUCCESS;
+    let bytes = size_of_val(pieces);
+    if is_taken { staging.bytes()[..bytes].to_vec() } else { vec![0; bytes] }
 }
 
+/// Returns the fingerprints of the copies, since another process may be changing the originals.
 /// A piece that the driver refuses to copy is left out, and the recorder misses it.
-fn read(call: Call, mut pieces: &[Piece], staging: &mut Staging) {
+fn read(call: Call, kernel: Handle, mut pieces: &[Piece], staging: &mut Staging) -> Vec<u8> {
+    let (mut fingerprints, start) = (Vec::new(), staging.start as u64);
     while !pieces.is_empty() && call.session.open_channel().is_some_and(Channel::is_open) {
-        let (mut copied, mut at) = (Vec::new(), 0);
+        let (mut addresses, mut copies, mut at) = (Vec::new(), Vec::new(), TABLE_BYTES);
         while at + PIECE_BYTES <= STAGING_BYTES
             && let Some(&[address, bytes]) = pieces.split_off_first()
         {
             let target = &mut staging.bytes()[at..][..bytes as usize];
             // SAFETY: the target holds `bytes`, and is not looked at until the stream is done.
-            if unsafe { driver::read(target.as_mut_ptr(), address, bytes, 0) } == SUCCESS {
-                copied.push((address, at..at + bytes as usize));
-                at += bytes.next_multiple_of(256) as usize;
-            }
+            let status = unsafe { driver::read(target.as_mut_ptr(), address, bytes, 0) };
+            addresses.push(address);
+            copies.push([start + at as u64, if status == SUCCESS { bytes } else { 0 }]);
+            at += bytes.next_multiple_of(256) as usize;
         }
+        fingerprints.extend(fingerprint(kernel, &copies, staging));
         if driver::sync_stream(0) != SUCCESS {
-            return;
+            break;
         }
-        for (address, place) in copied {
-            let content = Content::stored(&staging.bytes()[place]);
-            call.emit_without_context(&SnapshotPiece { address, content });
+        for (address, [copy, bytes]) in addresses.into_iter().zip(copies) {
+            let content = &staging.bytes()[(copy - start) as usize..][..bytes as usize];
+            call.emit_without_context(&SnapshotPiece {
+                address,
+                content: Content::stored(content),
+            });
         }
     }
+    fingerprints
 }
 
 /// Each of the `names` ends in a NUL.
-fn find_globals(call: Call, module: u32, names: &[u8]) {
-    let Some((handle, is_library)) = code::module_handle(call, module) else { return };
+fn find_globals(call: Call, module: u32, names: &[u8], only_in_library: bool) {
+    let found = code::module_handle(call, module);
+    let Some((handle, is_library)) = found.filter(|it| it.1 || !only_in_library) else { return };
     let find = if is_library { library_global } else { module_global };
     for name in names.split_inclusive(|byte| *byte == 0).flat_map(CStr::from_bytes_with_nul) {
         let (mut address, mut bytes) = (0, 0);
