@@ -12,6 +12,7 @@ import { DEPTHS, type Examination, examine } from "./examination.ts";
 import { type Failure, type FirstFailure, firstFailure } from "./first_failure.ts";
 import { failureOf, failuresOutsideWindows } from "./process_failure.ts";
 import { regionsOf } from "./sidecars.ts";
+import { windowlessProcesses } from "./windowless.ts";
 
 /** Tested in about 30 ms. */
 const QUICK_BYTES = 32 << 20;
@@ -85,6 +86,8 @@ export interface TraceSummary {
   problems: string[];
   /** What `repair` has given up. */
   losses: string[];
+  /** A line for each process that launched kernels, and never had a window. */
+  without_window: string[];
   /** Among the ranks in `processes`. */
   first_failure: FirstFailure | null;
   recordings: {
@@ -135,6 +138,8 @@ export function summarize(
       summaries.every((it) => Object.keys(it.unsupported).length === 0),
     problems,
     losses: trace.losses,
+    without_window: trace.recordings.flatMap(({ manifest }) => windowlessProcesses(manifest.end))
+      .map(({ text }) => text),
     first_failure: firstFailure(
       [
         ...summaries.flatMap(({ failure }) => failure ?? []),

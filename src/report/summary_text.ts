@@ -169,6 +169,7 @@ export function summaryText(summary: TraceSummary): string {
     ...shareLines(summary),
     ...summary.problems.map((problem) => row("problem", problem)),
     ...summary.losses.map((loss) => row("lost", loss)),
+    ...summary.without_window.map((text) => row("left out", text)),
     ...failureLines(summary),
     ...summary.processes.flatMap(processLines),
   ].join("\n");
