@@ -45,9 +45,13 @@ export class Explanation {
     return await this.#explainFromStart(seen) ?? await this.#explainInFull(seen);
   }
 
-  /** Work that a stream holds back runs in an order that only the device can tell. */
+  /**
+   * Work that a stream holds back runs in an order that only the device can tell, and a dry run
+   * does not see what collectives deliver.
+   */
   #isWorthForecast(until: number): boolean {
-    return until < this.survey.events / 2 && this.survey.count("waitValue") === 0;
+    return until < this.survey.events / 2 && this.survey.count("waitValue") === 0 &&
+      this.survey.count("delivery") === 0;
   }
 
   #conditions(): string {

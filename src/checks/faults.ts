@@ -12,6 +12,7 @@ export async function checkToEnd(workers: Workers, survey: Survey): Promise<Pass
   const { task } = workers;
   // A fault that is being looked for launch by launch, and how many causes were known before.
   let sought: { recheck: Recheck; causes: number } | undefined;
+  let barredUntil = 0;
   for (;;) {
     const result = await workers.run("check", {});
     const { ending, ledger } = result;
@@ -23,6 +24,23 @@ export async function checkToEnd(workers: Workers, survey: Survey): Promise<Pass
     if (sought && !isFound) ledger.problems.push(unpinned(sought.recheck));
     sought = undefined;
 
+    // A nondeterministic kernel may have left copies that do not fit the blocks beside them. Only
+    // if the fault comes again with fresh copies is it worth pinning.
+    if (ending.kind === "recheck" && ending.fault && ledger.residents !== "unused") {
+      const hasRecurred = ledger.residents === "barred" && ledger.position <= barredUntil;
+      if (hasRecurred) ledger.residents = "unused";
+      else if (ledger.residents === "used") {
+        [ledger.residents, barredUntil] = ["barred", ending.until];
+        continue;
+      }
+    }
+    // A shadow run may have taken a lock in the module's variables.
+    const isQueuedHang = ending.kind === "hang" && task.checks.guard !== "none" &&
+      (result.seen?.launches ?? 0) > Math.max(task.watchUntil, ledger.position);
+    if (isQueuedHang) {
+      task.watchUntil = result.seen!.launches;
+      continue;
+    }
     if (ending.kind === "recheck" && ending.until > Math.max(task.watchUntil, ledger.position)) {
       task.watchUntil = ending.until;
       sought = ending.fault && { recheck: ending, causes };

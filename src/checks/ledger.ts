@@ -42,6 +42,8 @@ export interface Ledger {
   problems: string[];
   /** How often a launch that was not waited for turned out to need it. */
   surprises: number;
+  /** Whether shadow runs have had copies that earlier ones left, or must not. */
+  residents: "unused" | "used" | "barred";
 }
 
 export function emptyLedger(): Ledger {
@@ -54,6 +56,7 @@ export function emptyLedger(): Ledger {
     lessons: {},
     problems: [],
     surprises: 0,
+    residents: "unused",
   };
 }
 

@@ -70,6 +70,7 @@ export class Performer {
       case "unmap":
         return backing.unmap(event);
       case "kernelAttribute":
+        streams.onOtherWork();
         return modules.setAttribute(event.kernel, event.attribute, event.value);
       case "unloadModule":
         streams.waitForAll();
@@ -79,6 +80,7 @@ export class Performer {
         modules.unload((_, context) => context === event.id);
         return backing.trim();
       case "setLimit":
+        streams.onOtherWork();
         device.select(gpus.standIn(model.deviceOf(event.context)));
         return device.setLimit(event.limit, event.value);
     }

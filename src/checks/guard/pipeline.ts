@@ -14,7 +14,7 @@ import {
 import type { Range } from "../../regions/mod.ts";
 import type { Side } from "../../model/mod.ts";
 import type { Event } from "../../trace/mod.ts";
-import type { Lessons } from "../ledger.ts";
+import type { Ledger, Lessons } from "../ledger.ts";
 import {
   type GuardPlan,
   hasSlack,
@@ -76,7 +76,11 @@ export class Pipeline {
   readonly #benches = new Set<Workbench>();
 
   /** `placed` gives replay's addresses for a recorded range. */
-  constructor(private readonly sides: Side[], private readonly placed: (range: Range) => Range) {}
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly sides: Side[],
+    private readonly placed: (range: Range) => Range,
+  ) {}
 
   /** Call it before each event that is not a launch. */
   event(event: Event): void {
@@ -114,28 +118,32 @@ export class Pipeline {
     }
     const audits = this.#auditsOf(run);
     const needsBoth = hasSlack(plan, this.sides);
-    const mayStay = !audits.hasFailed && !lessons.isNondeterministic &&
+    const mayStay = this.ledger.residents !== "barred" && !audits.hasFailed &&
+      !lessons.isNondeterministic &&
       plan.kept.length === 0 && !bench.hasAliases &&
       plan.units.some((unit) => canReside(unit, plan)) && (needsBoth || isMoveUnseen(plan));
     const isAudited = mayStay &&
       (audits.passed < AUDITS_TO_TRUST || ++audits.runs % RUNS_BETWEEN_AUDITS === 0);
 
     let shadow: Shadow;
-    let watch: ReturnType<Workbench["watchVariables"]>;
+    const variables: Queued["variables"] = { scans: [], changes: [] };
     try {
       // Results that are compared must come from equal inputs, beyond doubt.
       const placements = this.#place(bench, plan, !isAudited && !needsBoth);
-      watch = lessons.writesVariables ? undefined : bench.watchVariables(run);
+      const watch = lessons.writesVariables ? undefined : bench.watchVariables(run);
       const kept = watch ? plan.kept : [...plan.variables, ...plan.kept];
       shadow = new Shadow(bench, run, plan, this.sides, kept, placements);
-      for (const layout of shadow.layouts) shadow.launch(layout);
+      const [first, ...others] = shadow.layouts;
+      shadow.launch(first);
+      // At once, since a second change could undo the first.
+      if (watch) Object.assign(variables, { scans: watch.scans, changes: watch.changes() });
+      for (const layout of others) shadow.launch(layout);
       shadow.inspect();
     } catch (error) {
       if (error instanceof OutOfMemory) return undefined;
       throw error;
     }
     execute();
-    const variables = { scans: watch?.scans ?? [], changes: watch?.changes() ?? [] };
 
     if (mayStay && !isAudited) this.#residents.keep(bench, plan, shadow.placements);
     else {
@@ -144,8 +152,10 @@ export class Pipeline {
     }
     const differences = isAudited ? audit(bench, plan, shadow) : undefined;
     const learn = (): void => {
-      if (differences?.some((answer) => answer.hit)) audits.hasFailed = true;
-      else if (differences) audits.passed++;
+      if (differences?.some((answer) => answer.hit)) {
+        if (audits.passed >= AUDITS_TO_TRUST) this.#residents.forgetAll();
+        audits.hasFailed = true;
+      } else if (differences) audits.passed++;
     };
     return { shadow, variables, learn };
   }
@@ -156,6 +166,7 @@ export class Pipeline {
     for (const { range } of mayReuse ? [] : plan.units) this.#residents.forget(range);
     return plan.units.map((unit) => {
       const found = canReside(unit, plan) && this.#residents.find(bench, unit.range);
+      if (found) this.ledger.residents = "used";
       return found ? placeIn(found.slot, plan, unit, found.stale) : place(bench, plan, unit);
     });
   }

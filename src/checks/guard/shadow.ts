@@ -64,6 +64,10 @@ export class Shadow {
     this.scans = [...this.#trial.scans];
     for (const placement of placements) {
       const { unit, at, missing } = placement;
+      // A copy that has stayed holds a slot's address wherever a kernel has stored a pointer.
+      if (missing?.bytes !== unit.range.bytes) {
+        this.scans.push(bench.jobs.scan(unit.range.address, unit.range.bytes));
+      }
       if (!missing) continue;
       const offset = missing.address - unit.range.address;
       const [first, second] = this.layouts.map((layout) => at[layout] + offset);

@@ -32,6 +32,7 @@ export class Checker implements PassInspector<"check"> {
   constructor(private readonly replayer: Replayer, private readonly task: Task) {
     this.wantsReferences = needsTrials(task.checks);
     this.#pipeline = new Pipeline(
+      task.ledger,
       task.checks.sides,
       ({ address, bytes }) => ({ address: replayer.addresses.translate(address), bytes }),
     );
