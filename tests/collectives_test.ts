@@ -40,6 +40,12 @@ testOnBoth("each operation's result is put back, and its buffers fit their block
   );
 });
 
+Deno.test("nondeterminism before a collective excuses nothing in its result", async () => {
+  using recording = await recordMode("diverges-afterwards");
+  const { status, report: { readbacks } } = await recording.replay();
+  assert.deepEqual([status, readbacks.nondeterministic, readbacks.diverged], [3, 1, 1]);
+});
+
 const COUNTS: Record<string, [number, number]> = {
   "grouped": [2, 2],
   "non-blocking": [3, 3],

@@ -72,6 +72,18 @@ void nonBlocking() {
   grouped();
 }
 
+// A collective replaces a nondeterministic result, and then the host writes where gtrace cannot see.
+void divergesAfterwards() {
+  const Buffer values = block(), other = block();
+  kit::launch(kernel("readClock"), 1, 1, stream, values);
+  consume(values);
+  allReduce(values);
+  finish(stream);
+  *reinterpret_cast<unsigned*>(values) += 1;
+  consume(values);
+  for (unsigned round = 0; round < 200; round++) step(stream, other, round);
+}
+
 void opened() {
   void* found = dlsym(dlopen("libnccl.so", RTLD_NOW), "ncclRecv");
   const Buffer values = block();
@@ -208,6 +220,7 @@ int main(int, char** argv) {
                                     {"grouped", grouped},
                                     {"non-blocking", nonBlocking},
                                     {"opened", opened},
+                                    {"diverges-afterwards", divergesAfterwards},
                                     {"large", large},
                                     {"rounds", [] { rounds(false); }},
                                     {"graph", [] { rounds(true); }},
