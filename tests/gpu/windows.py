@@ -103,7 +103,7 @@ def last_twenty_steps(shell: Shell) -> str:
 
 
 def killed_job(seconds: float, shell: Shell) -> str:
-    said = record(shell, "trace", ["--keep-last", 0.5], [sys.executable, LONG_JOB, seconds], 137)
+    said = record(shell, "trace", ["--keep-last", 1], [sys.executable, LONG_JOB, seconds], 137)
     found = re.search(r"(recorded .*)\n.*run-up:\n.*(gtrace replay .*)", said)
     if not found:
         raise Failure(f"no command for the run-up in:\n{said}")

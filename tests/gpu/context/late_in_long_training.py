@@ -20,7 +20,7 @@ steps_left = -1
 while steps_left != 0:
     tokens = torch.randint(1280, (32,))
     if steps_left < 0 and time.monotonic() > end:
-        tokens[7], steps_left = 1300, 10
+        tokens[7], steps_left = 1300, 3
     scatter[(32,)](seen, tokens.cuda())  # guilty
     loss = model(torch.randn(32, 64, device="cuda")).square().mean()
     optimizer.zero_grad()
