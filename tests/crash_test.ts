@@ -124,7 +124,9 @@ for prompt, keys in json.loads(sys.argv[1]):
 
 Deno.test("Ctrl-Z, fg and Ctrl-C work as they do without gtrace", async () => {
   using folder = scratch();
-  const script = 'printf "%s?" first; read -r word; printf "%s?" "$word"; read -r word';
+  // It reads only once it has been continued, or it could take the `f` of `fg` before it stops.
+  const script = 'trap go=1 CONT; printf "%s?" first; until [ "$go" ]; do sleep 0.05; done; ' +
+    'read -r word; printf "%s?" "$word"; read -r word';
   const recording = shellLine([...COMMAND, "record", "-o", folder.path, "--", "sh", "-c", script]);
   // A shell gives up its script only if the interrupt itself has ended the command.
   const inScript = shellLine(["bash", "-c", `${recording}; echo carried" "on`]);
