@@ -12,6 +12,7 @@ import { buildKernels } from "./kit/build.ts";
 import { copyOfFixture } from "./support/fixture.ts";
 import { gtrace, record, scratch } from "./support/gtrace.ts";
 import { onlyPathIn, pathsIn, program, start } from "./support/recording.ts";
+import { rewriteTrace } from "./support/rewrite.ts";
 
 function problemsOf(path: string): string {
   const trace = openTrace(path);
@@ -61,6 +62,17 @@ Deno.test("content of terabytes is not allocated, and a stack that loops ends", 
   const stacks = new Stacks();
   stacks.add({ op: "frame", id: 1, parent: 1, name: "loop" } as Event & { op: "frame" });
   assert.equal(stacks.resolve(1).length, 1024);
+});
+
+Deno.test("a GPU time for a node that cannot exist is counted as missing", async () => {
+  using copy = copyOfFixture("graphs");
+  const forged = join(copy.path, "forged");
+  rewriteTrace(copy.trace, forged, (event) => {
+    if (event.op === "deviceTime" && event.node >= 0) event.node = -2;
+  });
+  const { status, stderr } = await gtrace(["timeline", forged]);
+  assert.equal(status, 3, stderr);
+  assert.match(stderr, /no (GPU )?time/);
 });
 
 Deno.test("no link is followed, whichever file or folder it stands for", () => {

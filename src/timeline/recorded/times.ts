@@ -120,7 +120,7 @@ function workOfGraph(call: RecordedCall, nodes: Node[], times: Time[]): Recorded
     )
     : undefined;
   return times.flatMap((time) => {
-    const node = time.node >= 0
+    const node = time.node !== -1
       ? time.node
       : untimed!.get(time.name || (CATEGORIES[time.kind] ?? ""))?.pop();
     const job = node === undefined ? strangerJob(time, nodes) : nodes[node]?.job;
