@@ -215,6 +215,56 @@ Deno.test("a stream is repaired only where the evidence points to one", async ()
   assert.deepEqual((await convert([text])).events, JSON.parse(text).traceEvents);
 });
 
+Deno.test("work that moves to the null stream gets a row from 1", async () => {
+  const [{ tid, args }] = (await convert([traceOf([launch(1, "0x0"), kernel("k", 1)])])).of(
+    "kernel",
+  );
+  assert.deepEqual([tid, args.stream, args["stream id"]], [1, 1, "0x0"]);
+});
+
+Deno.test("work does not move to a stream of another device", async () => {
+  const nodes = [1010, 1020].map((ts) => ({ ...kernel("k", 2, 7, ts), pid: 1 }));
+  const { of } = await convert([
+    traceOf([launch(1, WIDE_A), kernel("k", 1), call("hipGraphLaunch", 2), ...nodes]),
+  ]);
+  assert.deepEqual(of("kernel").slice(1), nodes);
+});
+
+const STEP = { ph: "X", cat: "user_annotation", name: "step", pid: 99, tid: 1, ts: 0, dur: 500 };
+
+Deno.test("a driver's call inside a runtime's is one launch, and two apart are none", async () => {
+  for (const [ts, expected] of [[1.25, [1001]], [2, []]] as const) {
+    const inner = { ...call("cuLaunchKernel", 1), cat: "cuda_driver", ts };
+    const { of } = await convert([traceOf([STEP, inner, call("cudaLaunchKernel", 1), PLAIN[0]])]);
+    assert.deepEqual(of("gpu_user_annotation").map(({ ts }) => ts), expected);
+  }
+});
+
+Deno.test("work with no start and length is kept and named, and is not counted", async () => {
+  const odd = [{ ts: null }, { ph: "B" }, { ph: "E" }].map((it) => ({ ...kernel("k", 9), ...it }));
+  const { events, summary, recording } = await convert([traceOf([...PLAIN, ...odd])]);
+  assert.deepEqual(events, [...PLAIN, ...odd]);
+  assert.match(summary, /: 3 kernels/);
+  assert.deepEqual(recording.mended.map((note) => /^event (\d)/.exec(note)![1]), ["4", "5", "6"]);
+});
+
+Deno.test("an object where a name or a number belongs stops no output", async () => {
+  const odd = { toString: 1 };
+  const text = traceOf([{ ...kernel("", 1), name: odd, dur: odd, args: { correlation: odd } }]);
+  for (const ending of [".json", ".html", ".pftrace"]) {
+    assert.match((await convert([text], ending)).summary, /0\.0 µs {2}\{"toString":1\}/);
+  }
+});
+
+Deno.test("bytes that are not UTF-8 are replaced, with a note", async () => {
+  const bytes = new TextEncoder().encode(traceOf([kernel("a?", 1)]));
+  bytes[bytes.indexOf("?".charCodeAt(0))] = 0xff;
+  const { events, recording, text } = await convert([bytes]);
+  assert.equal(events[0].name, "a\ufffd");
+  assert.match(recording.mended.join(), /not UTF-8/);
+  assert.deepEqual((await convert([text])).recording.mended, []);
+});
+
 Deno.test("numbers that a double would round keep their digits", async () => {
   const text = traceOf([
     launch(1, WIDE_A),
@@ -235,6 +285,7 @@ Deno.test("a wait links to the latest record before it, or to none", async () =>
     ["unknown", [record(100, 7), wait(101, -1)], 100],
     ["right", [wait(101, 100)], 100],
     ["no evidence", [wait(101, 200)], -1],
+    ["no context", [record(100, 7, { context: undefined }), wait(101, 200)], 100],
     ["another event", [record(100, 7, { event_id: 6 }), wait(101, 200)], -1],
     ["another context", [record(100, 7, { context: 2 }), wait(101, 100)], -1],
     [
@@ -269,6 +320,25 @@ Deno.test("a wait is an arrow from the awaited kernel to the one held back", asy
     1200,
   ]]);
   assert.match(summary, /1\.01 ms .* device 0 stream 9 for stream 7/);
+});
+
+Deno.test("a wait for a graph is an arrow from the branch that ends last", async () => {
+  const { of, summary } = await convert([
+    traceOf([...WAITING, { ...kernel("long", 99, 7, 1050), dur: 100 }]),
+  ]);
+  assert.deepEqual(of("gtrace_wait").map(({ ts }) => ts), [1050, 1200]);
+  assert.match(summary, /1\.05 ms .* device 0 stream 9 for stream 7/);
+});
+
+Deno.test("no rank's work lies before time 0, whichever rank began first", async () => {
+  const files = [9e9, 1e9].map((baseTimeNanoseconds, rank) =>
+    traceOf([kernel("k", 1)], { distributedInfo: { rank }, baseTimeNanoseconds })
+  );
+  const { of, text } = await convert(files);
+  assert.equal(JSON.parse(text).baseTimeNanoseconds, 1e9);
+  assert.deepEqual(of("kernel").map(({ ts }) => ts), [8e6 + 1001, 1001]);
+  const begins = slicesIn((await convert(files, ".pftrace")).bytes);
+  assert.deepEqual(begins.map(({ time }) => time), [8e9 + 1001e3, 1001e3]);
 });
 
 Deno.test("ranks share a clock, and nothing else", async () => {
@@ -340,17 +410,34 @@ function decode(bytes: Uint8Array): Fields {
   return fields;
 }
 
-Deno.test("Perfetto gets flows, and a second track for kernels that overlap", async () => {
-  const reader = new BinaryReader(
-    (await convert([traceOf([...WAITING, kernel("early", 104)])], ".pftrace")).bytes,
-  );
+/** The slices that begin after a millisecond, which are the device's. */
+function slicesIn(pftrace: Uint8Array): Fields[] {
+  const reader = new BinaryReader(pftrace);
   const begins: Fields[] = [];
   while (reader.pos < reader.len) {
     reader.tag();
     const { 8: time, 11: event } = decode(reader.bytes());
-    const { 9: type, 11: track, 47: flow } = event ? decode(event) : {} as Fields;
-    if (type === 1 && time > 1e6) begins.push({ time, track, flow });
+    const { 9: type, 11: track, 22: category, 47: flow } = event ? decode(event) : {} as Fields;
+    if (type === 1 && time > 1e6) {
+      begins.push({ time, track, flow, category: new TextDecoder().decode(category) });
+    }
   }
+  return begins;
+}
+
+Deno.test("Perfetto's arrows end on a kernel, not on a range of the same extent", async () => {
+  const text = traceOf([STEP, call("cudaLaunchKernel", 99), ...WAITING]);
+  const begins = slicesIn((await convert([text], ".pftrace")).bytes);
+  assert.deepEqual(begins.map(({ category, flow }) => [category, flow]), [
+    ["gpu_user_annotation", undefined],
+    ["kernel", 1],
+    ["kernel", 1],
+  ]);
+});
+
+Deno.test("Perfetto gets flows, and a second track for kernels that overlap", async () => {
+  const text = traceOf([...WAITING, kernel("early", 104)]);
+  const begins = slicesIn((await convert([text], ".pftrace")).bytes);
   assert.deepEqual(begins.map(({ time, flow }) => [time, flow]), [
     [1099e3, 1],
     [1104e3, undefined],

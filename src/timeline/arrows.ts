@@ -35,7 +35,12 @@ export function findArrows({ work, waits, calls }: Recording): Arrow[] {
   function around(lane: Lane | undefined, correlation: number): (Work | undefined)[] {
     const queue = queues.get(lane) ?? [];
     const next = countBelow(queue, (each) => each.correlation!, correlation);
-    return [queue[next - 1], queue[next]];
+    // Of a graph's branches, the one that starts last need not end last.
+    let last = queue[next - 1];
+    for (let at = next - 2; last && queue[at]?.correlation === last.correlation; at--) {
+      if (endOf(queue[at]) > endOf(last)) last = queue[at];
+    }
+    return [last, queue[next]];
   }
 
   return linked.flatMap((wait) => {

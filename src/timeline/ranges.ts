@@ -11,6 +11,13 @@ import {
   type Work,
 } from "./recording.ts";
 
+/** A runtime's call and the driver's call inside it share their id, and are one launch. */
+function outermost(calls: Call[]): Call | undefined {
+  const holds = (outer: Call, { thread, start }: Call): boolean =>
+    thread === outer.thread && outer.start <= start && start <= endOf(outer);
+  return calls.find((outer) => calls.every((call) => call === outer || holds(outer, call)));
+}
+
 /** Returns only the projections that the input lacks. */
 export function projectRanges(
   recording: Recording,
@@ -19,9 +26,8 @@ export function projectRanges(
   if (recording.hostRanges.length === 0) return [];
   const launched = new Map<Thread, { at: number; work: Work }[]>();
   for (const work of recording.work) {
-    const launches = launchesOf(work);
-    if (launches.length !== 1) continue;
-    entry(launched, launches[0].thread, () => []).push({ at: launches[0].start, work });
+    const launch = outermost(launchesOf(work));
+    if (launch) entry(launched, launch.thread, () => []).push({ at: launch.start, work });
   }
   const everywhere = recording.hostRanges.some((range) => range.coversAllThreads)
     ? [...launched.values()].flat()

@@ -25,10 +25,9 @@ export interface Thread {
 }
 
 /** An API call on the host. Correlation ids rise in the order of the calls. */
-export interface Call {
+export interface Call extends Span {
   role: "record" | "destroy" | "other";
   thread: Thread;
-  start: number;
   correlation?: number;
   /** The framework's operator, which device records name too. */
   operator?: number;

@@ -1,6 +1,6 @@
 /** Moves work from the hardware queue that was reported to the stream that it was launched on. */
 import { entry, only } from "./collections.ts";
-import type { Call, Recording, Thread, Work } from "./recording.ts";
+import type { Call, Recording, RowId, Thread, Work } from "./recording.ts";
 
 /** Host and device records spell one kernel differently. */
 function canonicalName(name: string): string {
@@ -46,9 +46,18 @@ export function repairStreams(recording: Recording, launchesOf: (work: Work) => 
     return { by: "name", stream: fits ? named : undefined } as const;
   }
 
+  const devices = new Map<bigint, Set<RowId>>();
+  for (const work of recording.work) {
+    const { by, stream } = evidence(work);
+    // Each device has a null stream of its own; any other stream is on one device.
+    if (by === "correlation" && stream) {
+      entry(devices, stream, () => new Set()).add(work.lane.device);
+    }
+  }
   for (const work of recording.work) {
     const { by, stream } = evidence(work);
     if (stream === undefined || stream === work.lane.stream) continue;
+    if (devices.get(stream)?.has(work.lane.device) === false) continue;
     work.repair = { reported: work.lane, by };
     work.lane = recording.lane(work.lane.device, stream);
   }

@@ -35,7 +35,7 @@ export function mend(imported: Imported): Timeline {
   };
 }
 
-/** Viewers cut row ids to 32 bits, so a stream that is an address gets a small, free number. */
+/** Viewers cut row ids to 32 bits, and number streams from 1. Others get a small, free number. */
 function giveRows(recording: Recording): Lane[] {
   const used = new Set(recording.work.map((work) => work.lane));
   const lanes = recording.lanes();
@@ -44,7 +44,7 @@ function giveRows(recording: Recording): Lane[] {
   let free = 1;
   for (const lane of fresh) {
     while (taken.has(free)) free++;
-    lane.row = lane.stream < 2n ** 31n ? Number(lane.stream) : free++;
+    lane.row = 0n < lane.stream && lane.stream < 2n ** 31n ? Number(lane.stream) : free++;
   }
   return fresh;
 }

@@ -9,6 +9,7 @@ export interface TraceEvent {
   fields: Fields;
 }
 
+export const LANE_RANGE_CATEGORY = "gpu_user_annotation";
 export const WAIT_FLOW_CATEGORY = "gtrace_wait";
 
 const json = JSON as unknown as {
@@ -50,6 +51,15 @@ export function edited(event: TraceEvent, edit: (exact: Fields) => void): TraceE
   return traceEvent(exact);
 }
 
+/** A field of any type may stand where text or a number belongs. */
+export function textOf(value: unknown): string {
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+export function numberOf(value: unknown): number {
+  return typeof value === "object" ? NaN : Number(value);
+}
+
 /** A field or an argument, as a `bigint` if a double would round it. */
 export function wideValue({ text, fields }: TraceEvent, key: string, within?: "args") {
   const value = (within ? fields[within] : fields)?.[key];
@@ -64,7 +74,7 @@ const EXACT_MICROSECONDS = 2 ** 43;
 
 /** An event's time in nanoseconds, if it has one. */
 export function nanosecondsOf({ text, fields }: TraceEvent): bigint | undefined {
-  const time = Number(fields.ts ?? NaN);
+  const time = numberOf(fields.ts);
   if (!(Math.abs(time) < 1e21)) return undefined;
   const written = Math.abs(time) < EXACT_MICROSECONDS ? "" : digitsOf(parseExactly(text).ts);
   const [whole, fraction = ""] = (/^\d+(\.\d+)?$/.test(written) ? written : time.toFixed(3)).split(

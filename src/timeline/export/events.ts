@@ -5,6 +5,7 @@ import {
   edited,
   exactMicroseconds,
   type Fields,
+  LANE_RANGE_CATEGORY,
   nanosecondsOf,
   type TraceEvent,
   traceEvent,
@@ -21,10 +22,15 @@ function baseOf({ envelope }: Timeline): bigint {
   return BigInt(/^"?(\d+)"?$/.exec(envelope.get("baseTimeNanoseconds") ?? "")?.[1] ?? 0);
 }
 
-/** Times count from the first input's base. */
+/** The earliest, since viewers drop what lies before time 0. */
+export function commonBase(timelines: Timeline[]): bigint {
+  return timelines.map(baseOf).reduce((a, b) => b < a ? b : a);
+}
+
 export async function* allEvents(timelines: Timeline[]): AsyncGenerator<TraceEvent[]> {
+  const base = commonBase(timelines);
   for (const [index, timeline] of timelines.entries()) {
-    const shift = baseOf(timeline) - baseOf(timelines[0]);
+    const shift = baseOf(timeline) - base;
     const place = (batch: TraceEvent[]) =>
       timelines.length === 1
         ? batch
@@ -38,16 +44,16 @@ export async function* allEvents(timelines: Timeline[]): AsyncGenerator<TraceEve
 function setApart(event: TraceEvent, index: number, label: string, shift: bigint): TraceEvent {
   const { pid, id, ph, name, args } = event.fields;
   const namesProcess = ph === "M" && name === "process_name" && typeof args?.name === "string";
-  if (index === 0 && !namesProcess) return event;
+  if (index === 0 && shift === 0n && !namesProcess) return event;
   return edited(event, (exact) => {
     if (namesProcess) exact.args.name = `${label}: ${args.name}`;
+    const time = shift === 0n ? undefined : nanosecondsOf(event);
+    if (time !== undefined) exact.ts = exactMicroseconds(time + shift);
     if (index === 0) return;
     exact.pid = typeof pid === "number" ? pid + index * PIDS_PER_INPUT : `${pid} (${label})`;
     if (id !== undefined) {
       exact.id = typeof id === "number" ? id + index * FLOWS_PER_INPUT : `${id}.${index}`;
     }
-    const time = shift === 0n ? undefined : nanosecondsOf(event);
-    if (time !== undefined) exact.ts = exactMicroseconds(time + shift);
   });
 }
 
@@ -62,7 +68,7 @@ function additions({ newLanes, projectedRanges, arrows }: Timeline): Fields[] {
     })),
     ...projectedRanges.map(({ name, lane, start, duration }) => ({
       ph: "X",
-      cat: "gpu_user_annotation",
+      cat: LANE_RANGE_CATEGORY,
       name,
       ...rowOf(lane),
       ts: start,

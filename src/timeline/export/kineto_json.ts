@@ -1,6 +1,6 @@
 /** Kineto's JSON. An event that needed no repair is written as it was read. */
 import type { Timeline } from "../timeline.ts";
-import { allEvents } from "./events.ts";
+import { allEvents, commonBase } from "./events.ts";
 
 export async function* kinetoJson(timelines: Timeline[]): AsyncGenerator<string> {
   const envelope = new Map([["schemaVersion", "1"], ...timelines[0].envelope]);
@@ -8,6 +8,9 @@ export async function* kinetoJson(timelines: Timeline[]): AsyncGenerator<string>
   if (timelines.length > 1) {
     // The merged file is no one rank's.
     envelope.delete("distributedInfo");
+    if (envelope.has("baseTimeNanoseconds")) {
+      envelope.set("baseTimeNanoseconds", `${commonBase(timelines)}`);
+    }
     envelope.set("gtraceInputs", `[${timelines.map((each) => `{${members(each.envelope)}}`)}]`);
   }
   // Holistic Trace Analysis looks for the rank with a pattern that needs this space.

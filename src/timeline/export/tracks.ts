@@ -1,6 +1,13 @@
 /** Sorts events into the processes, rows and slices that Perfetto draws. */
 import { countBelow, entry } from "../collections.ts";
-import { nanosecondsOf, type TraceEvent, wideValue } from "../trace_event.ts";
+import {
+  LANE_RANGE_CATEGORY,
+  nanosecondsOf,
+  numberOf,
+  textOf,
+  type TraceEvent,
+  wideValue,
+} from "../trace_event.ts";
 
 export interface Slice {
   start: bigint;
@@ -31,7 +38,7 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
   const processes = new Map<string, Process>();
   const flows = new Map<string, { row: Row; time: bigint }[]>();
   const names = new Map<unknown, string>();
-  const intern = (name: unknown) => entry(names, name, () => String(name ?? ""));
+  const intern = (name: unknown) => entry(names, name, () => textOf(name ?? ""));
   let leftOut = 0;
 
   for await (const batch of batches) {
@@ -51,15 +58,15 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
         }
       };
       if (ph === "M") {
-        if (name === "process_name") process.name = `${args?.name}`;
-        if (name === "process_labels") process.label = `${args?.labels}`;
-        if (name === "thread_name") row.name = `${args?.name}`;
+        if (name === "process_name") process.name = textOf(args?.name);
+        if (name === "process_labels") process.label = textOf(args?.labels);
+        if (name === "thread_name") row.name = textOf(args?.name);
       } else if (start === undefined || start < 0n) leftOut++;
       else if (ph === "s" || ph === "t" || ph === "f") {
         entry(flows, `${cat} ${id}`, () => []).push({ row, time: start });
       } else if (ph === "C") { for (const key in args) count(`${name} ${key}`, args[key]); }
       else if (ph === "X" || ph === "i" || ph === "I") {
-        const length = Math.round(Number(dur) * 1000);
+        const length = Math.round(numberOf(dur) * 1000);
         const end = ph === "X"
           ? start + BigInt(Number.isFinite(length) && length > 0 ? length : 0)
           : undefined;
@@ -79,7 +86,7 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
 
   for (const { rows } of processes.values()) {
     for (const { slices } of rows.values()) {
-      slices.sort((a, b) => Number(a.start - b.start || (b.end ?? b.start) - (a.end ?? a.start)));
+      slices.sort(outerFirst);
     }
   }
   [...flows.values()].forEach((ends, index) => {
@@ -90,6 +97,12 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
     }
   });
   return { processes: [...processes.values()], leftOut };
+}
+
+/** A range that covers one kernel exactly goes around it, so that arrows end on the kernel. */
+function outerFirst(a: Slice, b: Slice): number {
+  return Number(a.start - b.start || (b.end ?? b.start) - (a.end ?? a.start)) ||
+    Number(b.category === LANE_RANGE_CATEGORY) - Number(a.category === LANE_RANGE_CATEGORY);
 }
 
 function argumentsOf(event: TraceEvent): string {

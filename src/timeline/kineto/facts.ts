@@ -1,7 +1,7 @@
 /** Takes from each of Kineto's events what the recording needs to know. */
-import { entry } from "../collections.ts";
+import { entry, only } from "../collections.ts";
 import type { Lane, Recording } from "../recording.ts";
-import { type TraceEvent, wideValue } from "../trace_event.ts";
+import { numberOf, textOf, type TraceEvent, wideValue } from "../trace_event.ts";
 
 /** Old releases of PyTorch used the capitalized names. */
 const KINDS = new Map<unknown, string>([
@@ -17,6 +17,8 @@ const KINDS = new Map<unknown, string>([
   ["cpu_instant_event", "instant"],
 ]);
 
+const FLOW_PHASES = new Set<unknown>(["s", "t", "f"]);
+
 /** CUPTI's "no stream", where it is not written as -1. */
 const NO_STREAM = 0xffffffffn;
 
@@ -31,7 +33,23 @@ function idOf(value: unknown): bigint | undefined {
 
 /** Correlation ids count from 1; profilers write 0 or -1 where they have none. */
 function serialOf(value: unknown): number | undefined {
-  return Number(value) > 0 ? Number(value) : undefined;
+  const serial = numberOf(value);
+  return serial > 0 ? serial : undefined;
+}
+
+function unplaced(ordinal: number): string {
+  return `event ${
+    ordinal + 1
+  } is GPU work with no start and length, so the summary and page lack it`;
+}
+
+/** A record or a wait that names no context is in its device's, if the file shows only one. */
+export function fillInContexts({ records, waits }: Recording): void {
+  const all = [...records, ...waits, ...waits.flatMap(({ record }) => record ?? [])];
+  const named = new Set(all.map(({ context }) => context).filter((each) => !each.endsWith(" ")));
+  for (const each of all.filter(({ context }) => !named.has(context))) {
+    each.context = only(named.values().filter((it) => it.startsWith(each.context))) ?? each.context;
+  }
 }
 
 export function factCollector(recording: Recording): (event: TraceEvent, ordinal: number) => void {
@@ -42,10 +60,16 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
   return (event, ordinal) => {
     const { fields } = event;
     const kind = KINDS.get(fields.cat);
-    const [start, duration] = [Number(fields.ts ?? NaN), Number(fields.dur) || 0];
-    if (!kind || !Number.isFinite(start)) return;
+    const [start, duration] = [numberOf(fields.ts), numberOf(fields.dur) || 0];
+    if (!kind) return;
+    const isWork = kind === "kernel" || kind === "transfer";
+    if (isWork && !(Number.isFinite(start) && (fields.ph ?? "X") === "X")) {
+      if (!FLOW_PHASES.has(fields.ph)) recording.mended.push(unplaced(ordinal));
+      return;
+    }
+    if (!Number.isFinite(start)) return;
     const args = fields.args ?? {};
-    const name = String(fields.name ?? "");
+    const name = textOf(fields.name ?? "");
     const correlation = serialOf(args.correlation);
     const operator = serialOf(args["External id"]);
     const id = (key: string) => idOf(wideValue(event, key, "args"));
@@ -60,7 +84,7 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
       lane.row ??= row;
       return lane;
     };
-    const context = () => intern(`${args.device ?? fields.pid} ${id("context") ?? ""}`);
+    const context = () => intern(`${textOf(args.device ?? fields.pid)} ${id("context") ?? ""}`);
 
     switch (kind) {
       case "kernel":
@@ -85,6 +109,7 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
             : "other",
           thread: thread(),
           start,
+          duration,
           correlation,
           operator,
           stream: id("stream"),

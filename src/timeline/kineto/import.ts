@@ -4,7 +4,7 @@ import { Recording } from "../recording.ts";
 import type { Imported } from "../timeline.ts";
 import { WAIT_FLOW_CATEGORY } from "../trace_event.ts";
 import { repairEditor } from "./edits.ts";
-import { factCollector } from "./facts.ts";
+import { factCollector, fillInContexts } from "./facts.ts";
 import { readEvents } from "./reader.ts";
 
 export async function importKineto(path: string): Promise<Imported> {
@@ -22,6 +22,7 @@ export async function importKineto(path: string): Promise<Imported> {
       `${path} holds no trace events${damage.length > 0 ? `: ${damage[0]}` : ""}`,
     );
   }
+  fillInContexts(recording);
   const rank = JSON.parse(envelope.get("distributedInfo") ?? "null")?.rank;
   if (/^\d+$/.test(`${rank}`)) recording.rank = Number(rank);
 

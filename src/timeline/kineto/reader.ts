@@ -35,6 +35,7 @@ export async function* readEvents(path: string, notes: Notes): AsyncGenerator<Tr
     }
     isWhole = (yield* readArray(input, notes)) && await readFields(input, notes) === "end";
   }
+  if (input.isGarbled) notes.mended.push("replaced bytes that are not UTF-8 with U+FFFD");
   const hasMore = await nextMark(input) !== undefined;
   if (input.failure) {
     notes.damage.push(`cannot be read past line ${input.line}: ${input.failure}`);

@@ -1,11 +1,13 @@
 /** A window that slides over a file's text, whether the file is plain or gzipped. */
+import type { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { constants, createGunzip } from "node:zlib";
 import { reasonOf } from "../../support/errors.ts";
 
 const CHUNK_BYTES = 1 << 18;
+const REPLACEMENT = "\ufffd";
 
-async function* bytesOf(path: string): AsyncGenerator<Uint8Array> {
+async function* bytesOf(path: string): AsyncGenerator<Buffer> {
   const magic = new Uint8Array(2);
   {
     using file = Deno.openSync(path);
@@ -42,7 +44,9 @@ export class TextWindow {
   isLast = false;
   /** Why reading stopped early. */
   failure?: string;
-  readonly #chunks: AsyncGenerator<Uint8Array>;
+  /** Whether bytes that are not text have been replaced. */
+  isGarbled = false;
+  readonly #chunks: AsyncGenerator<Buffer>;
   #decoder?: TextDecoder;
   #linesBefore = 0;
 
@@ -71,6 +75,7 @@ export class TextWindow {
         this.#decoder ??= new TextDecoder(encodingOf(value));
         parts.push(this.#decoder.decode(value, { stream: true }));
         length += parts.at(-1)!.length;
+        this.isGarbled ||= parts.at(-1)!.includes(REPLACEMENT) && !value.includes(REPLACEMENT);
       }
     } catch (error) {
       this.failure = reasonOf(error);
