@@ -5,7 +5,7 @@ import { reasonOf, UserError } from "../support/errors.ts";
 import { LATEST_LINK, openTrace, type RecordedProcess, type Trace } from "../trace/mod.ts";
 import { importKineto } from "./kineto/import.ts";
 import { importTrace, type Stretch } from "./recorded/import.ts";
-import { mend, type Timeline } from "./timeline.ts";
+import { type Timeline, timelineOf } from "./timeline.ts";
 
 const KINETO_NAME = /\.json(\.gz)?$/i;
 /** Where a tar archive says that it is one. */
@@ -25,7 +25,7 @@ export async function loadTimelines(
     const imported = typeof source === "string"
       ? [await importKineto(source)]
       : importTrace(source, choose(source), stretch);
-    timelines.push(...imported.map(mend));
+    timelines.push(...imported.map(timelineOf));
   }
   for (const [rank, [first, ...others]] of Map.groupBy(timelines, (each) => each.recording.rank)) {
     if (rank !== undefined && others.length === 0) first.recording.label = `rank ${rank}`;

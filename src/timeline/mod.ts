@@ -1,6 +1,6 @@
 /**
- * Timelines whose streams and waits are right. An importer fills a `Recording`, `mend` repairs it
- * without knowing its source, and the exporters write it out.
+ * Timelines whose streams and waits are right. An importer fills a `Recording` and repairs it,
+ * `timelineOf` adds arrows and ranges without knowing its source, and the exporters write it out.
  *
  * @module
  */

@@ -1,5 +1,6 @@
 /** What an importer tells about one process. Times are microseconds on the input's own clock. */
-import { entry } from "./collections.ts";
+import { entry, type List } from "./collections.ts";
+import { type Codec, type Columns, number, shared, struct } from "./storage/mod.ts";
 
 /** Names a row in the Trace Event Format. A `bigint` is a number that a double would round. */
 export type RowId = number | bigint | string;
@@ -24,46 +25,35 @@ export interface Thread {
   tid: RowId;
 }
 
-/** An API call on the host. Correlation ids rise in the order of the calls. */
-export interface Call extends Span {
-  role: "record" | "destroy" | "other";
+/** Where and when an API call was made. */
+export interface Origin {
   thread: Thread;
-  correlation?: number;
-  /** The framework's operator, which device records name too. */
-  operator?: number;
-  stream?: bigint;
-  kernel?: string;
-  event?: string;
+  start: number;
 }
 
-/** A kernel, a copy or a memset. */
-export interface Work extends Span {
-  /** Its place in the input. */
-  ordinal: number;
+export interface LaneSpan extends Span {
+  lane: Lane;
+}
+
+/** A kernel, a copy or a memset. Correlation ids rise in the order of the calls. */
+export interface Work extends LaneSpan {
   name: string;
   isKernel: boolean;
-  lane: Lane;
   correlation?: number;
-  operator?: number;
-  repair?: { reported: Lane; by: "correlation" | "thread" | "name" };
+  launch?: Origin;
 }
 
 export interface EventRecord {
   correlation: number;
-  context: string;
-  event?: string;
   lane?: Lane;
+  call?: Origin;
 }
 
 export interface Wait extends Span {
-  ordinal: number;
   correlation?: number;
-  context: string;
-  event?: string;
   /** Unset when it is the host that waits. */
   lane?: Lane;
   record?: EventRecord;
-  repair?: { reported?: number };
 }
 
 export interface HostRange extends Span {
@@ -73,9 +63,8 @@ export interface HostRange extends Span {
   coversAllThreads?: boolean;
 }
 
-export interface LaneRange extends Span {
+export interface LaneRange extends LaneSpan {
   name: string;
-  lane: Lane;
 }
 
 export interface MemorySample {
@@ -86,15 +75,17 @@ export interface MemorySample {
   reserved?: number;
 }
 
-export class Recording {
+export abstract class Recording {
+  abstract readonly work: List<Work>;
+  abstract readonly waits: List<Wait>;
+  abstract readonly hostRanges: List<HostRange>;
+  abstract readonly memory: List<MemorySample>;
   rank?: number;
-  readonly calls: Call[] = [];
-  readonly work: Work[] = [];
-  readonly records: EventRecord[] = [];
-  readonly waits: Wait[] = [];
-  readonly hostRanges: HostRange[] = [];
+  /** The projections that the input already has. */
   readonly laneRanges: LaneRange[] = [];
-  readonly memory: MemorySample[] = [];
+  /** The first correlation id of each window. No arrow leads from one to another. */
+  readonly windowStarts: number[] = [];
+  readonly repairs = { streams: 0, relinked: 0, madeUnknown: 0 };
   /** Where the times on the device come from, if the input says. */
   readonly timedBy = new Set<string>();
   /** Flaws in the input that cost nothing. */
@@ -126,6 +117,22 @@ export class Recording {
   lanes(): Lane[] {
     return [...this.#lanes.values()].sort(byLane);
   }
+}
+
+export function spanColumns(): Columns<Span> {
+  return { start: number(), duration: number() };
+}
+
+export function laneSpanColumns(): Columns<LaneSpan> {
+  return { ...spanColumns(), lane: shared() };
+}
+
+export function originCodec<Value extends Origin | undefined>(): Codec<Value> {
+  return struct<Origin | undefined>({ thread: shared(), start: number() }) as Codec<Value>;
+}
+
+export function memorySampleCodec(): Codec<MemorySample> {
+  return struct({ device: number(), time: number(), bytes: number(), reserved: number() });
 }
 
 export function endOf(span: Span): number {

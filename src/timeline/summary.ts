@@ -1,7 +1,18 @@
 /** A timeline in a few lines: top kernels, busy and idle streams, and the longest waits. */
 import { counted, grouped, printable } from "../support/format.ts";
-import { compareText } from "./collections.ts";
-import { byLane, endOf, laneName, type Span, streamName, type Work } from "./recording.ts";
+import { compareText, entry, largest, type List } from "./collections.ts";
+import {
+  byLane,
+  endOf,
+  type Lane,
+  laneName,
+  type LaneSpan,
+  laneSpanColumns,
+  type Span,
+  streamName,
+  type Work,
+} from "./recording.ts";
+import { sorted, struct, type Table } from "./storage/mod.ts";
 import type { Timeline } from "./timeline.ts";
 
 const TOP = 10;
@@ -14,76 +25,87 @@ export function duration(microseconds: number): string {
     : `${(microseconds / 1e6).toFixed(2)} s`;
 }
 
-/** From the first start to the last end. */
-export function extentOf(spans: Span[]): Span {
-  const start = spans.reduce((first, span) => Math.min(first, span.start), Infinity);
-  return {
-    start,
-    duration: spans.reduce((last, span) => Math.max(last, span.start - start + span.duration), 0),
-  };
+export function inTimeOrder(work: Iterable<LaneSpan>): Table<LaneSpan> {
+  const codec = struct<LaneSpan>(laneSpanColumns());
+  return sorted(work, codec, (a, b) => a.start - b.start || a.duration - b.duration);
+}
+
+/** From the first start to the last end, of spans in order of time. */
+export function extentOf(spans: List<Span>): Span {
+  const extent = { start: spans.at(0)?.start ?? 0, duration: 0 };
+  for (const { start, duration } of spans) {
+    extent.duration = Math.max(extent.duration, start - extent.start + duration);
+  }
+  return extent;
 }
 
 /** What was found and what was repaired, in one line. */
-export function countsLine({ recording: { work, waits }, projectedRanges }: Timeline): string {
-  const repaired = waits.filter((wait) => wait.repair);
-  const relinked = repaired.filter((wait) => wait.record).length;
-  return `${counted(work.filter((each) => each.isKernel).length, "kernel")} on ` +
-    `${counted(new Set(work.map((each) => each.lane)).size, "stream")}, ${
-      counted(waits.length, "wait")
-    }; ` +
-    `${counted(work.filter((each) => each.repair).length, "stream repair")}, ` +
-    `${counted(relinked, "wait")} relinked, ${grouped(repaired.length - relinked)} made unknown, ` +
+export function countsLine({ recording, projectedRanges }: Timeline): string {
+  const { work, waits, repairs } = recording;
+  const lanes = new Set<Lane>();
+  let kernels = 0;
+  for (const { lane, isKernel } of work) {
+    lanes.add(lane);
+    kernels += Number(isKernel);
+  }
+  return `${counted(kernels, "kernel")} on ${counted(lanes.size, "stream")}, ` +
+    `${counted(waits.length, "wait")}; ${counted(repairs.streams, "stream repair")}, ` +
+    `${counted(repairs.relinked, "wait")} relinked, ${
+      grouped(repairs.madeUnknown)
+    } made unknown, ` +
     `${counted(projectedRanges.length, "range")} projected`;
 }
 
 export function summaryText(timeline: Timeline): string {
   const { work, label, timedBy } = timeline.recording;
+  using spans = inTimeOrder(work);
+  const whole = extentOf(spans);
   return [
     printable(`${label}: ${countsLine(timeline)}`),
     ...timedBy.size > 0 ? [printable(`times from ${[...timedBy].join(", then ")}`)] : [],
     ...table(["total", "count", "mean", "top kernels"], topKernels(work)),
-    ...table(["busy", "idle", "busy %", "streams"], streamLoads(work)),
-    ...table(["stalled", "at", "longest waits"], longestWaits(timeline)),
+    ...table(["busy", "idle", "busy %", "streams"], streamLoads(spans, whole)),
+    ...table(["stalled", "at", "longest waits"], longestWaits(timeline, whole)),
   ].join("\n");
 }
 
-function topKernels(work: Work[]): string[][] {
-  return [...Map.groupBy(work.filter((each) => each.isKernel), (each) => each.name)]
-    .map(([name, runs]) => ({
-      name,
-      count: runs.length,
-      // Whole nanoseconds add up alike in any order.
-      total: runs.reduce((sum, run) => sum + Math.round(run.duration * 1000), 0) / 1000,
-    }))
+function topKernels(work: Iterable<Work>): string[][] {
+  const kernels = new Map<string, { count: number; nanoseconds: number }>();
+  for (const { name, isKernel, duration } of work) {
+    if (!isKernel) continue;
+    const runs = entry(kernels, name, () => ({ count: 0, nanoseconds: 0 }));
+    runs.count++;
+    // Whole nanoseconds add up alike in any order.
+    runs.nanoseconds += Math.round(duration * 1000);
+  }
+  return [...kernels]
+    .map(([name, { count, nanoseconds }]) => ({ name, count, total: nanoseconds / 1000 }))
     .sort((a, b) => b.total - a.total || compareText(a.name, b.name)).slice(0, TOP)
     .map((
       { name, count, total },
     ) => [duration(total), grouped(count), duration(total / count), shortened(name)]);
 }
 
-function streamLoads(work: Work[]): string[][] {
-  const whole = extentOf(work);
-  return [...Map.groupBy(work, (each) => each.lane)].sort(([a], [b]) => byLane(a, b)).map(
-    ([lane, spans]) => {
-      let [busy, reached] = [0, 0];
-      for (const span of spans.sort((a, b) => a.start - b.start || a.duration - b.duration)) {
-        const since = { start: span.start - whole.start, duration: span.duration };
-        busy += Math.max(0, endOf(since) - Math.max(since.start, reached));
-        reached = Math.max(reached, endOf(since));
-      }
-      const share = (100 * busy / (whole.duration || 1)).toFixed(1);
-      return [duration(busy), duration(Math.max(0, whole.duration - busy)), share, laneName(lane)];
-    },
-  );
+function streamLoads(spans: Iterable<LaneSpan>, whole: Span): string[][] {
+  const loads = new Map<Lane, { busy: number; reached: number }>();
+  for (const span of spans) {
+    const load = entry(loads, span.lane, () => ({ busy: 0, reached: 0 }));
+    const since = { start: span.start - whole.start, duration: span.duration };
+    load.busy += Math.max(0, endOf(since) - Math.max(since.start, load.reached));
+    load.reached = Math.max(load.reached, endOf(since));
+  }
+  return [...loads].sort(([a], [b]) => byLane(a, b)).map(([lane, { busy }]) => {
+    const share = (100 * busy / (whole.duration || 1)).toFixed(1);
+    return [duration(busy), duration(Math.max(0, whole.duration - busy)), share, laneName(lane)];
+  });
 }
 
-function longestWaits({ arrows, recording }: Timeline): string[][] {
-  const { start } = extentOf(recording.work);
-  return arrows.filter(({ stall }) => stall > 0).sort((a, b) => b.stall - a.stall).slice(0, TOP)
-    .map(({ stall, wait }) => [
+function longestWaits({ arrows }: Timeline, whole: Span): string[][] {
+  return largest(arrows, TOP, ({ stall }) => stall).filter(({ stall }) => stall > 0)
+    .map(({ stall, time, to, awaited }) => [
       duration(stall),
-      duration(wait.start - start),
-      `${laneName(wait.lane!)} for stream ${streamName(wait.record!.lane!)}`,
+      duration(time - whole.start),
+      `${laneName(to.lane)} for stream ${streamName(awaited!.lane)}`,
     ]);
 }
 

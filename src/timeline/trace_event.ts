@@ -9,6 +9,7 @@ export interface TraceEvent {
   fields: Fields;
 }
 
+export const BATCH_EVENTS = 512;
 export const LANE_RANGE_CATEGORY = "gpu_user_annotation";
 export const WAIT_FLOW_CATEGORY = "gtrace_wait";
 
@@ -43,6 +44,19 @@ export function traceEvent(fields: Fields): TraceEvent {
 /** For fields that hold no `bigint` and no exact number. */
 export function plainEvent(fields: Fields): TraceEvent {
   return { text: JSON.stringify(fields), fields };
+}
+
+export function* inBatches(
+  all: Iterable<Fields>,
+  eventOf: (fields: Fields) => TraceEvent,
+): Generator<TraceEvent[]> {
+  let batch: TraceEvent[] = [];
+  for (const fields of all) {
+    if (batch.push(eventOf(fields)) < BATCH_EVENTS) continue;
+    yield batch;
+    batch = [];
+  }
+  yield batch;
 }
 
 export function edited(event: TraceEvent, edit: (exact: Fields) => void): TraceEvent {

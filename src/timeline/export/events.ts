@@ -1,10 +1,11 @@
 /** The events of all ranks as one stream, with what gtrace adds to them. */
-import { type Lane, streamName } from "../recording.ts";
+import type { Lane } from "../recording.ts";
 import type { Timeline } from "../timeline.ts";
 import {
   edited,
   exactMicroseconds,
   type Fields,
+  inBatches,
   LANE_RANGE_CATEGORY,
   nanosecondsOf,
   type TraceEvent,
@@ -36,7 +37,7 @@ export async function* allEvents(timelines: Timeline[]): AsyncGenerator<TraceEve
         ? batch
         : batch.map((event) => setApart(event, index, timeline.recording.label, shift));
     for await (const batch of timeline.events()) yield place(batch);
-    yield place(additions(timeline).map(traceEvent));
+    for (const batch of inBatches(additions(timeline), traceEvent)) yield place(batch);
   }
 }
 
@@ -57,30 +58,17 @@ function setApart(event: TraceEvent, index: number, label: string, shift: bigint
   });
 }
 
-function additions({ newLanes, projectedRanges, arrows }: Timeline): Fields[] {
+function* additions({ projectedRanges, arrows }: Timeline): Generator<Fields> {
   const rowOf = (lane: Lane) => ({ pid: lane.device, tid: lane.row });
-  return [
-    ...newLanes.map((lane) => ({
-      ph: "M",
-      name: "thread_name",
-      ...rowOf(lane),
-      args: { name: `stream ${streamName(lane)}` },
-    })),
-    ...projectedRanges.map(({ name, lane, start, duration }) => ({
-      ph: "X",
-      cat: LANE_RANGE_CATEGORY,
-      name,
-      ...rowOf(lane),
-      ts: start,
-      dur: duration,
-      args: { "stream id": `0x${lane.stream.toString(16)}`, "projected": true },
-    })),
-    ...arrows.flatMap(({ from, to }, index) => {
-      const flow = { cat: WAIT_FLOW_CATEGORY, name: "wait", id: FIRST_WAIT_FLOW + index };
-      return [
-        { ph: "s", ...flow, ...("lane" in from ? rowOf(from.lane) : from.thread), ts: from.start },
-        { ph: "f", ...flow, ...rowOf(to.lane), ts: to.start, bp: "e" },
-      ];
-    }),
-  ];
+  for (const { name, lane, start: ts, duration: dur } of projectedRanges) {
+    const args = { "stream id": `0x${lane.stream.toString(16)}`, "projected": true };
+    yield { ph: "X", cat: LANE_RANGE_CATEGORY, name, ...rowOf(lane), ts, dur, args };
+  }
+  let id = FIRST_WAIT_FLOW;
+  for (const { awaited, recordCall, to } of arrows) {
+    const flow = { cat: WAIT_FLOW_CATEGORY, name: "wait", id: id++ };
+    const row = awaited ? rowOf(awaited.lane) : recordCall!.thread;
+    yield { ph: "s", ...flow, ...row, ts: (awaited ?? recordCall!).start };
+    yield { ph: "f", ...flow, ...rowOf(to.lane), ts: to.start, bp: "e" };
+  }
 }

@@ -1,16 +1,19 @@
 /** A page that needs no network and no script: stream lanes, wait arrows and memory over time. */
 import { size } from "../../support/format.ts";
 import { escaped, pageHead } from "../../support/html.ts";
-import { entry } from "../collections.ts";
+import { entry, largest } from "../collections.ts";
 import {
   byLane,
   endOf,
+  type Lane,
   laneName,
   type MemorySample,
+  memorySampleCodec,
   type Span,
   streamName,
   type Work,
 } from "../recording.ts";
+import { sorted } from "../storage/mod.ts";
 import { duration, summaryText } from "../summary.ts";
 import type { Timeline } from "../timeline.ts";
 import { TimeAxis } from "./time_axis.ts";
@@ -55,16 +58,20 @@ export function* htmlOverview(timelines: Timeline[]): Generator<string> {
 /** From a time to a place on the page. */
 type Scale = (time: number) => number;
 
+/** The longest piece of work that starts in a pixel stands for the rest, so the page stays small. */
+type Crowds = Map<number, { longest: Work; count: number }>;
+
+/** Memory in use at each pixel. */
+type MemoryColumns = Map<number, { peak: number; last: number }>;
+
 function drawing({ recording, arrows }: Timeline): string {
   const axis = new TimeAxis(recording.work, LEFT, PLOT);
   const x: Scale = (time) => axis.place(time);
-  const workOn = Map.groupBy(recording.work, (work) => work.lane);
-  const drawn = arrows.toSorted((a, b) => b.stall - a.stall).slice(0, MOST_ARROWS);
+  const workOn = crowdsOf(recording.work, x);
+  const drawn = largest(arrows, MOST_ARROWS, ({ stall }) => stall);
   const lanes = [...new Set([...workOn.keys(), ...drawn.map(({ to }) => to.lane)])].sort(byLane);
   const middles = new Map(lanes.map((lane, index) => [lane, AXIS + (index + 0.5) * LANE]));
-  const memories = [...Map.groupBy(recording.memory, (sample) => sample.device)].sort(([a], [b]) =>
-    a - b
-  );
+  const memories = [...memoryColumns(recording.memory, x)].sort(([a], [b]) => a - b);
   const lanesEnd = AXIS + lanes.length * LANE;
   const height = lanesEnd + memories.length * (CHART + 10);
   const parts = [
@@ -72,22 +79,20 @@ function drawing({ recording, arrows }: Timeline): string {
     ...axis.folds.map((fold) => foldMark(fold, x, height)),
     ...[...middles].flatMap((
       [lane, y],
-    ) => [caption(laneName(lane), y), ...bars(workOn.get(lane) ?? [], x, y)]),
-    ...drawn.map(({ from, to, stall }) => {
-      const [x1, y1] = "lane" in from
-        ? [x(endOf(from)), middles.get(from.lane)]
-        : [x(from.start), AXIS];
-      const awaited = "lane" in from ? `stream ${streamName(from.lane)}` : "the host";
-      const title = `stream ${streamName(to.lane)} waits for ${awaited}: stalled ${
-        duration(stall)
-      }`;
+    ) => [caption(laneName(lane), y), ...bars(workOn.get(lane) ?? new Map(), x, y)]),
+    ...drawn.map(({ awaited, recordCall, to, stall }) => {
+      const [x1, y1] = awaited
+        ? [x(endOf(awaited)), middles.get(awaited.lane)]
+        : [x(recordCall!.start), AXIS];
+      const source = awaited ? `stream ${streamName(awaited.lane)}` : "the host";
+      const title = `stream ${streamName(to.lane)} waits for ${source}: stalled ${duration(stall)}`;
       return `<line class="wait" x1="${x1}" y1="${y1}" x2="${x(to.start)}" y2="${
         middles.get(to.lane)
       }">` +
         `<title>${escaped(title)}</title></line>`;
     }),
-    ...memories.map(([device, samples], index) =>
-      memoryChart(device, samples, x, lanesEnd + (index + 1) * (CHART + 10))
+    ...memories.map(([device, columns], index) =>
+      memoryChart(device, columns, lanesEnd + (index + 1) * (CHART + 10))
     ),
   ];
   const note = drawn.length < arrows.length
@@ -119,13 +124,22 @@ function foldMark(fold: Span, x: Scale, height: number): string {
     `<title>idle for ${duration(fold.duration)}</title></path>`;
 }
 
-/** The longest piece of work that starts in a pixel stands for the rest, so the page stays small. */
-function bars(work: Work[], x: Scale, y: number): string[] {
-  return [...Map.groupBy(work, (each) => Math.floor(x(each.start)))].sort(([a], [b]) => a - b).map(
-    ([, crowd]) => {
-      const longest = crowd.reduce((a, b) => b.duration > a.duration ? b : a);
+function crowdsOf(work: Iterable<Work>, x: Scale): Map<Lane, Crowds> {
+  const lanes = new Map<Lane, Crowds>();
+  for (const each of work) {
+    const crowds = entry(lanes, each.lane, (): Crowds => new Map());
+    const crowd = entry(crowds, Math.floor(x(each.start)), () => ({ longest: each, count: 0 }));
+    crowd.count++;
+    if (each.duration > crowd.longest.duration) crowd.longest = each;
+  }
+  return lanes;
+}
+
+function bars(crowds: Crowds, x: Scale, y: number): string[] {
+  return [...crowds].sort(([a], [b]) => a - b).map(
+    ([, { longest, count }]) => {
       const width = Math.max(1, x(endOf(longest)) - x(longest.start)).toFixed(1);
-      const others = crowd.length > 1 ? `, and ${crowd.length - 1} more` : "";
+      const others = count > 1 ? `, and ${count - 1} more` : "";
       const title = `${longest.name.slice(0, TITLE_LENGTH)}: ${
         duration(longest.duration)
       }${others}`;
@@ -137,12 +151,18 @@ function bars(work: Work[], x: Scale, y: number): string[] {
   );
 }
 
-function memoryChart(device: number, samples: MemorySample[], x: Scale, floor: number): string {
-  const columns = new Map<number, { peak: number; last: number }>();
-  for (const { time, bytes } of samples.toSorted((a, b) => a.time - b.time)) {
+function memoryColumns(samples: Iterable<MemorySample>, x: Scale): Map<number, MemoryColumns> {
+  const devices = new Map<number, MemoryColumns>();
+  using inOrder = sorted(samples, memorySampleCodec(), (a, b) => a.time - b.time);
+  for (const { device, time, bytes } of inOrder) {
+    const columns = entry(devices, device, (): MemoryColumns => new Map());
     const column = entry(columns, Math.floor(x(time)), () => ({ peak: 0, last: 0 }));
     column.peak = Math.max(column.peak, column.last = bytes);
   }
+  return devices;
+}
+
+function memoryChart(device: number, columns: MemoryColumns, floor: number): string {
   const top = Math.max(1, ...[...columns.values()].map(({ peak }) => peak));
   const y = (bytes: number) => (floor - CHART * bytes / top).toFixed(1);
   const steps = [...columns].map(([at, { peak, last }]) => `H${at}V${y(peak)}V${y(last)}`).join("");

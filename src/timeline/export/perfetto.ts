@@ -9,12 +9,23 @@ import { gatherTracks, nestedLayers, type Slice } from "./tracks.ts";
 const TRACE = { packet: 1 };
 const PACKET = { timestamp: 8, sequence: 10, event: 11, interned: 12, flags: 13, track: 60 };
 const TRACK = { uuid: 1, name: 2, parent: 5, counter: 8 };
-const EVENT = { annotation: 4, type: 9, nameId: 10, track: 11, category: 22, value: 44, flow: 47 };
+const EVENT = {
+  annotation: 4,
+  type: 9,
+  nameId: 10,
+  track: 11,
+  category: 22,
+  name: 23,
+  value: 44,
+  flow: 47,
+};
 const ANNOTATION = { nameId: 1, integer: 4, double: 5, text: 6 };
 const INTERNED = { eventName: 2, annotationName: 3, id: 1, name: 2 };
 const TYPE = { begin: 1, end: 2, instant: 3, counter: 4 };
 const FLAGS = { clearsState: 1, needsState: 2 };
 const PACKETS_PER_CHUNK = 1024;
+/** Every range may have a name of its own. Further names are written out each time. */
+const MOST_INTERNED_NAMES = 1 << 16;
 
 export async function* perfetto(
   timelines: Timeline[],
@@ -30,23 +41,12 @@ export async function* perfetto(
   }
   const packets = new Packets();
   for (const { name, label, rows, counters } of processes) {
-    const layers = [...rows.values()].flatMap((row) =>
-      nestedLayers(row.slices).map((slices) => ({ row, slices }))
-    );
-    if (layers.length + counters.size === 0) continue;
+    if (counters.size === 0 && rows.values().every(({ slices }) => slices.length === 0)) continue;
     const parent = packets.track(label ? `${name} ${label}` : name);
-    for (const { row, slices } of layers) {
-      const track = packets.track(row.name, parent);
-      const openEnds: bigint[] = [];
-      for (const slice of slices) {
-        while (openEnds.length > 0 && openEnds.at(-1)! <= slice.start) {
-          packets.event(track, openEnds.pop()!, TYPE.end);
-        }
-        packets.begin(track, slice);
-        if (slice.end !== undefined) openEnds.push(slice.end);
-        if (packets.pending >= PACKETS_PER_CHUNK) yield packets.take();
+    for (const row of rows.values()) {
+      for (const slices of nestedLayers(row)) {
+        yield* writeSlices(packets, packets.track(row.name, parent), slices);
       }
-      for (const end of openEnds.reverse()) packets.event(track, end, TYPE.end);
     }
     for (const [counter, samples] of counters) {
       const track = packets.track(counter, parent, "counter");
@@ -57,10 +57,28 @@ export async function* perfetto(
           TYPE.counter,
           (out) => out.tag(EVENT.value, WireType.Bit64).double(value),
         );
+        if (packets.pending >= PACKETS_PER_CHUNK) yield packets.take();
       }
     }
   }
   yield packets.take();
+}
+
+function* writeSlices(
+  packets: Packets,
+  track: number,
+  slices: Iterable<Slice>,
+): Generator<Uint8Array> {
+  const openEnds: bigint[] = [];
+  for (const slice of slices) {
+    while (openEnds.length > 0 && openEnds.at(-1)! <= slice.start) {
+      packets.event(track, openEnds.pop()!, TYPE.end);
+    }
+    packets.begin(track, slice);
+    if (slice.end !== undefined) openEnds.push(slice.end);
+    if (packets.pending >= PACKETS_PER_CHUNK) yield packets.take();
+  }
+  for (const end of openEnds.reverse()) packets.event(track, end, TYPE.end);
 }
 
 class Packets {
@@ -105,13 +123,16 @@ class Packets {
   }
 
   begin(track: number, { start, end, name, category, args, flows = [] }: Slice): void {
-    const nameId = this.#intern(this.#eventNames, INTERNED.eventName, name);
+    const nameId = this.#eventNames.size < MOST_INTERNED_NAMES
+      ? this.#intern(this.#eventNames, INTERNED.eventName, name)
+      : this.#eventNames.get(name);
     const annotations = Object.entries(JSON.parse(args)).map(([key, value]) => ({
       keyId: this.#intern(this.#annotationNames, INTERNED.annotationName, key),
       value,
     }));
     this.event(track, start, end === undefined ? TYPE.instant : TYPE.begin, (out) => {
-      this.#number(EVENT.nameId, nameId);
+      if (nameId === undefined) this.#text(EVENT.name, name);
+      else this.#number(EVENT.nameId, nameId);
       if (category) this.#text(EVENT.category, category);
       for (const flow of flows) out.tag(EVENT.flow, WireType.Bit64).fixed64(flow);
       for (const { keyId, value } of annotations) {

@@ -1,7 +1,7 @@
 /** Places times on a page. Long stretches with no work on any stream are folded up. */
-import { countBelow } from "../collections.ts";
-import { endOf, type Span } from "../recording.ts";
-import { extentOf } from "../summary.ts";
+import { countBelow, largest } from "../collections.ts";
+import { endOf, type LaneSpan, type Span } from "../recording.ts";
+import { extentOf, inTimeOrder } from "../summary.ts";
 
 const FOLD_WIDTH = 6;
 const MOST_FOLDS = 30;
@@ -21,10 +21,11 @@ export class TimeAxis {
   readonly unfolded: number;
   readonly #knots: Knot[];
 
-  constructor(work: Span[], left: number, width: number) {
-    this.extent = extentOf(work);
+  constructor(work: Iterable<LaneSpan>, left: number, width: number) {
+    using spans = inTimeOrder(work);
+    this.extent = extentOf(spans);
     this.unfolded = this.extent.duration;
-    for (const gap of gapsIn(work).sort((a, b) => b.duration - a.duration).slice(0, MOST_FOLDS)) {
+    for (const gap of largest(gapsIn(spans), MOST_FOLDS, ({ duration }) => duration)) {
       if (gap.duration <= LONG_SHARE * this.unfolded) break;
       this.folds.push(gap);
       this.unfolded -= gap.duration;
@@ -61,13 +62,12 @@ export class TimeAxis {
   }
 }
 
-function gapsIn(work: Span[]): Span[] {
-  const gaps: Span[] = [];
+/** The spans are in order of time. */
+function* gapsIn(spans: Iterable<Span>): Generator<Span> {
   let reached: number | undefined;
-  for (const span of work.toSorted((a, b) => a.start - b.start)) {
+  for (const span of spans) {
     reached ??= span.start;
-    if (span.start > reached) gaps.push({ start: reached, duration: span.start - reached });
+    if (span.start > reached) yield { start: reached, duration: span.start - reached };
     reached = Math.max(reached, endOf(span));
   }
-  return gaps;
 }

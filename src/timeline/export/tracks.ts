@@ -1,5 +1,6 @@
 /** Sorts events into the processes, rows and slices that Perfetto draws. */
-import { countBelow, entry } from "../collections.ts";
+import { Cursor, entry } from "../collections.ts";
+import { list, number, sorted, struct, Table, text, wideNumber } from "../storage/mod.ts";
 import {
   LANE_RANGE_CATEGORY,
   nanosecondsOf,
@@ -8,6 +9,7 @@ import {
   type TraceEvent,
   wideValue,
 } from "../trace_event.ts";
+import { type FlowEnd, Flows } from "./flows.ts";
 
 export interface Slice {
   start: bigint;
@@ -22,23 +24,36 @@ export interface Slice {
 
 export interface Row {
   name: string;
-  /** By start, the outer one first. */
-  slices: Slice[];
+  slices: Table<Slice>;
+  flowEnds: Table<FlowEnd>;
+}
+
+interface Sample {
+  time: bigint;
+  value: number;
 }
 
 export interface Process {
   name: string;
   label?: string;
   rows: Map<string, Row>;
-  counters: Map<string, { time: bigint; value: number }[]>;
+  counters: Map<string, Table<Sample>>;
 }
 
 /** `leftOut` counts the events that have no form here. */
 export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
   const processes = new Map<string, Process>();
-  const flows = new Map<string, { row: Row; time: bigint }[]>();
-  const names = new Map<unknown, string>();
-  const intern = (name: unknown) => entry(names, name, () => textOf(name ?? ""));
+  const flows = new Flows<Row>();
+  const sliceCodec = struct<Slice>({
+    start: wideNumber(),
+    end: wideNumber(),
+    name: text(),
+    category: text(),
+    args: text(),
+    flows: list(number()),
+  });
+  const endCodec = struct<FlowEnd>({ flow: number(), time: wideNumber() });
+  const sampleCodec = struct<Sample>({ time: wideNumber(), value: number() });
   let leftOut = 0;
 
   for await (const batch of batches) {
@@ -50,11 +65,18 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
         (): Process => ({ name: `${pid}`, rows: new Map(), counters: new Map() }),
       );
       const tid = `${wideValue(event, "tid")}`;
-      const row = entry(process.rows, tid, () => ({ name: tid, slices: [] }));
+      const row = entry(
+        process.rows,
+        tid,
+        () => ({ name: tid, slices: new Table(sliceCodec), flowEnds: new Table(endCodec) }),
+      );
       const start = ph === "M" ? undefined : nanosecondsOf(event);
       const count = (counter: string, value: unknown) => {
         if (typeof value === "number") {
-          entry(process.counters, counter, () => []).push({ time: start!, value });
+          entry(process.counters, counter, () => new Table(sampleCodec)).push({
+            time: start!,
+            value,
+          });
         }
       };
       if (ph === "M") {
@@ -63,7 +85,7 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
         if (name === "thread_name") row.name = textOf(args?.name);
       } else if (start === undefined || start < 0n) leftOut++;
       else if (ph === "s" || ph === "t" || ph === "f") {
-        entry(flows, `${cat} ${id}`, () => []).push({ row, time: start });
+        flows.add(textOf(cat), textOf(id), row, start);
       } else if (ph === "C") { for (const key in args) count(`${name} ${key}`, args[key]); }
       else if (ph === "X" || ph === "i" || ph === "I") {
         const length = Math.round(numberOf(dur) * 1000);
@@ -73,8 +95,8 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
         row.slices.push({
           start,
           end,
-          name: intern(name),
-          category: intern(cat),
+          name: textOf(name ?? ""),
+          category: textOf(cat ?? ""),
           args: argumentsOf(event),
         });
         if (name === "[memory]") {
@@ -84,18 +106,7 @@ export async function gatherTracks(batches: AsyncIterable<TraceEvent[]>) {
     }
   }
 
-  for (const { rows } of processes.values()) {
-    for (const { slices } of rows.values()) {
-      slices.sort(outerFirst);
-    }
-  }
-  [...flows.values()].forEach((ends, index) => {
-    if (ends.length < 2) return;
-    for (const { row, time } of ends) {
-      const slice = row.slices[countBelow(row.slices, ({ start }) => Number(start - time), 1) - 1];
-      if (slice) (slice.flows ??= []).push(index + 1);
-    }
-  });
+  for (const end of flows.numbered()) end.row.flowEnds.push(end);
   return { processes: [...processes.values()], leftOut };
 }
 
@@ -115,18 +126,44 @@ function argumentsOf(event: TraceEvent): string {
   return JSON.stringify(Object.fromEntries(exact));
 }
 
-/** Perfetto drops slices that overlap without nesting, so those go to further tracks. */
-export function nestedLayers(slices: Slice[]): Slice[][] {
-  const layers: { slices: Slice[]; openEnds: bigint[] }[] = [];
-  for (const slice of slices) {
-    const end = slice.end ?? slice.start;
-    let layer = layers.find(({ openEnds }) => {
-      while (openEnds.length > 0 && openEnds.at(-1)! <= slice.start) openEnds.pop();
-      return end <= (openEnds.at(-1) ?? end);
-    });
-    if (!layer) layers.push(layer = { slices: [], openEnds: [] });
-    layer.slices.push(slice);
-    layer.openEnds.push(end);
+/** By start, the outer one first. A flow's end goes to the last slice that has started by then. */
+function* withFlows(row: Row): Generator<Slice> {
+  using slices = sorted(row.slices, row.slices.codec, outerFirst);
+  using flowEnds = sorted(row.flowEnds, row.flowEnds.codec, (a, b) => Number(a.time - b.time));
+  row.slices[Symbol.dispose]();
+  row.flowEnds[Symbol.dispose]();
+  const [rest, ends] = [new Cursor(slices), new Cursor(flowEnds)];
+  while (rest.head) {
+    const slice = rest.take();
+    const own = ends.takeWhile(({ time }) => !rest.head || time < rest.head.start)
+      .filter(({ time }) => time >= slice.start);
+    slice.flows = own.map(({ flow }) => flow).sort((a, b) => a - b);
+    yield slice;
   }
-  return layers.map((layer) => layer.slices);
+}
+
+/**
+ * Perfetto drops slices that overlap without nesting, so those go to further tracks. Once only, and
+ * each layer must be read to its end before the next is asked for.
+ */
+export function* nestedLayers(row: Row): Generator<Iterable<Slice>> {
+  const openEnds: bigint[][] = [];
+  const further: Table<Slice>[] = [];
+
+  function* firstLayer(): Generator<Slice> {
+    for (const slice of withFlows(row)) {
+      const end = slice.end ?? slice.start;
+      let layer = openEnds.findIndex((open) => {
+        while (open.length > 0 && open.at(-1)! <= slice.start) open.pop();
+        return end <= (open.at(-1) ?? end);
+      });
+      if (layer < 0) layer = openEnds.push([]) - 1;
+      openEnds[layer].push(end);
+      if (layer === 0) yield slice;
+      else (further[layer - 1] ??= new Table(row.slices.codec)).push(slice);
+    }
+  }
+
+  if (row.slices.length > 0) yield firstLayer();
+  for (using layer of further) yield layer;
 }

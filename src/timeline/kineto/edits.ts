@@ -1,14 +1,20 @@
 /** Writes a recording's repairs into the events that they concern, and marks them. */
-import { type Lane, type Recording, streamName } from "../recording.ts";
-import { edited, type TraceEvent, wideValue } from "../trace_event.ts";
+import { type Lane, streamName } from "../recording.ts";
+import { edited, type TraceEvent, traceEvent, wideValue } from "../trace_event.ts";
+import type { Profile } from "./profile.ts";
 
 /** The number by which events refer to a lane. */
 function numberOf({ row, stream }: Lane) {
   return typeof row === "number" ? row : stream;
 }
 
+export function rowName(lane: Lane): TraceEvent {
+  const args = { name: `stream ${streamName(lane)}` };
+  return traceEvent({ ph: "M", name: "thread_name", pid: lane.device, tid: lane.row, args });
+}
+
 export function repairEditor(
-  recording: Recording,
+  recording: Profile,
 ): (event: TraceEvent, ordinal: number) => TraceEvent {
   const moved = recording.work.filter((work) => work.repair);
   const movedAt = new Map(moved.map((work) => [work.ordinal, work]));

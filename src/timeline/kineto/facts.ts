@@ -1,7 +1,8 @@
 /** Takes from each of Kineto's events what the recording needs to know. */
 import { entry, only } from "../collections.ts";
-import type { Lane, Recording } from "../recording.ts";
+import type { Lane } from "../recording.ts";
 import { numberOf, textOf, type TraceEvent, wideValue } from "../trace_event.ts";
+import type { Profile } from "./profile.ts";
 
 /** Old releases of PyTorch used the capitalized names. */
 const KINDS = new Map<unknown, string>([
@@ -44,7 +45,7 @@ function unplaced(ordinal: number): string {
 }
 
 /** A record or a wait that names no context is in its device's, if the file shows only one. */
-export function fillInContexts({ records, waits }: Recording): void {
+export function fillInContexts({ records, waits }: Profile): void {
   const all = [...records, ...waits, ...waits.flatMap(({ record }) => record ?? [])];
   const named = new Set(all.map(({ context }) => context).filter((each) => !each.endsWith(" ")));
   for (const each of all.filter(({ context }) => !named.has(context))) {
@@ -52,7 +53,7 @@ export function fillInContexts({ records, waits }: Recording): void {
   }
 }
 
-export function factCollector(recording: Recording): (event: TraceEvent, ordinal: number) => void {
+export function factCollector(recording: Profile): (event: TraceEvent, ordinal: number) => void {
   // Kernel names are long, and the same few recur.
   const names = new Map<string, string>();
   const intern = (name: string) => entry(names, name, () => name);
@@ -98,6 +99,7 @@ export function factCollector(recording: Recording): (event: TraceEvent, ordinal
           lane: ownLane(),
           correlation,
           operator,
+          launch: undefined,
         });
         break;
       case "call":

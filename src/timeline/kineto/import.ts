@@ -1,14 +1,17 @@
 /** Imports Kineto's JSON. The file is read twice, so that its events need not stay in memory. */
 import { UserError } from "../../support/errors.ts";
-import { Recording } from "../recording.ts";
 import type { Imported } from "../timeline.ts";
 import { WAIT_FLOW_CATEGORY } from "../trace_event.ts";
-import { repairEditor } from "./edits.ts";
+import { repairEditor, rowName } from "./edits.ts";
 import { factCollector, fillInContexts } from "./facts.ts";
+import { launchFinder, outermost } from "./launches.ts";
+import { Profile } from "./profile.ts";
 import { readEvents } from "./reader.ts";
+import { giveRows, repairStreams } from "./streams.ts";
+import { linkWaits } from "./waits.ts";
 
 export async function importKineto(path: string): Promise<Imported> {
-  const recording = new Recording(path);
+  const recording = new Profile(path);
   const { mended, damage } = recording;
   const envelope = new Map<string, string>();
   const collect = factCollector(recording);
@@ -22,7 +25,12 @@ export async function importKineto(path: string): Promise<Imported> {
       `${path} holds no trace events${damage.length > 0 ? `: ${damage[0]}` : ""}`,
     );
   }
+  const launchesOf = launchFinder(recording);
+  for (const work of recording.work) work.launch = outermost(launchesOf(work));
+  repairStreams(recording, launchesOf);
+  const newLanes = giveRows(recording);
   fillInContexts(recording);
+  linkWaits(recording);
   const rank = JSON.parse(envelope.get("distributedInfo") ?? "null")?.rank;
   if (/^\d+$/.test(`${rank}`)) recording.rank = Number(rank);
 
@@ -36,6 +44,7 @@ export async function importKineto(path: string): Promise<Imported> {
       );
     }
     if (ordinal !== count) throw new UserError(`${path} changed while it was being read`);
+    yield newLanes.map(rowName);
   }
   return { recording, envelope, events };
 }

@@ -1,6 +1,6 @@
 /** Streams the events of a Kineto file, holding little more than one of them at a time. */
 import { UserError } from "../../support/errors.ts";
-import type { Fields, TraceEvent } from "../trace_event.ts";
+import { BATCH_EVENTS, type Fields, type TraceEvent } from "../trace_event.ts";
 import { cutValue, type Value } from "./json_value.ts";
 import { TextWindow } from "./text.ts";
 
@@ -14,7 +14,6 @@ export interface Notes {
 /** Mending looks past a quote, so no value is cut from the very end of a window. */
 const LOOKAHEAD = 1 << 16;
 const LARGEST_VALUE = 1 << 26;
-const BATCH_EVENTS = 512;
 const NEXT_EVENT = /\{\s*"(ph|name|cat)"\s*:/g;
 
 export async function* readEvents(path: string, notes: Notes): AsyncGenerator<TraceEvent[]> {

@@ -3,41 +3,15 @@ import { Model, Stacks, userFrames } from "../../model/mod.ts";
 import { hex } from "../../support/format.ts";
 import { callName, type Event } from "../../trace/mod.ts";
 import { entry } from "../collections.ts";
-import type { Call, EventRecord, HostRange, Lane, Recording, Thread, Work } from "../recording.ts";
-import { type Job, Jobs, type Node } from "./jobs.ts";
+import type { HostRange, Thread } from "../recording.ts";
+import { Jobs } from "./jobs.ts";
 import { MemoryUse } from "./memory_use.ts";
-
-export interface RecordedCall extends Call {
-  correlation: number;
-  duration: number;
-  /** The API's own name for it. */
-  name: string;
-  op: Event["op"];
-  number: number;
-  status: number;
-  /** Where in the user's code it was made. */
-  place?: string;
-  lane?: RecordedLane;
-  /** Several for a batch of copies. */
-  jobs?: Job[];
-  nodes?: Node[];
-  /** Whether capture expected a time for it. */
-  isTimed?: boolean;
-}
-
-export interface RecordedLane extends Lane {
-  row: number;
-  context: number;
-  isDefault: boolean;
-  /** Whether it is ordered with its context's default stream. */
-  isBlocking: boolean;
-}
-
-export interface RecordedWork extends Work {
-  job: Job;
-  call: RecordedCall;
-  node?: number;
-}
+import type {
+  ProcessRecording,
+  RecordedCall,
+  RecordedLane,
+  RecordedRecord,
+} from "./process_recording.ts";
 
 /** Capture makes up ids for default streams, with low bytes that no real handle has. */
 const DEFAULT_STREAMS = new Map([[1n, "default"], [2n, "per-thread"]]);
@@ -45,29 +19,41 @@ const DEFAULT_STREAMS = new Map([[1n, "default"], [2n, "per-thread"]]);
 export const WHOLE_PROCESS = 0;
 
 type StreamEvent = Event & { stream: bigint };
+type Marker = { name: number; latest?: RecordedRecord };
 
 export class CallReader {
-  readonly calls: RecordedCall[] = [];
+  /** Where this chunk begins in each of the recording's tables. */
+  readonly starts: Record<"calls" | "records" | "waits" | "hostRanges", number>;
   readonly #model = new Model();
   readonly #jobs = new Jobs(this.#model);
   readonly #memory: MemoryUse;
   readonly #stacks = new Stacks();
-  readonly #unplaced = new Map<number, RecordedCall[]>();
+  readonly #places = new Map<number, { text?: string }>();
   /** The latest record of each live event. A new event with the same handle gets a new name. */
-  readonly #markers = new Map<bigint, { name: string; latest?: EventRecord }>();
+  readonly #markers = new Map<bigint, Marker>();
   readonly #pushed = new Map<number, HostRange[]>();
   readonly #started = new Map<bigint | "test", HostRange>();
+  /** Further events may add to these, so each is stored when its thread makes the next. */
   readonly #lastCalls = new Map<number, RecordedCall>();
+  /** The correlation id of the first call that has not been forgotten. */
+  #firstKept: number | undefined;
   #now = 0;
 
   /** `serial` numbers calls and events across the chunks. `offset` is added to times, in ns. */
   constructor(
-    private readonly recording: Recording,
+    private readonly recording: ProcessRecording,
     private readonly pid: number,
     private readonly serial: () => number,
     private readonly offset: number,
   ) {
     this.#memory = new MemoryUse(this.#model);
+    const { calls, records, waits, hostRanges } = recording;
+    this.starts = {
+      calls: calls.length,
+      records: records.length,
+      waits: waits.length,
+      hostRanges: hostRanges.length,
+    };
   }
 
   /** Returns the call that the event is part of, if it is one that takes time. */
@@ -87,23 +73,24 @@ export class CallReader {
     return call;
   }
 
-  /** Leaves all that has happened so far out of the recording. */
+  /** Leaves all that has happened so far in this chunk out of the recording. */
   forget(): void {
-    const { calls, records, waits, hostRanges, memory } = this.recording;
-    for (const list of [this.calls, calls, records, waits, hostRanges, memory]) list.length = 0;
-    this.#unplaced.clear();
+    for (const table of ["calls", "records", "waits", "hostRanges"] as const) {
+      this.recording[table].length = this.starts[table];
+    }
+    this.#firstKept = undefined;
     this.#lastCalls.clear();
     this.#restart();
   }
 
   finish(): void {
+    for (const call of this.#lastCalls.values()) this.recording.calls.set(call.index, call);
     for (const range of this.#openRanges()) this.#close(range);
     for (const sample of this.#memory.samples()) this.recording.memory.push(sample);
     // A frame's source is written after the first event that names it.
-    for (const [stack, calls] of this.#unplaced) {
+    for (const [stack, place] of this.#places) {
       const [frame] = userFrames(this.#stacks.resolve(stack));
-      const place = frame && `${frame.file}${frame.line > 0 ? `:${frame.line}` : ""}`;
-      for (const call of calls) call.place = place;
+      place.text = frame && `${frame.file}${frame.line > 0 ? `:${frame.line}` : ""}`;
     }
   }
 
@@ -112,9 +99,11 @@ export class CallReader {
     const start = (event.time - event.duration + this.offset) / 1000;
     let call = this.#lastCalls.get(event.thread);
     if (call?.start !== start) {
-      const { op, number, status } = event;
+      const { calls } = this.recording;
+      if (call) calls.set(call.index, call);
+      const { op, number, status, stack } = event;
       call = {
-        role: "other",
+        index: calls.length++,
         thread: this.#thread(event.thread),
         start,
         duration: 0,
@@ -123,11 +112,10 @@ export class CallReader {
         op,
         number,
         status,
+        place: stack === 0 ? undefined : entry(this.#places, stack, () => ({})),
       };
-      this.calls.push(call);
-      this.recording.calls.push(call);
+      this.#firstKept ??= call.correlation;
       this.#lastCalls.set(event.thread, call);
-      if (event.stack !== 0) entry(this.#unplaced, event.stack, () => []).push(call);
     }
     call.duration = event.duration / 1000;
     return call;
@@ -151,9 +139,8 @@ export class CallReader {
         return this.#launchGraph(event, event.graph, call);
       case "recordEvent":
         // A launch may also record an event, which then comes after its kernel.
-        if (call.jobs) return this.#record(event.marker, this.#lane(event), this.serial());
-        [call.role, call.lane] = ["record", this.#lane(event)];
-        return this.#record(event.marker, call.lane, call.correlation);
+        if (call.jobs) return this.#record(event.marker, call, this.#lane(event), this.serial());
+        return this.#record(event.marker, call, call.lane = this.#lane(event), call.correlation);
       case "waitEvent":
         return this.#wait(event.marker, call, call.lane = this.#lane(event));
       case "syncEvent":
@@ -170,26 +157,26 @@ export class CallReader {
       if (work.op === "waitEvent") this.#wait(work.marker, call, lane);
     }
     for (const { work } of graph?.nodes ?? []) {
-      if (work.op === "recordEvent") this.#record(work.marker, lane, this.serial());
+      if (work.op === "recordEvent") this.#record(work.marker, call, lane, this.serial());
     }
   }
 
-  #marker(handle: bigint): { name: string; latest?: EventRecord } {
-    return entry(this.#markers, handle, () => ({ name: `${this.serial()}` }));
+  #marker(handle: bigint): Marker {
+    return entry(this.#markers, handle, () => ({ name: this.serial() }));
   }
 
-  #record(handle: bigint, lane: Lane, correlation: number): void {
+  #record(handle: bigint, maker: RecordedCall, lane: RecordedLane, correlation: number): void {
     const marker = this.#marker(handle);
-    marker.latest = { correlation, context: "", event: marker.name, lane };
+    const call = correlation === maker.correlation ? maker : undefined;
+    marker.latest = { correlation, start: maker.start, event: marker.name, lane, call };
     this.recording.records.push(marker.latest);
   }
 
-  #wait(handle: bigint, call: RecordedCall, lane: Lane | undefined): void {
+  #wait(handle: bigint, call: RecordedCall, lane: RecordedLane | undefined): void {
     const { name: event, latest: record } = this.#marker(handle);
-    const { start, correlation } = call;
-    const [{ waits }, duration] = [this.recording, lane ? 0 : call.duration];
-    const ordinal = waits.length;
-    waits.push({ ordinal, start, duration, correlation, context: "", event, lane, record });
+    if (record && record.correlation < this.#firstKept!) record.call = undefined;
+    const [{ start, correlation }, duration] = [call, lane ? 0 : call.duration];
+    this.recording.waits.push({ start, duration, correlation, event, lane, record });
   }
 
   /** Streams are numbered from 1 in the order of their first use, since viewers want small ids. */

@@ -1,5 +1,6 @@
 /** Maps a device's clock onto the host's. All times here are nanoseconds. */
 import { countBelow } from "../collections.ts";
+import { number, sorted, struct, Table } from "../storage/mod.ts";
 
 export interface Sample {
   device: number;
@@ -21,14 +22,36 @@ const SMALL_ERROR = 20e3;
 /** No clock drifts faster. A larger change between two samples is a step. */
 const MOST_DRIFT = 1e-3;
 
-/** Rewrites the intervals in place. There must be a sample. */
-export function mapOntoHost(intervals: Interval[], samples: Sample[]): void {
-  const toHost = driftCorrection(samples);
-  for (const each of intervals) [each.start, each.end] = [toHost(each.start), toHost(each.end)];
-  const delay = causalDelay(intervals);
-  for (const each of intervals) {
-    each.start = Math.round(each.start + delay(each.start));
-    each.end = Math.max(each.start, Math.round(each.end + delay(each.end)));
+type Start = Omit<Interval, "end">;
+
+/** Show it all of the device's work with `observe`, and only then `map` any. */
+export class ClockMapping implements Disposable {
+  readonly #toHost: (device: number) => number;
+  readonly #early = new Table(struct<Start>({ start: number(), launchedAt: number() }));
+  readonly #tables = new DisposableStack();
+  #delay: ((time: number) => number) | undefined;
+
+  /** There must be a sample. */
+  constructor(samples: Sample[]) {
+    this.#toHost = driftCorrection(samples);
+    this.#tables.use(this.#early);
+  }
+
+  observe({ start: onDevice, launchedAt }: Start): void {
+    const start = this.#toHost(onDevice);
+    if (start < launchedAt) this.#early.push({ start, launchedAt });
+  }
+
+  /** Rewrites the interval in place. */
+  map(interval: Omit<Interval, "launchedAt">): void {
+    const delay = this.#delay ??= causalDelay(this.#early, this.#tables);
+    const [start, end] = [this.#toHost(interval.start), this.#toHost(interval.end)];
+    interval.start = Math.round(start + delay(start));
+    interval.end = Math.max(interval.start, Math.round(end + delay(end)));
+  }
+
+  [Symbol.dispose](): void {
+    this.#tables.dispose();
   }
 }
 
@@ -57,19 +80,24 @@ function driftCorrection(samples: Sample[]): (device: number) => number {
  * Work that seems to start before its launch shows that the clock is behind there. The delay that
  * mends it fades to each side, so neighbours keep their order and, within 0.1%, their lengths.
  */
-function causalDelay(intervals: Interval[]): (time: number) => number {
-  const early = intervals.filter(({ start, launchedAt }) => start < launchedAt)
-    .map((each) => ({ ...each })).sort((a, b) => a.start - b.start);
-  const [fromEarlier, fromLater] = [[-Infinity], [-Infinity]];
-  for (const { start, launchedAt } of early) {
-    fromEarlier.push(Math.max(fromEarlier.at(-1)!, launchedAt - start + MOST_DRIFT * start));
-  }
-  for (const { start, launchedAt } of early.toReversed()) {
-    fromLater.push(Math.max(fromLater.at(-1)!, launchedAt - start - MOST_DRIFT * start));
+function causalDelay(unsorted: Table<Start>, tables: DisposableStack): (time: number) => number {
+  using early = sorted(unsorted, unsorted.codec, (a, b) => a.start - b.start);
+  const [starts, fromEarlier, fromLater] = [[], [-Infinity], [-Infinity]].map((first) =>
+    tables.use(new Table(number<number>(), first))
+  );
+  for (let index = 0; index < early.length; index++) {
+    const [next, last] = [early.at(index)!, early.at(early.length - 1 - index)!];
+    starts.push(next.start);
+    fromEarlier.push(
+      Math.max(fromEarlier.at(index)!, next.launchedAt - next.start + MOST_DRIFT * next.start),
+    );
+    fromLater.push(
+      Math.max(fromLater.at(index)!, last.launchedAt - last.start - MOST_DRIFT * last.start),
+    );
   }
   return (time) => {
-    const passed = countBelow(early, ({ start }) => start, time);
-    const fading = fromEarlier[passed] - MOST_DRIFT * time;
-    return Math.max(0, fading, fromLater[early.length - passed] + MOST_DRIFT * time);
+    const passed = countBelow(starts, (start) => start, time);
+    const fading = fromEarlier.at(passed)! - MOST_DRIFT * time;
+    return Math.max(0, fading, fromLater.at(starts.length - passed)! + MOST_DRIFT * time);
   };
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { type Interval, mapOntoHost } from "./clock.ts";
+import { ClockMapping, type Interval } from "./clock.ts";
 
 const SECOND = 1e9;
 const RUNS = { seed: 20261225, numRuns: 100, endOnFailure: true };
@@ -33,7 +33,9 @@ function mapped(truth: Interval[], onDevice: (host: number) => number, bias = 0)
     start: onDevice(it.start),
     end: onDevice(it.end),
   }));
-  mapOntoHost(intervals, samples);
+  using mapping = new ClockMapping(samples);
+  for (const each of intervals) mapping.observe(each);
+  for (const each of intervals) mapping.map(each);
   return intervals;
 }
 

@@ -1,6 +1,5 @@
 /** Imports gtrace's own traces. They hold the true order of the calls, so nothing needs repair. */
 import { basename } from "node:path";
-import { getHeapStatistics } from "node:v8";
 import { ReplayTimes } from "../../model/mod.ts";
 import { UserError } from "../../support/errors.ts";
 import { counted, grouped, shellLine } from "../../support/format.ts";
@@ -13,20 +12,17 @@ import {
   type RecordedProcess,
   type Trace,
 } from "../../trace/mod.ts";
-import { Recording } from "../recording.ts";
 import type { Imported } from "../timeline.ts";
-import { plainEvent, type TraceEvent } from "../trace_event.ts";
+import { inBatches, plainEvent, type TraceEvent } from "../trace_event.ts";
 import { CallReader } from "./calls.ts";
 import { kinetoEvents } from "./kineto_events.ts";
+import { ProcessRecording } from "./process_recording.ts";
 import { schedule } from "./schedule.ts";
 import { countUntimed, DeviceTimes, type Untimed } from "./times.ts";
 
-const BATCH_EVENTS = 512;
 const FROM_REPLAY = "a replay, in which each piece of work ran alone";
 /** Recorders whose two clocks agree this well share the monotonic one. */
 const SAME_CLOCK = 1_000_000_000n;
-/** What a call may take on its way to any output, with its work and its allocator's blocks. */
-const CALL_BYTES = 4000;
 
 /** Which calls to show, in seconds since their recording began. */
 export interface Stretch {
@@ -44,12 +40,9 @@ export function importTrace(
   const manifests = trace.recordings.map(({ manifest }) => manifest);
   const starts = new Map(manifests.map((manifest) => [manifest, startOf(manifest, manifests)]));
   const base = [...starts.values()].reduce((a, b) => b < a ? b : a);
-  let room = getHeapStatistics().heap_size_limit / CALL_BYTES;
   const all = processes.map((process) => {
     const offset = starts.get(process.recording.manifest)! - base;
-    const imported = new ProcessImport(trace, process, { base, offset, stretch, room });
-    room -= imported.recording.calls.length;
-    return imported;
+    return new ProcessImport(trace, process, { base, offset, stretch });
   });
   const shown = all.filter(({ recording }) => recording.work.length + recording.damage.length > 0);
   if (shown.length === 0) {
@@ -98,12 +91,10 @@ interface Setting {
   /** When this recording began, after time 0. */
   offset: bigint;
   stretch: Stretch;
-  /** How many calls fit in memory. */
-  room: number;
 }
 
 class ProcessImport implements Imported {
-  readonly recording: Recording;
+  readonly recording: ProcessRecording;
   readonly envelope = new Map<string, string>();
   readonly #devices = new Map<number, DeviceEvent>();
   #command = "";
@@ -117,32 +108,23 @@ class ProcessImport implements Imported {
     private readonly process: RecordedProcess,
     private readonly setting: Setting,
   ) {
-    const recording = this.recording = new Recording(trace.path);
+    const recording = this.recording = new ProcessRecording(trace.path);
     recording.label = `process ${process.pid}`;
     for (const chunk of process.chunks) this.#read(chunk);
-    recording.work.forEach((work, ordinal) => work.ordinal = ordinal);
     this.#tellOfUntimed();
     this.#describe();
   }
 
-  readonly events = this.#events.bind(this);
-
-  async *#events(): AsyncGenerator<TraceEvent[]> {
-    let batch: TraceEvent[] = [];
+  readonly events = (): Iterable<TraceEvent[]> => {
     const host = { pid: this.process.pid, command: this.#command };
-    for (const fields of kinetoEvents(this.recording, host)) {
-      if (batch.push(plainEvent(fields)) < BATCH_EVENTS) continue;
-      yield batch;
-      batch = [];
-    }
-    yield batch;
-  }
+    return inBatches(kinetoEvents(this.recording, host), plainEvent);
+  };
 
   /** Each chunk stands alone: no event, ticket or clock carries over. */
   #read(chunk: Chunk): void {
     const { recording, process: { pid, recording: { manifest } } } = this;
-    const { offset, stretch: { startAfter = 0, duration = Infinity }, room } = this.setting;
-    const [firstRecord, firstWait] = [recording.records.length, recording.waits.length];
+    const { offset, stretch: { startAfter = 0, duration = Infinity } } = this.setting;
+    recording.windowStarts.push(this.#serial + 1);
     const reader = new CallReader(recording, pid, () => ++this.#serial, Number(offset));
     const times = new DeviceTimes(BigInt(manifest.origin) - offset);
     using events = new EventReader(chunk);
@@ -151,7 +133,6 @@ class ProcessImport implements Imported {
       const call = seconds <= startAfter + duration ? reader.read(event) : undefined;
       if (seconds < startAfter) reader.forget();
       times.read(event, call, seconds >= startAfter && seconds <= startAfter + duration);
-      if (recording.calls.length > room) throw this.#tooLong(seconds);
       if (event.op === "device") this.#devices.set(event.ordinal, event);
       if (event.op !== "process") continue;
       if (event.rank >= 0) recording.rank = event.rank;
@@ -159,28 +140,26 @@ class ProcessImport implements Imported {
       const size = event.environment.find((each) => /^WORLD_SIZE=\d+$/.test(each));
       this.#worldSize = size === undefined ? undefined : Number(size.split("=")[1]);
     }
-    reader.finish();
+    if (events.time / 1e9 >= startAfter) reader.finish();
     if (events.damage) recording.damage.push(`process ${pid}: ${events.damage}`);
 
     const replayed = times.areRecorded ? undefined : ReplayTimes.read(chunk);
-    const [records, waits] = [
-      recording.records.slice(firstRecord),
-      recording.waits.slice(firstWait),
-    ];
-    const work = replayed ? schedule(reader.calls, records, waits, replayed) : times.work();
-    for (const each of work) recording.work.push(each);
+    const [{ calls, records, waits, work }, { starts }] = [recording, reader];
+    const firstWork = work.length;
+    const placed = replayed
+      ? schedule(
+        calls.between(starts.calls),
+        records.between(starts.records),
+        waits.between(starts.waits),
+        replayed,
+      )
+      : times.work(calls);
+    for (const each of placed) work.push(each);
     for (const method of replayed ? [FROM_REPLAY] : times.methods) recording.timedBy.add(method);
-    const { lost, unseen } = countUntimed(reader.calls, work);
+    const { lost, unseen } = countUntimed(calls.between(starts.calls), work.between(firstWork));
     this.#untimed.lost += lost;
     this.#untimed[lost + times.dropped > 0 ? "lost" : "unseen"] += unseen;
     this.#dropped += times.dropped;
-  }
-
-  #tooLong(seconds: number): UserError {
-    const { path, label } = this.recording;
-    const place = `${seconds.toFixed(1)} s into ${label}`;
-    const advice = "choose a part with --start-after and --duration, or --rank";
-    return new UserError(`${path} is too long for memory, which was full ${place}: ${advice}`);
   }
 
   #tellOfUntimed(): void {

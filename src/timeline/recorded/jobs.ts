@@ -9,7 +9,11 @@ import type { Fields } from "../trace_event.ts";
 export interface Job {
   category: "kernel" | "gpu_memcpy" | "gpu_memset";
   name: string;
-  args: Fields;
+  /** One of few objects, since tables keep them in memory. */
+  args?: Fields;
+  bytes?: number;
+  /** How many copies of a batch the driver joined. */
+  copies?: number;
   /** A kernel's name, as the compiler mangled it. */
   symbol?: string;
   /** With its event's number, this finds its time from a replay. */
@@ -24,7 +28,7 @@ export interface Node {
 
 export function kernelJob(symbol: string): Job {
   const name = kernelNames(symbol).full || "unknown kernel";
-  return { category: "kernel", name, args: {}, symbol, key: "" };
+  return { category: "kernel", name, symbol, key: "" };
 }
 
 export class Jobs {
@@ -56,7 +60,7 @@ export class Jobs {
       }
       case "fill": {
         const [name, bytes] = [`Memset (${this.#kind(event.target)})`, event.width * event.rows];
-        return bytes > 0 ? { category: "gpu_memset", name, args: { bytes }, key } : undefined;
+        return bytes > 0 ? { category: "gpu_memset", name, bytes, key } : undefined;
       }
       default:
         return undefined;
@@ -101,7 +105,7 @@ export class Jobs {
     const direction = `${letter(from)}to${letter(to)}`;
     const name = `Memcpy ${isPeer && direction === "DtoD" ? "PtoP" : direction} (${from} -> ${to})`;
     const bytes = width * rows * layers;
-    return bytes > 0 ? { category: "gpu_memcpy", name, args: { bytes }, key } : undefined;
+    return bytes > 0 ? { category: "gpu_memcpy", name, bytes, key } : undefined;
   }
 
   #isKnown(address: number): boolean {

@@ -1,8 +1,9 @@
 /** Writes a recorded process in Kineto's terms. */
 import { hex } from "../../support/format.ts";
-import { type Lane, type Recording, streamName } from "../recording.ts";
+import { type Lane, type Recording, streamName, type Thread } from "../recording.ts";
 import type { Fields } from "../trace_event.ts";
-import { type RecordedCall, type RecordedLane, type RecordedWork, WHOLE_PROCESS } from "./calls.ts";
+import { WHOLE_PROCESS } from "./calls.ts";
+import type { ProcessRecording, RecordedLane, RecordedWork } from "./process_recording.ts";
 
 /** Tools know CUDA's calls by the runtime's names, while capture sees the driver's. */
 const RUNTIME_NAMES: [RegExp, string][] = [
@@ -32,13 +33,13 @@ function streamArguments(lane: Lane): Fields {
 }
 
 export function* kinetoEvents(
-  recording: Recording,
+  recording: ProcessRecording,
   { pid, command }: { pid: number; command: string },
 ): Generator<Fields> {
-  const calls = recording.calls as RecordedCall[];
   yield* rowNames(recording, pid, command);
   const names = new Map<string, string | undefined>();
-  for (const { name, thread, start: ts, duration: dur, correlation, ...call } of calls) {
+  for (const call of recording.calls) {
+    const { name, thread, start: ts, duration: dur, correlation } = call;
     if (!names.has(name)) names.set(name, commonName(name));
     const shown = names.get(name);
     const args = {
@@ -46,13 +47,13 @@ export function* kinetoEvents(
       call: name,
       event: call.number,
       status: call.status || undefined,
-      "called at": call.place,
+      "called at": call.place?.text,
     };
     const cat = shown ? "cuda_runtime" : "cuda_driver";
     yield { ph: "X", cat, name: shown ?? name, ...thread, ts, dur, args };
   }
-  yield* deviceWork(recording.work as RecordedWork[]);
-  yield* recordsAndWaits(recording, calls);
+  yield* deviceWork(recording.work);
+  yield* recordsAndWaits(recording);
   for (const { name, thread, start: ts, duration: dur } of recording.hostRanges) {
     yield { ph: "X", cat: "user_annotation", name, ...thread, ts, dur, args: {} };
   }
@@ -87,43 +88,37 @@ function* rowNames(recording: Recording, pid: number, command: string): Generato
   }
 }
 
-function* deviceWork(work: RecordedWork[]): Generator<Fields> {
-  const flowing = new Set<RecordedCall>();
-  for (const { job, call, node, lane, correlation, start: ts, duration: dur } of work) {
+function* deviceWork(work: Iterable<RecordedWork>): Generator<Fields> {
+  const lastFlows = new Map<Thread, number>();
+  for (const each of work) {
+    const { launch, bytes, lane, correlation, start: ts, duration: dur } = each;
     const row = { pid: lane.device, tid: lane.row };
     const args = {
       ...streamArguments(lane),
       correlation,
-      ...job.args,
-      "graph node id": node,
-      "memory bandwidth (GB/s)": job.args.bytes && dur > 0
-        ? Number((job.args.bytes / dur / 1e3).toPrecision(4))
+      ...each.args,
+      bytes,
+      copies: each.copies,
+      "graph node id": each.node,
+      "memory bandwidth (GB/s)": bytes && dur > 0
+        ? Number((bytes / dur / 1e3).toPrecision(4))
         : undefined,
     };
-    yield { ph: "X", cat: job.category, name: job.name, ...row, ts, dur, args };
+    yield { ph: "X", cat: each.category, name: each.name, ...row, ts, dur, args };
     const flow = { id: correlation, cat: "ac2g", name: "ac2g" };
-    if (!flowing.has(call)) yield { ph: "s", ...flow, ...call.thread, ts: call.start };
-    flowing.add(call);
+    if (lastFlows.get(launch.thread) !== correlation) {
+      yield { ph: "s", ...flow, ...launch.thread, ts: launch.start };
+    }
+    lastFlows.set(launch.thread, correlation);
     yield { ph: "f", ...flow, ...row, ts, bp: "e" };
   }
 }
 
-function* recordsAndWaits(recording: Recording, calls: RecordedCall[]): Generator<Fields> {
-  let next = 0;
-  for (const { correlation, event, lane } of recording.records) {
-    // A record that a launch made has an id of its own, just above the launch's.
-    while (calls[next + 1]?.correlation <= correlation) next++;
-    const args = { event_id: Number(event), ...streamArguments(lane!), correlation };
-    const row = { pid: lane!.device, tid: lane!.row };
-    yield {
-      ph: "X",
-      cat: "cuda_event",
-      name: "Event Record",
-      ...row,
-      ts: calls[next].start,
-      dur: 0,
-      args,
-    };
+function* recordsAndWaits(recording: ProcessRecording): Generator<Fields> {
+  for (const { correlation, start: ts, event, lane } of recording.records) {
+    const args = { event_id: event, ...streamArguments(lane), correlation };
+    const row = { pid: lane.device, tid: lane.row };
+    yield { ph: "X", cat: "cuda_event", name: "Event Record", ...row, ts, dur: 0, args };
   }
   for (const { lane, record, event, correlation, start: ts, duration: dur } of recording.waits) {
     const home = lane ?? record?.lane;
@@ -134,7 +129,7 @@ function* recordsAndWaits(recording: Recording, calls: RecordedCall[]): Generato
       wait_on_stream: record?.lane?.row ?? -1,
       "awaited stream id": record?.lane && hex(record.lane.stream),
       wait_on_cuda_event_record_corr_id: record?.correlation ?? -1,
-      wait_on_cuda_event_id: Number(event),
+      wait_on_cuda_event_id: event,
       ...streamArguments(home),
       ...!lane && { stream: -1, "stream id": undefined },
       correlation,

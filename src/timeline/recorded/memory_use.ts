@@ -2,7 +2,8 @@
 import type { Model, Segment } from "../../model/mod.ts";
 import type { Event } from "../../trace/mod.ts";
 import { entry } from "../collections.ts";
-import type { MemorySample } from "../recording.ts";
+import { type MemorySample, memorySampleCodec } from "../recording.ts";
+import { Table } from "../storage/mod.ts";
 
 interface Use {
   inBlocks: number;
@@ -16,7 +17,7 @@ const isOnDevice = ({ kind }: Segment): boolean =>
 export class MemoryUse {
   readonly #uses = new Map<number, Use>();
   readonly #blocks = new Map<number, { device: number; bytes: number }>();
-  #samples: Required<MemorySample>[] = [];
+  readonly #samples = new Table(memorySampleCodec());
 
   constructor(private readonly model: Model) {}
 
@@ -55,16 +56,18 @@ export class MemoryUse {
 
   /** Keeps only what is in use now. */
   restart(time: number): void {
-    this.#samples = [...this.#uses].map(([device, { inBlocks, reserved }]) => (
-      { device, time, bytes: inBlocks, reserved }
-    ));
+    this.#samples.length = 0;
+    for (const [device, { inBlocks, reserved }] of this.#uses) {
+      this.#samples.push({ device, time, bytes: inBlocks, reserved });
+    }
   }
 
-  /** Where no pool reports its blocks, the driver's allocations are all that is known. */
-  samples(): MemorySample[] {
-    return this.#samples.map((sample) =>
-      this.#use(sample.device).hasBlocks ? sample : { ...sample, bytes: sample.reserved }
-    );
+  /** Once only. Where no pool reports its blocks, the driver's allocations are all that is known. */
+  *samples(): Generator<MemorySample> {
+    using samples = this.#samples;
+    for (const sample of samples) {
+      yield this.#use(sample.device).hasBlocks ? sample : { ...sample, bytes: sample.reserved! };
+    }
   }
 
   #use(device: number): Use {

@@ -3,21 +3,40 @@
  * call, its stream and its waits allow. All times here are nanoseconds.
  */
 import type { ReplayTimes } from "../../model/mod.ts";
-import type { EventRecord, Wait } from "../recording.ts";
-import type { RecordedCall, RecordedLane, RecordedWork } from "./calls.ts";
+import { countBelow, Cursor } from "../collections.ts";
+import { number, struct, Table } from "../storage/mod.ts";
 import type { Job } from "./jobs.ts";
+import type {
+  RecordedCall,
+  RecordedLane,
+  RecordedRecord,
+  RecordedWait,
+  RecordedWork,
+} from "./process_recording.ts";
 import { workOf } from "./times.ts";
 
-export function schedule(
-  calls: RecordedCall[],
-  records: EventRecord[],
-  waits: Wait[],
+/** When a record's stream came to it. */
+interface Reached {
+  correlation: number;
+  time: number;
+}
+
+/** The calls, the records and the waits are each in the order of the calls. */
+export function* schedule(
+  calls: Iterable<RecordedCall>,
+  allRecords: Iterable<RecordedRecord>,
+  allWaits: Iterable<RecordedWait>,
   times: ReplayTimes,
-): RecordedWork[] {
+): Generator<RecordedWork> {
   const work: RecordedWork[] = [];
   const free = new Map<RecordedLane, number>();
-  const reached = new Map<EventRecord | undefined, number>();
-  const waitsAt = Map.groupBy(waits, (wait) => wait.correlation);
+  const [records, waits] = [new Cursor(allRecords), new Cursor(allWaits)];
+  using reached = new Table(struct<Reached>({ correlation: number(), time: number() }));
+
+  function reachedAt(correlation: number): number {
+    const found = reached.at(countBelow(reached, (each) => each.correlation, correlation));
+    return found?.correlation === correlation ? found.time : 0;
+  }
 
   function freeFrom(lane: RecordedLane): number {
     let time = free.get(lane) ?? 0;
@@ -35,13 +54,14 @@ export function schedule(
     return start + length;
   }
 
-  let nextRecord = 0;
   for (const call of calls) {
-    for (; records[nextRecord]?.correlation < call.correlation; nextRecord++) {
-      const record = records[nextRecord];
-      reached.set(record, freeFrom(record.lane as RecordedLane));
+    for (
+      const { correlation, lane } of records.takeWhile((it) => it.correlation < call.correlation)
+    ) {
+      reached.push({ correlation, time: freeFrom(lane) });
     }
-    const { lane, number } = call;
+    const ownWaits = waits.takeWhile((wait) => wait.correlation <= call.correlation);
+    const { lane, number: event } = call;
     if (!lane) continue;
     // A kernel is queued as its call ends, while a copy may run inside its call.
     const isKernel = call.op === "launch" || call.op === "launchGraph";
@@ -49,16 +69,16 @@ export function schedule(
       freeFrom(lane),
       Math.round(1000 * (call.start + +isKernel * call.duration)),
     );
-    for (const { record } of waitsAt.get(call.correlation) ?? []) {
-      time = Math.max(time, reached.get(record) ?? 0);
+    for (const { record } of ownWaits) {
+      if (record) time = Math.max(time, reachedAt(record.correlation));
     }
-    call.jobs?.forEach((job, index) => time = run(call, number + index, job, time));
+    call.jobs?.forEach((job, index) => time = run(call, event + index, job, time));
     const [start, ends] = [time, [] as number[]];
     call.nodes?.forEach(({ job, after }, node) => {
       const ready = after.reduce((latest, other) => Math.max(latest, ends[other]), start);
-      time = Math.max(time, ends[node] = job ? run(call, number, job, ready, node) : ready);
+      time = Math.max(time, ends[node] = job ? run(call, event, job, ready, node) : ready);
     });
     free.set(lane, time);
+    yield* work.splice(0);
   }
-  return work;
 }

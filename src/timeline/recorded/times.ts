@@ -1,18 +1,31 @@
 /** Joins the times that capture collected to their calls, in whatever order they arrived. */
 import { counted } from "../../support/format.ts";
 import type { Event } from "../../trace/mod.ts";
-import { compareText, entry } from "../collections.ts";
-import type { RecordedCall, RecordedWork } from "./calls.ts";
-import { type Interval, mapOntoHost, type Sample } from "./clock.ts";
+import { compareText, countBelow, Cursor, entry, type List, runsOf } from "../collections.ts";
+import { number, shared, sorted, struct, Table, text } from "../storage/mod.ts";
+import { ClockMapping, type Sample } from "./clock.ts";
 import { type Job, kernelJob, type Node } from "./jobs.ts";
+import type { RecordedCall, RecordedWork } from "./process_recording.ts";
 
-interface Time extends Interval {
+interface Time {
+  ticket: number;
   clock: number;
+  start: number;
+  end: number;
   node: number;
   kind: number;
   name: string;
 }
 
+/** A ticket, and the index of the call that it was given to. */
+interface Claim {
+  ticket: number;
+  call: number;
+  /** Its place among the claims. */
+  order: number;
+}
+
+const [CONTINUED, WHOLE] = [{ continued: true }, { whole: true }];
 /** By the `kind` of a `deviceTime`. */
 const CATEGORIES = [undefined, "kernel", "gpu_memcpy", "gpu_memset"] as const;
 
@@ -23,15 +36,17 @@ export function workOf(
   { start, end }: { start: number; end: number },
 ): RecordedWork {
   return {
-    ordinal: 0,
+    category: job.category,
     name: job.name,
+    args: job.args,
+    bytes: job.bytes,
+    copies: job.copies,
     isKernel: job.category === "kernel",
     lane: call.lane!,
     correlation: call.correlation,
     start: start / 1000,
     duration: (end - start) / 1000,
-    job,
-    call,
+    launch: call,
     node,
   };
 }
@@ -41,8 +56,19 @@ export class DeviceTimes {
   dropped = 0;
   areRecorded = false;
   readonly #nextTickets = new Map<number, number>();
-  readonly #calls = new Map<number, RecordedCall>();
-  readonly #times = new Map<number, Time[]>();
+  readonly #claims = new Table(
+    struct<Claim>({ ticket: number(), call: number(), order: number() }),
+  );
+  readonly #claimed = { lowest: Infinity, highest: -Infinity };
+  readonly #times = new Table(struct<Time>({
+    ticket: number(),
+    clock: number(),
+    start: number(),
+    end: number(),
+    node: number(),
+    kind: number(),
+    name: text(),
+  }));
   readonly #samples = new Map<number, Sample[]>();
   /** A double cannot hold nanoseconds since the epoch, so each clock counts from a base. */
   readonly #bases = new Map<number, bigint>();
@@ -61,41 +87,77 @@ export class DeviceTimes {
       const sample = { device, host: Number(host), error: event.error };
       entry(this.#samples, event.clock, () => []).push(sample);
     } else if (event.op === "deviceTime") {
-      if (!isShown && !this.#calls.has(event.ticket)) return;
-      const { clock, node, kind, name, length } = event;
+      const { ticket, clock, node, kind, name, length } = event;
+      if (!isShown && (ticket < this.#claimed.lowest || ticket > this.#claimed.highest)) return;
       const start = this.#since(clock, event.start);
-      const time = { clock, node, kind, name, start, end: start + length, launchedAt: 0 };
-      entry(this.#times, event.ticket, () => []).push(time);
+      this.#times.push({ ticket, clock, start, end: start + length, node, kind, name });
     } else if (call && this.#nextTickets.has(event.thread)) {
-      if (isShown) this.#calls.set(this.#nextTickets.get(event.thread)!, call);
+      if (isShown) this.#claim(this.#nextTickets.get(event.thread)!, call);
       this.#nextTickets.delete(event.thread);
       call.isTimed = true;
     }
   }
 
-  /** Times without a call are of gtrace's own work, or of work from before a window. */
-  work(): RecordedWork[] {
-    const joined = [...this.#calls].flatMap(([ticket, call]) => {
-      const times = this.#times.get(ticket)?.filter(({ clock }) => this.#samples.has(clock));
-      for (const time of times ?? []) time.launchedAt = Math.round(call.start * 1000);
-      return times && (call.jobs ?? call.nodes) ? { call, times } : [];
-    });
-    const all = joined.flatMap(({ times }) => times);
-    for (const [clock, times] of Map.groupBy(all, ({ clock }) => clock)) {
-      mapOntoHost(times, this.#samples.get(clock)!);
+  /** Once only. Times without a call are of gtrace's own work, or of work from before a window. */
+  *work(calls: List<RecordedCall>): Generator<RecordedWork> {
+    using tables = new DisposableStack();
+    const claims = tables.use(withoutRepeats(tables.use(this.#claims)));
+    const byTicket = tables.use(
+      sorted(this.#times, this.#times.codec, (a, b) => a.ticket - b.ticket),
+    );
+    this.#times[Symbol.dispose]();
+    const clocks = new Map(
+      [...this.#samples].map(([clock, samples]) => [clock, tables.use(new ClockMapping(samples))]),
+    );
+    for (const { call, times } of this.#joined(calls, claims, byTicket)) {
+      const launchedAt = Math.round(call.start * 1000);
+      for (const { clock, start } of times) clocks.get(clock)!.observe({ start, launchedAt });
     }
-    return joined.flatMap(({ call, times }) => {
+    for (const { call, times } of this.#joined(calls, claims, byTicket)) {
+      for (const time of times) clocks.get(time.clock)!.map(time);
       times.sort((a, b) =>
         a.start - b.start || a.end - b.end || a.node - b.node || a.kind - b.kind ||
         compareText(a.name, b.name)
       );
-      return call.nodes ? workOfGraph(call, call.nodes, times) : workOfCall(call, times);
-    });
+      yield* call.nodes ? workOfGraph(call, call.nodes, times) : workOfCall(call, times);
+    }
+  }
+
+  *#joined(
+    calls: List<RecordedCall>,
+    claims: Iterable<Claim>,
+    byTicket: Table<Time>,
+  ): Generator<{ call: RecordedCall; times: Time[] }> {
+    let cursor = new Cursor<Time>([]);
+    for (const { ticket, call: index } of claims) {
+      // Tickets mostly come in order, and then need no search.
+      if (cursor.head?.ticket !== ticket) {
+        cursor = new Cursor(byTicket.between(countBelow(byTicket, (it) => it.ticket, ticket)));
+      }
+      const times = cursor.takeWhile((time) => time.ticket === ticket)
+        .filter(({ clock }) => this.#samples.has(clock));
+      const call = calls.at(index)!;
+      if (times.length > 0 && (call.jobs ?? call.nodes)) yield { call, times };
+    }
+  }
+
+  #claim(ticket: number, call: RecordedCall): void {
+    this.#claims.push({ ticket, call: call.index, order: this.#claims.length });
+    this.#claimed.lowest = Math.min(this.#claimed.lowest, ticket);
+    this.#claimed.highest = Math.max(this.#claimed.highest, ticket);
   }
 
   #since(clock: number, time: bigint): number {
     return Number(time - entry(this.#bases, clock, () => time));
   }
+}
+
+/** A ticket that was given twice is the later call's, so that no time is used twice. */
+function withoutRepeats(claims: Table<Claim>): Table<Claim> {
+  using byTicket = sorted(claims, claims.codec, (a, b) => a.ticket - b.ticket);
+  const single = runsOf(byTicket, (a, b) => a.ticket === b.ticket)
+    .map((same) => ({ ...same[0], call: same.at(-1)!.call }));
+  return sorted(single, claims.codec, (a, b) => a.order - b.order);
 }
 
 /** The driver may split a copy, or join those of a batch. */
@@ -104,9 +166,11 @@ function workOfCall(call: RecordedCall, times: Time[]): RecordedWork[] {
   if (jobs.length === times.length) {
     return times.map((time, index) => workOf(call, jobs[index], undefined, time));
   }
-  const bytes = jobs.reduce((sum, { args }) => sum + (args.bytes ?? 0), 0);
-  const whole = jobs.length > 1 ? { ...jobs[0], args: { bytes, copies: jobs.length } } : jobs[0];
-  const rest = { ...whole, args: { continued: true } };
+  const bytes = jobs.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
+  const whole = jobs.length > 1
+    ? { ...jobs[0], args: undefined, bytes, copies: jobs.length }
+    : jobs[0];
+  const rest = { ...whole, args: CONTINUED, bytes: undefined, copies: undefined };
   return times.map((time, index) => workOf(call, index === 0 ? whole : rest, undefined, time));
 }
 
@@ -133,10 +197,10 @@ function strangerJob({ kind, name }: Time, nodes: Node[]): Job {
   const category = CATEGORIES[kind];
   if (category === "kernel") return kernelJob(name);
   if (category) {
-    return { category, name: category === "gpu_memset" ? "Memset" : "Memcpy", args: {}, key: "" };
+    return { category, name: category === "gpu_memset" ? "Memset" : "Memcpy", key: "" };
   }
   const whole = `graph of ${counted(nodes.length, "node")}, timed as a whole`;
-  return { category: "kernel", name: whole, args: { whole: true }, key: "" };
+  return { category: "kernel", name: whole, args: WHOLE, key: "" };
 }
 
 export interface Untimed {
@@ -146,13 +210,16 @@ export interface Untimed {
   unseen: number;
 }
 
-export function countUntimed(calls: RecordedCall[], work: RecordedWork[]): Untimed {
-  const byCall = Map.groupBy(work, ({ call }) => call);
+export function countUntimed(calls: Iterable<RecordedCall>, work: Iterable<RecordedWork>): Untimed {
+  type Piece = Pick<RecordedWork, "correlation" | "node" | "args">;
+  const codec = struct<Piece>({ correlation: number(), node: number(), args: shared() });
+  using inCallOrder = sorted<Piece>(work, codec, (a, b) => a.correlation - b.correlation);
+  const pieces = new Cursor(inCallOrder);
   const counts = { lost: 0, unseen: 0 };
   for (const call of calls) {
     const { nodes, jobs = [], isTimed = false } = call;
-    const found = byCall.get(call) ?? [];
-    if (nodes && !found.some(({ job }) => job.args.whole)) {
+    const found = pieces.takeWhile(({ correlation }) => correlation === call.correlation);
+    if (nodes && !found.some(({ args }) => args === WHOLE)) {
       const timed = new Set(found.map(({ node }) => node));
       counts.lost += nodes.filter(({ job }, index) => job && !timed.has(index)).length;
     } else if (call.op === "unsupported") {

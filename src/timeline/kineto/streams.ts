@@ -1,25 +1,17 @@
 /** Moves work from the hardware queue that was reported to the stream that it was launched on. */
-import { entry, only } from "./collections.ts";
-import type { Call, Recording, RowId, Thread, Work } from "./recording.ts";
+import { entry, only } from "../collections.ts";
+import type { Lane, RowId, Thread } from "../recording.ts";
+import type { Call, Profile, ReportedWork } from "./profile.ts";
 
 /** Host and device records spell one kernel differently. */
 function canonicalName(name: string): string {
   return name.replace(/^void /, "").replace(/( \[clone \.kd\]|\.kd)$/, "").replace(/\s+/g, "");
 }
 
-/** Finds the calls that may have launched a piece of work. */
-export function launchFinder({ calls }: Recording): (work: Work) => Call[] {
-  const byCorrelation = Map.groupBy(calls, (call) => call.correlation);
-  let byOperator: Map<number | undefined, Call[]> | undefined;
-  return ({ correlation, operator }) => {
-    if (correlation !== undefined) return byCorrelation.get(correlation) ?? [];
-    if (operator === undefined) return [];
-    byOperator ??= Map.groupBy(calls, (call) => call.operator);
-    return byOperator.get(operator) ?? [];
-  };
-}
-
-export function repairStreams(recording: Recording, launchesOf: (work: Work) => Call[]): void {
+export function repairStreams(
+  recording: Profile,
+  launchesOf: (work: ReportedWork) => Call[],
+): void {
   const ofThread = new Map<Thread, Set<bigint>>();
   const ofName = new Map<string, Set<bigint>>();
   for (const { thread, kernel, stream } of recording.calls) {
@@ -30,7 +22,7 @@ export function repairStreams(recording: Recording, launchesOf: (work: Work) => 
   if (ofThread.size === 0) return;
   const sharers = Map.groupBy(recording.work, (work) => work.correlation);
 
-  function evidence(work: Work) {
+  function evidence(work: ReportedWork) {
     const launches = launchesOf(work);
     const streams = launches.flatMap(({ stream }) => stream ?? []);
     const isAlone = work.correlation !== undefined && sharers.get(work.correlation)!.length === 1;
@@ -60,5 +52,23 @@ export function repairStreams(recording: Recording, launchesOf: (work: Work) => 
     if (devices.get(stream)?.has(work.lane.device) === false) continue;
     work.repair = { reported: work.lane, by };
     work.lane = recording.lane(work.lane.device, stream);
+    recording.repairs.streams++;
   }
+}
+
+/**
+ * Viewers cut row ids to 32 bits, and number streams from 1, so other streams get a small, free
+ * number. Returns the streams that the input gave no row.
+ */
+export function giveRows(recording: Profile): Lane[] {
+  const used = new Set(recording.work.map((work) => work.lane));
+  const lanes = recording.lanes();
+  const taken = new Set(lanes.map((lane) => Number(lane.row ?? lane.stream)));
+  const fresh = lanes.filter((lane) => lane.row === undefined && used.has(lane));
+  let free = 1;
+  for (const lane of fresh) {
+    while (taken.has(free)) free++;
+    lane.row = 0n < lane.stream && lane.stream < 2n ** 31n ? Number(lane.stream) : free++;
+  }
+  return fresh;
 }

@@ -1,8 +1,8 @@
 /** Links each wait to the latest record of its event before it, in the order of the calls. */
-import { countBelow, entry } from "./collections.ts";
-import type { Call, EventRecord, Recording, Wait } from "./recording.ts";
+import { countBelow, entry } from "../collections.ts";
+import type { Call, Profile, ReportedRecord, ReportedWait } from "./profile.ts";
 
-function keyOf({ context, event }: EventRecord | Wait): string {
+function keyOf({ context, event }: ReportedRecord | ReportedWait): string {
   return `${context} ${event}`;
 }
 
@@ -14,7 +14,7 @@ function anyBetween(sorted: number[] = [], after: number, before: number): boole
   return countBelow(sorted, (id) => id, before) > countBelow(sorted, (id) => id, after + 1);
 }
 
-export function linkWaits({ calls, records, waits }: Recording): void {
+export function linkWaits({ calls, records, waits, repairs }: Profile): void {
   const stated = new Map(records.map((record) => [record.correlation, record]));
   // Many traces have no records, but a wait's link also tells of one.
   const implied = waits.flatMap(({ record }) =>
@@ -33,7 +33,7 @@ export function linkWaits({ calls, records, waits }: Recording): void {
   const destroyed = new Map<string | undefined, number[]>();
   for (const [event, each] of destroyCalls) entry(destroyed, event, () => correlationsOf(each));
 
-  function recordFor(wait: Wait, now: number): EventRecord | undefined {
+  function recordFor(wait: ReportedWait, now: number): ReportedRecord | undefined {
     const claim = wait.record && wait.record.correlation < now ? wait.record : undefined;
     if (wait.event === undefined) return claim;
     const history = histories.get(keyOf(wait)) ?? [];
@@ -50,12 +50,18 @@ export function linkWaits({ calls, records, waits }: Recording): void {
     return isInDoubt ? undefined : latest;
   }
 
+  const recordCalls = new Map(
+    calls.filter((call) => call.role === "record").map((call) => [call.correlation, call]),
+  );
   for (const wait of waits) {
     if (wait.correlation === undefined) continue;
     const reported = wait.record;
     wait.record = recordFor(wait, wait.correlation);
+    if (wait.record) wait.record.call = recordCalls.get(wait.record.correlation);
     const isSame = wait.record?.correlation === reported?.correlation &&
       wait.record?.lane === reported?.lane;
-    if (!isSame) wait.repair = { reported: reported?.correlation };
+    if (isSame) continue;
+    wait.repair = { reported: reported?.correlation };
+    repairs[wait.record ? "relinked" : "madeUnknown"]++;
   }
 }
