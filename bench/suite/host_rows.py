@@ -17,6 +17,9 @@ MILLION = 1_000_000
 LENGTHS = (MILLION, 10 * MILLION)
 # A block, a launch and a free.
 EVENTS_IN_OPERATION = 3
+# And a ticket and a time.
+EVENTS_IN_TIMED_OPERATION = 5
+TIMELINE_ENDINGS = (".json", ".pftrace", ".html")
 RING_EVENTS = 4 * MILLION
 # Of 8 MB each.
 UPLOADS = 250
@@ -38,10 +41,10 @@ def gtrace(setting: Setting, *arguments: str | Path) -> Usage:
     return usage_of([setting.gtrace, *arguments], program()["env"], is_quiet=True)
 
 
-def record(setting: Setting, trace: Path, work: str, count: int) -> Usage:
+def record(setting: Setting, trace: Path, work: str, count: int, *flags: str) -> Usage:
     shutil.rmtree(trace, ignore_errors=True)
-    command = [setting.gtrace, "record", "-o", trace, "--", *program()["command"], work, str(count)]
-    return usage_of(command, program()["env"])
+    recorder = [setting.gtrace, "record", *flags, "-o", trace]
+    return usage_of([*recorder, "--", *program()["command"], work, str(count)], program()["env"])
 
 
 def record_launches(setting: Setting, events: int) -> Usage:
@@ -53,6 +56,23 @@ def trace_of(setting: Setting, events: int) -> Path:
     if not (setting.folder / str(events)).exists():
         record_launches(setting, events)
     return setting.folder / str(events)
+
+
+def timed_trace_of(setting: Setting, events: int) -> Path:
+    trace = setting.folder / f"timed-{events}"
+    if not trace.exists():
+        record(setting, trace, "launches", events // EVENTS_IN_TIMED_OPERATION, "--timing-events")
+    return trace
+
+
+def timeline(setting: Setting, ending: str, events: int) -> Usage:
+    """Without an ending, the summary."""
+    output = setting.folder / f"timeline{ending}"
+    flags: Command = ["-o", output] if ending else []
+    try:
+        return gtrace(setting, "timeline", timed_trace_of(setting, events), *flags)
+    finally:
+        output.unlink(missing_ok=True)
 
 
 def shares(setting: Setting, work: str, count: int) -> tuple[float, float]:
@@ -93,13 +113,16 @@ def scaling(setting: Setting) -> Iterator[Table]:
         "replay": ["replay"],
         "replay, guarded": ["replay", *GUARDS, "--races"],
     }
+    timelines = {"timeline": "", **{f"timeline to {it}": it for it in TIMELINE_ENDINGS}}
 
     def usage(name: str, events: int) -> Usage:
         if name == "record":
             return record_launches(setting, events)
+        if name in timelines:
+            return timeline(setting, timelines[name], events)
         return gtrace(setting, *commands[name], trace_of(setting, events))
 
-    for name in ["record", *commands]:
+    for name in ["record", *commands, *timelines]:
         usages = {n: [usage(name, n) for _ in range(setting.rounds)] for n in LENGTHS}
         times = {f"{n:,}": [1e6 * it.processor_seconds / n for it in usages[n]] for n in LENGTHS}
         table = Table(f"{name}, us an event", times)

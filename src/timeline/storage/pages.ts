@@ -5,7 +5,7 @@ import { writeAll } from "../../support/terminal.ts";
 
 export const PAGE_BYTES = 1 << 14;
 /** For all owners of pages together. */
-export const HELD_BYTES = 64 << 20;
+export const HELD_BYTES = 32 << 20;
 
 /** Holds one page, and only until any other page is asked for. */
 export interface Frame {

@@ -2,7 +2,7 @@
 import { countBelow, Cursor } from "../collections.ts";
 import { type Codec, Table } from "./table.ts";
 
-export const RUN_ITEMS = 1 << 15;
+export const RUN_ITEMS = 1 << 13;
 
 /** Stable. */
 export function sorted<Item>(
