@@ -27,6 +27,8 @@ export interface RecordedCall {
   parameters: string;
   /** The Rust expression that makes and records the call, given `call`, `forward` and `real`. */
   handler: string;
+  /** The Rust `Bypass` that it may take between windows. A call that only queues work has one anyway. */
+  bypass?: string;
 }
 
 export const CALLS = {

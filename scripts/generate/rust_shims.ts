@@ -7,14 +7,30 @@ export function parameterNames(call: { parameters: string }): string {
   return [...call.parameters.matchAll(/(\w+): /g)].map((match) => match[1]).join(", ");
 }
 
+/** What an entry point does: it tries the call's bypass, if it has one, and then runs the shim. */
+function entry(call: RecordedCall, index: number): string {
+  const { symbol, parameters, bypass = effectOf(call) === "Effect::Work" && "Work" } = call;
+  if (!bypass) return `use run_${symbol} as enter_${symbol};`;
+  const names = parameterNames(call);
+  return `#[inline(always)]
+unsafe fn enter_${symbol}(route: usize, ${parameters}) -> Status {
+    if let Some(driver) = HOOKS[${index}].known_driver(route) {
+        let driver: unsafe extern "C" fn(${parameters}) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::${bypass}.take(|| unsafe { driver(${names}) }) { return status }
+    }
+    unsafe { run_${symbol}(route, ${names}) }
+}`;
+}
+
 function shim(call: RecordedCall, index: number): string {
   const { symbol, parameters } = call;
   const names = parameterNames(call);
   const exported = (name: string, route: string): string =>
     `#[unsafe(no_mangle)]
-pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { run_${symbol}(${route}, ${names}) } }
+pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { enter_${symbol}(${route}, ${names}) } }
 `;
-  return `unsafe fn run_${symbol}(route: usize, ${parameters}) -> Status {
+  return `#[inline(never)]
+unsafe fn run_${symbol}(route: usize, ${parameters}) -> Status {
     let hook = &HOOKS[${index}];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(${parameters}) -> Status = unsafe { transmute(driver) };
@@ -25,7 +41,8 @@ pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { run_${symbo
     effectOf(call)
   }, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { ${call.handler} })
 }
-unsafe extern "C" fn found_${symbol}<const ROUTE: usize>(${parameters}) -> Status { unsafe { run_${symbol}(ROUTE, ${names}) } }
+${entry(call, index)}
+unsafe extern "C" fn found_${symbol}<const ROUTE: usize>(${parameters}) -> Status { unsafe { enter_${symbol}(ROUTE, ${names}) } }
 ${exported(symbol, "EXPORTED")}${
     call.perThread ? exported(`${symbol}_${call.perThread}`, "EXPORTED | PER_THREAD") : ""
   }`;
@@ -55,7 +72,7 @@ use crate::cuda::transfer::Transfer;
 use crate::cuda::{callbacks, capturing, code, contexts, copies, graphs, launches, mapping, memory, streams, values};
 use crate::generated::operations::*;
 use crate::hook::{Code, EXPORTED, Hook, PER_THREAD};
-use crate::window::{self, Effect};
+use crate::window::{self, Bypass, Effect};
 use crate::{collectives, timing};
 use std::cell::Cell;
 use std::ffi::c_char;

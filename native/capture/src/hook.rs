@@ -45,6 +45,12 @@ impl Hook {
         self.shims[route]
     }
 
+    /// None until `driver` or `wrap` has found it.
+    #[inline(always)]
+    pub fn known_driver(&self, route: usize) -> Option<Code> {
+        Some(self.drivers[route].load(Ordering::Acquire).cast_const()).filter(|it| !it.is_null())
+    }
+
     #[inline]
     pub fn driver(&self, route: usize) -> Option<Code> {
         let symbol = self.per_thread_symbol.filter(|_| route & PER_THREAD != 0);

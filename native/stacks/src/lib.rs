@@ -43,6 +43,7 @@ pub trait Sink {
 }
 
 /// The id of the calling thread's innermost frame, or 0 if it has none.
+#[inline]
 pub fn current(sink: &mut dyn Sink) -> u32 {
     thread::with(|thread| thread.current(sink)).unwrap_or(0)
 }

@@ -15,6 +15,7 @@ pub struct Process {
 
 static PROCESS: Published<Process> = Published::new();
 
+#[inline]
 pub fn get() -> &'static Process {
     PROCESS.get().unwrap_or_else(|| PROCESS.publish(Process::default()))
 }
@@ -44,6 +45,7 @@ impl<T: Sync> Published<T> {
     }
 
     /// Returns `value`, or the value of a thread that came first.
+    #[cold]
     pub fn publish(&self, value: T) -> &'static T {
         let ours = Box::into_raw(Box::new(value));
         let first =

@@ -32,6 +32,7 @@ impl Thread {
         }
     }
 
+    #[inline]
     pub fn current(&mut self, sink: &mut dyn Sink) -> u32 {
         let process = process::get();
         if !ptr::eq(process, self.process) {
@@ -77,6 +78,7 @@ impl Thread {
 
 /// Runs `action` on the calling thread's state. `None` if it is in use further up the stack, or if
 /// the process is out of keys.
+#[inline]
 pub fn with<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     // SAFETY: the key holds null or a box from `attach`, which `detach` frees only between calls.
     let existing = unsafe { libc::pthread_getspecific(key()?).cast::<RefCell<Thread>>().as_ref() };
@@ -84,6 +86,7 @@ pub fn with<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     Some(action(&mut thread))
 }
 
+#[inline]
 fn key() -> Option<libc::pthread_key_t> {
     static KEY: Published<Option<libc::pthread_key_t>> = Published::new();
     *KEY.get().unwrap_or_else(|| {

@@ -4,7 +4,7 @@ use super::taps::{self, Purpose, Tap};
 use super::{sharing, warn_once};
 use crate::call::Call;
 use crate::cuda::abi::{Handle, SUCCESS};
-use crate::cuda::addresses::Span;
+use crate::cuda::span::Span;
 use crate::cuda::{capturing, driver, streams};
 use crate::encoding::Operation;
 use crate::generated::operations::{Substitute, Unsupported};

@@ -2,45 +2,13 @@
 //! find host memory among their arguments, and memory that no recorded call made.
 
 use super::driver;
+use super::span::Span;
 use crate::call::Call;
 use crate::generated::operations::Unseen;
 use crate::session::lock;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
-    pub start: u64,
-    pub bytes: u64,
-}
-
-impl Span {
-    pub const EVERYTHING: Span = Span { start: 0, bytes: u64::MAX };
-
-    /// Empty if `end` comes first.
-    pub fn between(start: u64, end: u64) -> Span {
-        Span { start, bytes: end.saturating_sub(start) }
-    }
-
-    pub fn intersection(self, other: Span) -> Span {
-        Span::between(self.start.max(other.start), self.end().min(other.end()))
-    }
-
-    pub fn end(self) -> u64 {
-        self.start.saturating_add(self.bytes)
-    }
-
-    pub fn overlaps(self, other: Span) -> bool {
-        self.start < other.end() && other.start < self.end()
-    }
-
-    /// # Safety
-    /// The span must be host memory that stays mapped while the slice is used.
-    pub unsafe fn read<'a>(self) -> &'a [u8] {
-        unsafe { super::abi::items(self.start as *const u8, self.bytes as usize) }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {

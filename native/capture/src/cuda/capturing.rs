@@ -16,6 +16,13 @@ pub struct Captures {
     any: AtomicBool,
 }
 
+impl Captures {
+    #[inline(always)]
+    pub fn any(&self) -> bool {
+        self.any.load(Ordering::Acquire)
+    }
+}
+
 pub fn begin(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
     let (status, stream) = (forward(), streams::identify(call, stream));
     if status == SUCCESS {
@@ -43,7 +50,7 @@ fn edit(call: Call, change: impl FnOnce(&mut Vec<Handle>)) {
 /// Whether any stream is capturing.
 #[inline]
 pub fn any(call: Call) -> bool {
-    call.session.cuda.captures.any.load(Ordering::Acquire)
+    call.session.cuda.captures.any()
 }
 
 pub fn is_active(call: Call, stream: Handle) -> bool {

@@ -1,7 +1,8 @@
 //! Copies and fills.
 
 use super::abi::*;
-use super::addresses::{Place, Span};
+use super::addresses::Place;
+use super::span::Span;
 use super::transfer::Transfer;
 use super::upload_source::UploadSource;
 use super::{callbacks, capturing, in_flight, streams};

@@ -1,7 +1,7 @@
 //! Host memory that the device uses in place. The host writes to it with no call, so capture keeps a
 //! copy and records what has changed each time it looks.
 
-use super::addresses::Span;
+use super::span::Span;
 use crate::call::Call;
 use crate::encoding::Content;
 use crate::generated::operations::{Expose, HostPhase, HostWrite};

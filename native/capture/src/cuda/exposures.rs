@@ -2,8 +2,8 @@
 //! copy of what was last seen in it, so a second use cannot mistake the first one's writes for the
 //! host's.
 
-use super::addresses::Span;
 use super::exposure::{Author, Exposure, NOBODY};
+use super::span::Span;
 use crate::call::Call;
 use crate::generated::operations::HostPhase;
 use std::collections::BTreeMap;

@@ -1,8 +1,9 @@
 //! What one node of a graph does.
 
 use super::abi::*;
-use super::addresses::{Place, Span};
+use super::addresses::Place;
 use super::launches::{self, Packed, Request, Shape};
+use super::span::Span;
 use super::transfer::Transfer;
 use super::{callbacks, copies, driver, values};
 use crate::call::Call;

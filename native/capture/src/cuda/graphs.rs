@@ -2,8 +2,8 @@
 //! recorded as a flat list of nodes in which each follows those that it depends on.
 
 use super::abi::*;
-use super::addresses::Span;
 use super::graph_work::{self, Work};
+use super::span::Span;
 use super::{callbacks, capturing, driver, in_flight, streams};
 use crate::call::{Call, returned};
 use crate::collectives::GraphTaps;

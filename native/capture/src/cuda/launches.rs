@@ -152,7 +152,10 @@ pub unsafe fn launch(
     handle: Handle,
     request: &Request,
 ) -> Status {
-    if !window::is_open(call) && !capturing::any(call) && code::is_described(call, request.kernel) {
+    if !window::is_open(call)
+        && !capturing::any(call)
+        && code::is_described(call.session, request.kernel)
+    {
         return forward();
     }
     unsafe { record_launch(call, forward, handle, request) }

@@ -1,7 +1,8 @@
 //! Virtual memory management: physical memory, and the addresses that a program gives it.
 
 use super::abi::*;
-use super::addresses::{Place, Span};
+use super::addresses::Place;
+use super::span::Span;
 use super::{driver, in_flight, memory};
 use crate::call::{Call, returned};
 use crate::collectives;

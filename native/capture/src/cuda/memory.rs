@@ -1,7 +1,8 @@
 //! Allocations that come with their address.
 
 use super::abi::*;
-use super::addresses::{Place, Span};
+use super::addresses::Place;
+use super::span::Span;
 use super::{capturing, contexts, driver, in_flight, streams};
 use crate::call::{Call, returned};
 use crate::collectives;

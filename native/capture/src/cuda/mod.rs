@@ -18,6 +18,7 @@ pub mod launches;
 pub mod mapping;
 pub mod memory;
 mod order;
+pub mod span;
 pub mod streams;
 pub mod transfer;
 mod upload_source;
@@ -27,7 +28,7 @@ pub mod values;
 pub struct State {
     pub addresses: addresses::Addresses,
     callbacks: callbacks::Callbacks,
-    captures: capturing::Captures,
+    pub captures: capturing::Captures,
     code: code::Code,
     contexts: contexts::Contexts,
     graphs: graphs::Graphs,

@@ -1,7 +1,7 @@
 //! One shape for every kind of copy.
 
 use super::abi::*;
-use super::addresses::Span;
+use super::span::Span;
 use crate::generated::operations::Copy;
 use std::borrow::Cow;
 

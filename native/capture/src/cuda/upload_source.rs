@@ -5,7 +5,7 @@
 //! blame a rightful refill. So it is looked at before anything that could tell the program that the
 //! copy is done, and before any queued work that could write to it.
 
-use super::addresses::Span;
+use super::span::Span;
 use super::transfer::Transfer;
 use crate::call::Call;
 use crate::generated::operations::SourceChanged;

@@ -1,7 +1,7 @@
 //! Stream memory operations: a stream writes a word, or waits for one.
 
 use super::abi::*;
-use super::addresses::Span;
+use super::span::Span;
 use super::{callbacks, capturing, copies, in_flight, streams};
 use crate::call::Call;
 use crate::collectives;

@@ -8,7 +8,7 @@ use crate::cuda::transfer::Transfer;
 use crate::cuda::{callbacks, capturing, code, contexts, copies, graphs, launches, mapping, memory, streams, values};
 use crate::generated::operations::*;
 use crate::hook::{Code, EXPORTED, Hook, PER_THREAD};
-use crate::window::{self, Effect};
+use crate::window::{self, Bypass, Effect};
 use crate::{collectives, timing};
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -598,6 +598,7 @@ crate::unsupported::export! {
     2168 cuWaitExternalSemaphoresAsync_ptsz,
 }
 
+#[inline(never)]
 unsafe fn run_cuInit(route: usize, flags: u32) -> Status {
     let hook = &HOOKS[0];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -607,10 +608,12 @@ unsafe fn run_cuInit(route: usize, flags: u32) -> Status {
     let forward = || real(flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::start(forward) })
 }
-unsafe extern "C" fn found_cuInit<const ROUTE: usize>(flags: u32) -> Status { unsafe { run_cuInit(ROUTE, flags) } }
+use run_cuInit as enter_cuInit;
+unsafe extern "C" fn found_cuInit<const ROUTE: usize>(flags: u32) -> Status { unsafe { enter_cuInit(ROUTE, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuInit(flags: u32) -> Status { unsafe { run_cuInit(EXPORTED, flags) } }
+pub unsafe extern "C" fn cuInit(flags: u32) -> Status { unsafe { enter_cuInit(EXPORTED, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuDevicePrimaryCtxRetain(route: usize, context: *mut Handle, device: i32) -> Status {
     let hook = &HOOKS[1];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -620,10 +623,12 @@ unsafe fn run_cuDevicePrimaryCtxRetain(route: usize, context: *mut Handle, devic
     let forward = || real(context, device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { contexts::retain_primary(call, forward, context, device) })
 }
-unsafe extern "C" fn found_cuDevicePrimaryCtxRetain<const ROUTE: usize>(context: *mut Handle, device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRetain(ROUTE, context, device) } }
+use run_cuDevicePrimaryCtxRetain as enter_cuDevicePrimaryCtxRetain;
+unsafe extern "C" fn found_cuDevicePrimaryCtxRetain<const ROUTE: usize>(context: *mut Handle, device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRetain(ROUTE, context, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRetain(EXPORTED, context, device) } }
+pub unsafe extern "C" fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRetain(EXPORTED, context, device) } }
 
+#[inline(never)]
 unsafe fn run_cuDevicePrimaryCtxRelease(route: usize, device: i32) -> Status {
     let hook = &HOOKS[2];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -633,10 +638,12 @@ unsafe fn run_cuDevicePrimaryCtxRelease(route: usize, device: i32) -> Status {
     let forward = || real(device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
-unsafe extern "C" fn found_cuDevicePrimaryCtxRelease<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease(ROUTE, device) } }
+use run_cuDevicePrimaryCtxRelease as enter_cuDevicePrimaryCtxRelease;
+unsafe extern "C" fn found_cuDevicePrimaryCtxRelease<const ROUTE: usize>(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRelease(ROUTE, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDevicePrimaryCtxRelease(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease(EXPORTED, device) } }
+pub unsafe extern "C" fn cuDevicePrimaryCtxRelease(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRelease(EXPORTED, device) } }
 
+#[inline(never)]
 unsafe fn run_cuDevicePrimaryCtxRelease_v2(route: usize, device: i32) -> Status {
     let hook = &HOOKS[3];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -646,10 +653,12 @@ unsafe fn run_cuDevicePrimaryCtxRelease_v2(route: usize, device: i32) -> Status 
     let forward = || real(device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
-unsafe extern "C" fn found_cuDevicePrimaryCtxRelease_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease_v2(ROUTE, device) } }
+use run_cuDevicePrimaryCtxRelease_v2 as enter_cuDevicePrimaryCtxRelease_v2;
+unsafe extern "C" fn found_cuDevicePrimaryCtxRelease_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRelease_v2(ROUTE, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxRelease_v2(EXPORTED, device) } }
+pub unsafe extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxRelease_v2(EXPORTED, device) } }
 
+#[inline(never)]
 unsafe fn run_cuDevicePrimaryCtxReset(route: usize, device: i32) -> Status {
     let hook = &HOOKS[4];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -659,10 +668,12 @@ unsafe fn run_cuDevicePrimaryCtxReset(route: usize, device: i32) -> Status {
     let forward = || real(device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
-unsafe extern "C" fn found_cuDevicePrimaryCtxReset<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset(ROUTE, device) } }
+use run_cuDevicePrimaryCtxReset as enter_cuDevicePrimaryCtxReset;
+unsafe extern "C" fn found_cuDevicePrimaryCtxReset<const ROUTE: usize>(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxReset(ROUTE, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDevicePrimaryCtxReset(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset(EXPORTED, device) } }
+pub unsafe extern "C" fn cuDevicePrimaryCtxReset(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxReset(EXPORTED, device) } }
 
+#[inline(never)]
 unsafe fn run_cuDevicePrimaryCtxReset_v2(route: usize, device: i32) -> Status {
     let hook = &HOOKS[5];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -672,10 +683,12 @@ unsafe fn run_cuDevicePrimaryCtxReset_v2(route: usize, device: i32) -> Status {
     let forward = || real(device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::release_primary(call, forward, device)) })
 }
-unsafe extern "C" fn found_cuDevicePrimaryCtxReset_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset_v2(ROUTE, device) } }
+use run_cuDevicePrimaryCtxReset_v2 as enter_cuDevicePrimaryCtxReset_v2;
+unsafe extern "C" fn found_cuDevicePrimaryCtxReset_v2<const ROUTE: usize>(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxReset_v2(ROUTE, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Status { unsafe { run_cuDevicePrimaryCtxReset_v2(EXPORTED, device) } }
+pub unsafe extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Status { unsafe { enter_cuDevicePrimaryCtxReset_v2(EXPORTED, device) } }
 
+#[inline(never)]
 unsafe fn run_cuCtxDestroy(route: usize, context: Handle) -> Status {
     let hook = &HOOKS[6];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -685,10 +698,12 @@ unsafe fn run_cuCtxDestroy(route: usize, context: Handle) -> Status {
     let forward = || real(context);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::destroy(call, forward, context)) })
 }
-unsafe extern "C" fn found_cuCtxDestroy<const ROUTE: usize>(context: Handle) -> Status { unsafe { run_cuCtxDestroy(ROUTE, context) } }
+use run_cuCtxDestroy as enter_cuCtxDestroy;
+unsafe extern "C" fn found_cuCtxDestroy<const ROUTE: usize>(context: Handle) -> Status { unsafe { enter_cuCtxDestroy(ROUTE, context) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuCtxDestroy(context: Handle) -> Status { unsafe { run_cuCtxDestroy(EXPORTED, context) } }
+pub unsafe extern "C" fn cuCtxDestroy(context: Handle) -> Status { unsafe { enter_cuCtxDestroy(EXPORTED, context) } }
 
+#[inline(never)]
 unsafe fn run_cuCtxDestroy_v2(route: usize, context: Handle) -> Status {
     let hook = &HOOKS[7];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -698,10 +713,12 @@ unsafe fn run_cuCtxDestroy_v2(route: usize, context: Handle) -> Status {
     let forward = || real(context);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { timing::end_context(call, || contexts::destroy(call, forward, context)) })
 }
-unsafe extern "C" fn found_cuCtxDestroy_v2<const ROUTE: usize>(context: Handle) -> Status { unsafe { run_cuCtxDestroy_v2(ROUTE, context) } }
+use run_cuCtxDestroy_v2 as enter_cuCtxDestroy_v2;
+unsafe extern "C" fn found_cuCtxDestroy_v2<const ROUTE: usize>(context: Handle) -> Status { unsafe { enter_cuCtxDestroy_v2(ROUTE, context) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuCtxDestroy_v2(context: Handle) -> Status { unsafe { run_cuCtxDestroy_v2(EXPORTED, context) } }
+pub unsafe extern "C" fn cuCtxDestroy_v2(context: Handle) -> Status { unsafe { enter_cuCtxDestroy_v2(EXPORTED, context) } }
 
+#[inline(never)]
 unsafe fn run_cuCtxSetLimit(route: usize, limit: u32, value: u64) -> Status {
     let hook = &HOOKS[8];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -711,10 +728,12 @@ unsafe fn run_cuCtxSetLimit(route: usize, limit: u32, value: u64) -> Status {
     let forward = || real(limit, value);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record(forward, &SetLimit { limit, value }) })
 }
-unsafe extern "C" fn found_cuCtxSetLimit<const ROUTE: usize>(limit: u32, value: u64) -> Status { unsafe { run_cuCtxSetLimit(ROUTE, limit, value) } }
+use run_cuCtxSetLimit as enter_cuCtxSetLimit;
+unsafe extern "C" fn found_cuCtxSetLimit<const ROUTE: usize>(limit: u32, value: u64) -> Status { unsafe { enter_cuCtxSetLimit(ROUTE, limit, value) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuCtxSetLimit(limit: u32, value: u64) -> Status { unsafe { run_cuCtxSetLimit(EXPORTED, limit, value) } }
+pub unsafe extern "C" fn cuCtxSetLimit(limit: u32, value: u64) -> Status { unsafe { enter_cuCtxSetLimit(EXPORTED, limit, value) } }
 
+#[inline(never)]
 unsafe fn run_cuCtxSynchronize(route: usize, ) -> Status {
     let hook = &HOOKS[9];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -724,10 +743,12 @@ unsafe fn run_cuCtxSynchronize(route: usize, ) -> Status {
     let forward = || real();
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_context(call, forward, 0) })
 }
-unsafe extern "C" fn found_cuCtxSynchronize<const ROUTE: usize>() -> Status { unsafe { run_cuCtxSynchronize(ROUTE, ) } }
+use run_cuCtxSynchronize as enter_cuCtxSynchronize;
+unsafe extern "C" fn found_cuCtxSynchronize<const ROUTE: usize>() -> Status { unsafe { enter_cuCtxSynchronize(ROUTE, ) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuCtxSynchronize() -> Status { unsafe { run_cuCtxSynchronize(EXPORTED, ) } }
+pub unsafe extern "C" fn cuCtxSynchronize() -> Status { unsafe { enter_cuCtxSynchronize(EXPORTED, ) } }
 
+#[inline(never)]
 unsafe fn run_cuCtxSynchronize_v2(route: usize, context: Handle) -> Status {
     let hook = &HOOKS[10];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -737,10 +758,12 @@ unsafe fn run_cuCtxSynchronize_v2(route: usize, context: Handle) -> Status {
     let forward = || real(context);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_context(call, forward, context) })
 }
-unsafe extern "C" fn found_cuCtxSynchronize_v2<const ROUTE: usize>(context: Handle) -> Status { unsafe { run_cuCtxSynchronize_v2(ROUTE, context) } }
+use run_cuCtxSynchronize_v2 as enter_cuCtxSynchronize_v2;
+unsafe extern "C" fn found_cuCtxSynchronize_v2<const ROUTE: usize>(context: Handle) -> Status { unsafe { enter_cuCtxSynchronize_v2(ROUTE, context) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuCtxSynchronize_v2(context: Handle) -> Status { unsafe { run_cuCtxSynchronize_v2(EXPORTED, context) } }
+pub unsafe extern "C" fn cuCtxSynchronize_v2(context: Handle) -> Status { unsafe { enter_cuCtxSynchronize_v2(EXPORTED, context) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleLoad(route: usize, module: *mut Handle, path: *const c_char) -> Status {
     let hook = &HOOKS[11];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -750,10 +773,12 @@ unsafe fn run_cuModuleLoad(route: usize, module: *mut Handle, path: *const c_cha
     let forward = || real(module, path);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load_file(call, forward, module, path, false) })
 }
-unsafe extern "C" fn found_cuModuleLoad<const ROUTE: usize>(module: *mut Handle, path: *const c_char) -> Status { unsafe { run_cuModuleLoad(ROUTE, module, path) } }
+use run_cuModuleLoad as enter_cuModuleLoad;
+unsafe extern "C" fn found_cuModuleLoad<const ROUTE: usize>(module: *mut Handle, path: *const c_char) -> Status { unsafe { enter_cuModuleLoad(ROUTE, module, path) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleLoad(module: *mut Handle, path: *const c_char) -> Status { unsafe { run_cuModuleLoad(EXPORTED, module, path) } }
+pub unsafe extern "C" fn cuModuleLoad(module: *mut Handle, path: *const c_char) -> Status { unsafe { enter_cuModuleLoad(EXPORTED, module, path) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleLoadData(route: usize, module: *mut Handle, image: *const u8) -> Status {
     let hook = &HOOKS[12];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -763,10 +788,12 @@ unsafe fn run_cuModuleLoadData(route: usize, module: *mut Handle, image: *const 
     let forward = || real(module, image);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load(call, forward, module, image, false) })
 }
-unsafe extern "C" fn found_cuModuleLoadData<const ROUTE: usize>(module: *mut Handle, image: *const u8) -> Status { unsafe { run_cuModuleLoadData(ROUTE, module, image) } }
+use run_cuModuleLoadData as enter_cuModuleLoadData;
+unsafe extern "C" fn found_cuModuleLoadData<const ROUTE: usize>(module: *mut Handle, image: *const u8) -> Status { unsafe { enter_cuModuleLoadData(ROUTE, module, image) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleLoadData(module: *mut Handle, image: *const u8) -> Status { unsafe { run_cuModuleLoadData(EXPORTED, module, image) } }
+pub unsafe extern "C" fn cuModuleLoadData(module: *mut Handle, image: *const u8) -> Status { unsafe { enter_cuModuleLoadData(EXPORTED, module, image) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleLoadDataEx(route: usize, module: *mut Handle, image: *const u8, count: u32, options: Opaque, values: Opaque) -> Status {
     let hook = &HOOKS[13];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -776,10 +803,12 @@ unsafe fn run_cuModuleLoadDataEx(route: usize, module: *mut Handle, image: *cons
     let forward = || real(module, image, count, options, values);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load(call, forward, module, image, false) })
 }
-unsafe extern "C" fn found_cuModuleLoadDataEx<const ROUTE: usize>(module: *mut Handle, image: *const u8, count: u32, options: Opaque, values: Opaque) -> Status { unsafe { run_cuModuleLoadDataEx(ROUTE, module, image, count, options, values) } }
+use run_cuModuleLoadDataEx as enter_cuModuleLoadDataEx;
+unsafe extern "C" fn found_cuModuleLoadDataEx<const ROUTE: usize>(module: *mut Handle, image: *const u8, count: u32, options: Opaque, values: Opaque) -> Status { unsafe { enter_cuModuleLoadDataEx(ROUTE, module, image, count, options, values) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, options: Opaque, values: Opaque) -> Status { unsafe { run_cuModuleLoadDataEx(EXPORTED, module, image, count, options, values) } }
+pub unsafe extern "C" fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, options: Opaque, values: Opaque) -> Status { unsafe { enter_cuModuleLoadDataEx(EXPORTED, module, image, count, options, values) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleLoadFatBinary(route: usize, module: *mut Handle, image: *const u8) -> Status {
     let hook = &HOOKS[14];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -789,10 +818,12 @@ unsafe fn run_cuModuleLoadFatBinary(route: usize, module: *mut Handle, image: *c
     let forward = || real(module, image);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load(call, forward, module, image, false) })
 }
-unsafe extern "C" fn found_cuModuleLoadFatBinary<const ROUTE: usize>(module: *mut Handle, image: *const u8) -> Status { unsafe { run_cuModuleLoadFatBinary(ROUTE, module, image) } }
+use run_cuModuleLoadFatBinary as enter_cuModuleLoadFatBinary;
+unsafe extern "C" fn found_cuModuleLoadFatBinary<const ROUTE: usize>(module: *mut Handle, image: *const u8) -> Status { unsafe { enter_cuModuleLoadFatBinary(ROUTE, module, image) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleLoadFatBinary(module: *mut Handle, image: *const u8) -> Status { unsafe { run_cuModuleLoadFatBinary(EXPORTED, module, image) } }
+pub unsafe extern "C" fn cuModuleLoadFatBinary(module: *mut Handle, image: *const u8) -> Status { unsafe { enter_cuModuleLoadFatBinary(EXPORTED, module, image) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryLoadData(route: usize, module: *mut Handle, image: *const u8, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status {
     let hook = &HOOKS[15];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -802,10 +833,12 @@ unsafe fn run_cuLibraryLoadData(route: usize, module: *mut Handle, image: *const
     let forward = || real(module, image, jit, jit_values, jit_count, options, values, count);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load(call, forward, module, image, true) })
 }
-unsafe extern "C" fn found_cuLibraryLoadData<const ROUTE: usize>(module: *mut Handle, image: *const u8, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { run_cuLibraryLoadData(ROUTE, module, image, jit, jit_values, jit_count, options, values, count) } }
+use run_cuLibraryLoadData as enter_cuLibraryLoadData;
+unsafe extern "C" fn found_cuLibraryLoadData<const ROUTE: usize>(module: *mut Handle, image: *const u8, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { enter_cuLibraryLoadData(ROUTE, module, image, jit, jit_values, jit_count, options, values, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryLoadData(module: *mut Handle, image: *const u8, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { run_cuLibraryLoadData(EXPORTED, module, image, jit, jit_values, jit_count, options, values, count) } }
+pub unsafe extern "C" fn cuLibraryLoadData(module: *mut Handle, image: *const u8, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { enter_cuLibraryLoadData(EXPORTED, module, image, jit, jit_values, jit_count, options, values, count) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryLoadFromFile(route: usize, module: *mut Handle, path: *const c_char, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status {
     let hook = &HOOKS[16];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -815,10 +848,12 @@ unsafe fn run_cuLibraryLoadFromFile(route: usize, module: *mut Handle, path: *co
     let forward = || real(module, path, jit, jit_values, jit_count, options, values, count);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::load_file(call, forward, module, path, true) })
 }
-unsafe extern "C" fn found_cuLibraryLoadFromFile<const ROUTE: usize>(module: *mut Handle, path: *const c_char, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { run_cuLibraryLoadFromFile(ROUTE, module, path, jit, jit_values, jit_count, options, values, count) } }
+use run_cuLibraryLoadFromFile as enter_cuLibraryLoadFromFile;
+unsafe extern "C" fn found_cuLibraryLoadFromFile<const ROUTE: usize>(module: *mut Handle, path: *const c_char, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { enter_cuLibraryLoadFromFile(ROUTE, module, path, jit, jit_values, jit_count, options, values, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryLoadFromFile(module: *mut Handle, path: *const c_char, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { run_cuLibraryLoadFromFile(EXPORTED, module, path, jit, jit_values, jit_count, options, values, count) } }
+pub unsafe extern "C" fn cuLibraryLoadFromFile(module: *mut Handle, path: *const c_char, jit: Opaque, jit_values: Opaque, jit_count: u32, options: Opaque, values: Opaque, count: u32) -> Status { unsafe { enter_cuLibraryLoadFromFile(EXPORTED, module, path, jit, jit_values, jit_count, options, values, count) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleUnload(route: usize, module: Handle) -> Status {
     let hook = &HOOKS[17];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -828,10 +863,12 @@ unsafe fn run_cuModuleUnload(route: usize, module: Handle) -> Status {
     let forward = || real(module);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::unload(call, forward, module) })
 }
-unsafe extern "C" fn found_cuModuleUnload<const ROUTE: usize>(module: Handle) -> Status { unsafe { run_cuModuleUnload(ROUTE, module) } }
+use run_cuModuleUnload as enter_cuModuleUnload;
+unsafe extern "C" fn found_cuModuleUnload<const ROUTE: usize>(module: Handle) -> Status { unsafe { enter_cuModuleUnload(ROUTE, module) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleUnload(module: Handle) -> Status { unsafe { run_cuModuleUnload(EXPORTED, module) } }
+pub unsafe extern "C" fn cuModuleUnload(module: Handle) -> Status { unsafe { enter_cuModuleUnload(EXPORTED, module) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryUnload(route: usize, module: Handle) -> Status {
     let hook = &HOOKS[18];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -841,10 +878,12 @@ unsafe fn run_cuLibraryUnload(route: usize, module: Handle) -> Status {
     let forward = || real(module);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::unload(call, forward, module) })
 }
-unsafe extern "C" fn found_cuLibraryUnload<const ROUTE: usize>(module: Handle) -> Status { unsafe { run_cuLibraryUnload(ROUTE, module) } }
+use run_cuLibraryUnload as enter_cuLibraryUnload;
+unsafe extern "C" fn found_cuLibraryUnload<const ROUTE: usize>(module: Handle) -> Status { unsafe { enter_cuLibraryUnload(ROUTE, module) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryUnload(module: Handle) -> Status { unsafe { run_cuLibraryUnload(EXPORTED, module) } }
+pub unsafe extern "C" fn cuLibraryUnload(module: Handle) -> Status { unsafe { enter_cuLibraryUnload(EXPORTED, module) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryGetModule(route: usize, module: *mut Handle, library: Handle) -> Status {
     let hook = &HOOKS[19];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -854,10 +893,12 @@ unsafe fn run_cuLibraryGetModule(route: usize, module: *mut Handle, library: Han
     let forward = || real(module, library);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::module_of_library(call, forward, module, library) })
 }
-unsafe extern "C" fn found_cuLibraryGetModule<const ROUTE: usize>(module: *mut Handle, library: Handle) -> Status { unsafe { run_cuLibraryGetModule(ROUTE, module, library) } }
+use run_cuLibraryGetModule as enter_cuLibraryGetModule;
+unsafe extern "C" fn found_cuLibraryGetModule<const ROUTE: usize>(module: *mut Handle, library: Handle) -> Status { unsafe { enter_cuLibraryGetModule(ROUTE, module, library) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryGetModule(module: *mut Handle, library: Handle) -> Status { unsafe { run_cuLibraryGetModule(EXPORTED, module, library) } }
+pub unsafe extern "C" fn cuLibraryGetModule(module: *mut Handle, library: Handle) -> Status { unsafe { enter_cuLibraryGetModule(EXPORTED, module, library) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleGetFunction(route: usize, found: *mut Handle, module: Handle, name: *const c_char) -> Status {
     let hook = &HOOKS[20];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -867,10 +908,12 @@ unsafe fn run_cuModuleGetFunction(route: usize, found: *mut Handle, module: Hand
     let forward = || real(found, module, name);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::find_kernel(call, forward, found, module, false) })
 }
-unsafe extern "C" fn found_cuModuleGetFunction<const ROUTE: usize>(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { run_cuModuleGetFunction(ROUTE, found, module, name) } }
+use run_cuModuleGetFunction as enter_cuModuleGetFunction;
+unsafe extern "C" fn found_cuModuleGetFunction<const ROUTE: usize>(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuModuleGetFunction(ROUTE, found, module, name) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleGetFunction(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { run_cuModuleGetFunction(EXPORTED, found, module, name) } }
+pub unsafe extern "C" fn cuModuleGetFunction(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuModuleGetFunction(EXPORTED, found, module, name) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryGetKernel(route: usize, found: *mut Handle, module: Handle, name: *const c_char) -> Status {
     let hook = &HOOKS[21];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -880,10 +923,12 @@ unsafe fn run_cuLibraryGetKernel(route: usize, found: *mut Handle, module: Handl
     let forward = || real(found, module, name);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::find_kernel(call, forward, found, module, true) })
 }
-unsafe extern "C" fn found_cuLibraryGetKernel<const ROUTE: usize>(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetKernel(ROUTE, found, module, name) } }
+use run_cuLibraryGetKernel as enter_cuLibraryGetKernel;
+unsafe extern "C" fn found_cuLibraryGetKernel<const ROUTE: usize>(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetKernel(ROUTE, found, module, name) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryGetKernel(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetKernel(EXPORTED, found, module, name) } }
+pub unsafe extern "C" fn cuLibraryGetKernel(found: *mut Handle, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetKernel(EXPORTED, found, module, name) } }
 
+#[inline(never)]
 unsafe fn run_cuKernelGetFunction(route: usize, found: *mut Handle, kernel: Handle) -> Status {
     let hook = &HOOKS[22];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -893,10 +938,12 @@ unsafe fn run_cuKernelGetFunction(route: usize, found: *mut Handle, kernel: Hand
     let forward = || real(found, kernel);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::function_of_kernel(call, forward, found, kernel) })
 }
-unsafe extern "C" fn found_cuKernelGetFunction<const ROUTE: usize>(found: *mut Handle, kernel: Handle) -> Status { unsafe { run_cuKernelGetFunction(ROUTE, found, kernel) } }
+use run_cuKernelGetFunction as enter_cuKernelGetFunction;
+unsafe extern "C" fn found_cuKernelGetFunction<const ROUTE: usize>(found: *mut Handle, kernel: Handle) -> Status { unsafe { enter_cuKernelGetFunction(ROUTE, found, kernel) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuKernelGetFunction(found: *mut Handle, kernel: Handle) -> Status { unsafe { run_cuKernelGetFunction(EXPORTED, found, kernel) } }
+pub unsafe extern "C" fn cuKernelGetFunction(found: *mut Handle, kernel: Handle) -> Status { unsafe { enter_cuKernelGetFunction(EXPORTED, found, kernel) } }
 
+#[inline(never)]
 unsafe fn run_cuModuleGetGlobal_v2(route: usize, address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status {
     let hook = &HOOKS[23];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -906,10 +953,12 @@ unsafe fn run_cuModuleGetGlobal_v2(route: usize, address: *mut u64, bytes: *mut 
     let forward = || real(address, bytes, module, name);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::find_global(call, |address, bytes| real(address, bytes, module, name), (address, bytes), module, name, false) })
 }
-unsafe extern "C" fn found_cuModuleGetGlobal_v2<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuModuleGetGlobal_v2(ROUTE, address, bytes, module, name) } }
+use run_cuModuleGetGlobal_v2 as enter_cuModuleGetGlobal_v2;
+unsafe extern "C" fn found_cuModuleGetGlobal_v2<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuModuleGetGlobal_v2(ROUTE, address, bytes, module, name) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleGetGlobal_v2(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuModuleGetGlobal_v2(EXPORTED, address, bytes, module, name) } }
+pub unsafe extern "C" fn cuModuleGetGlobal_v2(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuModuleGetGlobal_v2(EXPORTED, address, bytes, module, name) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryGetGlobal(route: usize, address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status {
     let hook = &HOOKS[24];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -919,10 +968,12 @@ unsafe fn run_cuLibraryGetGlobal(route: usize, address: *mut u64, bytes: *mut u6
     let forward = || real(address, bytes, module, name);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::find_global(call, |address, bytes| real(address, bytes, module, name), (address, bytes), module, name, false) })
 }
-unsafe extern "C" fn found_cuLibraryGetGlobal<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetGlobal(ROUTE, address, bytes, module, name) } }
+use run_cuLibraryGetGlobal as enter_cuLibraryGetGlobal;
+unsafe extern "C" fn found_cuLibraryGetGlobal<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetGlobal(ROUTE, address, bytes, module, name) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryGetGlobal(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetGlobal(EXPORTED, address, bytes, module, name) } }
+pub unsafe extern "C" fn cuLibraryGetGlobal(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetGlobal(EXPORTED, address, bytes, module, name) } }
 
+#[inline(never)]
 unsafe fn run_cuLibraryGetManaged(route: usize, address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status {
     let hook = &HOOKS[25];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -932,10 +983,12 @@ unsafe fn run_cuLibraryGetManaged(route: usize, address: *mut u64, bytes: *mut u
     let forward = || real(address, bytes, module, name);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::find_global(call, |address, bytes| real(address, bytes, module, name), (address, bytes), module, name, true) })
 }
-unsafe extern "C" fn found_cuLibraryGetManaged<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetManaged(ROUTE, address, bytes, module, name) } }
+use run_cuLibraryGetManaged as enter_cuLibraryGetManaged;
+unsafe extern "C" fn found_cuLibraryGetManaged<const ROUTE: usize>(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetManaged(ROUTE, address, bytes, module, name) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLibraryGetManaged(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { run_cuLibraryGetManaged(EXPORTED, address, bytes, module, name) } }
+pub unsafe extern "C" fn cuLibraryGetManaged(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetManaged(EXPORTED, address, bytes, module, name) } }
 
+#[inline(never)]
 unsafe fn run_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, value: i32) -> Status {
     let hook = &HOOKS[26];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -945,10 +998,19 @@ unsafe fn run_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, v
     let forward = || real(kernel, attribute, value);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::set_attribute(call, forward, kernel, attribute, value) })
 }
-unsafe extern "C" fn found_cuFuncSetAttribute<const ROUTE: usize>(kernel: Handle, attribute: u32, value: i32) -> Status { unsafe { run_cuFuncSetAttribute(ROUTE, kernel, attribute, value) } }
+#[inline(always)]
+unsafe fn enter_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, value: i32) -> Status {
+    if let Some(driver) = HOOKS[26].known_driver(route) {
+        let driver: unsafe extern "C" fn(kernel: Handle, attribute: u32, value: i32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Attribute(kernel, attribute, value).take(|| unsafe { driver(kernel, attribute, value) }) { return status }
+    }
+    unsafe { run_cuFuncSetAttribute(route, kernel, attribute, value) }
+}
+unsafe extern "C" fn found_cuFuncSetAttribute<const ROUTE: usize>(kernel: Handle, attribute: u32, value: i32) -> Status { unsafe { enter_cuFuncSetAttribute(ROUTE, kernel, attribute, value) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuFuncSetAttribute(kernel: Handle, attribute: u32, value: i32) -> Status { unsafe { run_cuFuncSetAttribute(EXPORTED, kernel, attribute, value) } }
+pub unsafe extern "C" fn cuFuncSetAttribute(kernel: Handle, attribute: u32, value: i32) -> Status { unsafe { enter_cuFuncSetAttribute(EXPORTED, kernel, attribute, value) } }
 
+#[inline(never)]
 unsafe fn run_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, kernel: Handle, device: i32) -> Status {
     let hook = &HOOKS[27];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -958,10 +1020,19 @@ unsafe fn run_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, ker
     let forward = || real(attribute, value, kernel, device);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { code::set_attribute(call, forward, kernel, attribute, value) })
 }
-unsafe extern "C" fn found_cuKernelSetAttribute<const ROUTE: usize>(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status { unsafe { run_cuKernelSetAttribute(ROUTE, attribute, value, kernel, device) } }
+#[inline(always)]
+unsafe fn enter_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, kernel: Handle, device: i32) -> Status {
+    if let Some(driver) = HOOKS[27].known_driver(route) {
+        let driver: unsafe extern "C" fn(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Attribute(kernel, attribute, value).take(|| unsafe { driver(attribute, value, kernel, device) }) { return status }
+    }
+    unsafe { run_cuKernelSetAttribute(route, attribute, value, kernel, device) }
+}
+unsafe extern "C" fn found_cuKernelSetAttribute<const ROUTE: usize>(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status { unsafe { enter_cuKernelSetAttribute(ROUTE, attribute, value, kernel, device) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status { unsafe { run_cuKernelSetAttribute(EXPORTED, attribute, value, kernel, device) } }
+pub unsafe extern "C" fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status { unsafe { enter_cuKernelSetAttribute(EXPORTED, attribute, value, kernel, device) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAlloc_v2(route: usize, address: *mut u64, bytes: u64) -> Status {
     let hook = &HOOKS[28];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -971,10 +1042,12 @@ unsafe fn run_cuMemAlloc_v2(route: usize, address: *mut u64, bytes: u64) -> Stat
     let forward = || real(address, bytes);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Device, None) })
 }
-unsafe extern "C" fn found_cuMemAlloc_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAlloc_v2(ROUTE, address, bytes) } }
+use run_cuMemAlloc_v2 as enter_cuMemAlloc_v2;
+unsafe extern "C" fn found_cuMemAlloc_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { enter_cuMemAlloc_v2(ROUTE, address, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAlloc_v2(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAlloc_v2(EXPORTED, address, bytes) } }
+pub unsafe extern "C" fn cuMemAlloc_v2(address: *mut u64, bytes: u64) -> Status { unsafe { enter_cuMemAlloc_v2(EXPORTED, address, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAllocPitch_v2(route: usize, address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status {
     let hook = &HOOKS[29];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -984,10 +1057,12 @@ unsafe fn run_cuMemAllocPitch_v2(route: usize, address: *mut u64, pitch: *mut u6
     let forward = || real(address, pitch, width, rows, element);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate_pitched(call, forward, address, pitch, rows) })
 }
-unsafe extern "C" fn found_cuMemAllocPitch_v2<const ROUTE: usize>(address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status { unsafe { run_cuMemAllocPitch_v2(ROUTE, address, pitch, width, rows, element) } }
+use run_cuMemAllocPitch_v2 as enter_cuMemAllocPitch_v2;
+unsafe extern "C" fn found_cuMemAllocPitch_v2<const ROUTE: usize>(address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status { unsafe { enter_cuMemAllocPitch_v2(ROUTE, address, pitch, width, rows, element) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocPitch_v2(address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status { unsafe { run_cuMemAllocPitch_v2(EXPORTED, address, pitch, width, rows, element) } }
+pub unsafe extern "C" fn cuMemAllocPitch_v2(address: *mut u64, pitch: *mut u64, width: u64, rows: u64, element: u32) -> Status { unsafe { enter_cuMemAllocPitch_v2(EXPORTED, address, pitch, width, rows, element) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAllocManaged(route: usize, address: *mut u64, bytes: u64, flags: u32) -> Status {
     let hook = &HOOKS[30];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -997,10 +1072,12 @@ unsafe fn run_cuMemAllocManaged(route: usize, address: *mut u64, bytes: u64, fla
     let forward = || real(address, bytes, flags);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Managed, None) })
 }
-unsafe extern "C" fn found_cuMemAllocManaged<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemAllocManaged(ROUTE, address, bytes, flags) } }
+use run_cuMemAllocManaged as enter_cuMemAllocManaged;
+unsafe extern "C" fn found_cuMemAllocManaged<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemAllocManaged(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocManaged(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemAllocManaged(EXPORTED, address, bytes, flags) } }
+pub unsafe extern "C" fn cuMemAllocManaged(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemAllocManaged(EXPORTED, address, bytes, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAllocHost_v2(route: usize, address: *mut u64, bytes: u64) -> Status {
     let hook = &HOOKS[31];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1010,10 +1087,12 @@ unsafe fn run_cuMemAllocHost_v2(route: usize, address: *mut u64, bytes: u64) -> 
     let forward = || real(address, bytes);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
 }
-unsafe extern "C" fn found_cuMemAllocHost_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAllocHost_v2(ROUTE, address, bytes) } }
+use run_cuMemAllocHost_v2 as enter_cuMemAllocHost_v2;
+unsafe extern "C" fn found_cuMemAllocHost_v2<const ROUTE: usize>(address: *mut u64, bytes: u64) -> Status { unsafe { enter_cuMemAllocHost_v2(ROUTE, address, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocHost_v2(address: *mut u64, bytes: u64) -> Status { unsafe { run_cuMemAllocHost_v2(EXPORTED, address, bytes) } }
+pub unsafe extern "C" fn cuMemAllocHost_v2(address: *mut u64, bytes: u64) -> Status { unsafe { enter_cuMemAllocHost_v2(EXPORTED, address, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemHostAlloc(route: usize, address: *mut u64, bytes: u64, flags: u32) -> Status {
     let hook = &HOOKS[32];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1023,10 +1102,12 @@ unsafe fn run_cuMemHostAlloc(route: usize, address: *mut u64, bytes: u64, flags:
     let forward = || real(address, bytes, flags);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pinned, None) })
 }
-unsafe extern "C" fn found_cuMemHostAlloc<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostAlloc(ROUTE, address, bytes, flags) } }
+use run_cuMemHostAlloc as enter_cuMemHostAlloc;
+unsafe extern "C" fn found_cuMemHostAlloc<const ROUTE: usize>(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostAlloc(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemHostAlloc(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostAlloc(EXPORTED, address, bytes, flags) } }
+pub unsafe extern "C" fn cuMemHostAlloc(address: *mut u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostAlloc(EXPORTED, address, bytes, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemHostRegister_v2(route: usize, address: u64, bytes: u64, flags: u32) -> Status {
     let hook = &HOOKS[33];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1036,10 +1117,12 @@ unsafe fn run_cuMemHostRegister_v2(route: usize, address: u64, bytes: u64, flags
     let forward = || real(address, bytes, flags);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
 }
-unsafe extern "C" fn found_cuMemHostRegister_v2<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister_v2(ROUTE, address, bytes, flags) } }
+use run_cuMemHostRegister_v2 as enter_cuMemHostRegister_v2;
+unsafe extern "C" fn found_cuMemHostRegister_v2<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostRegister_v2(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemHostRegister_v2(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister_v2(EXPORTED, address, bytes, flags) } }
+pub unsafe extern "C" fn cuMemHostRegister_v2(address: u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostRegister_v2(EXPORTED, address, bytes, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemHostRegister(route: usize, address: u64, bytes: u64, flags: u32) -> Status {
     let hook = &HOOKS[34];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1049,10 +1132,12 @@ unsafe fn run_cuMemHostRegister(route: usize, address: u64, bytes: u64, flags: u
     let forward = || real(address, bytes, flags);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, &address, bytes, MemoryKind::Registered, None) })
 }
-unsafe extern "C" fn found_cuMemHostRegister<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister(ROUTE, address, bytes, flags) } }
+use run_cuMemHostRegister as enter_cuMemHostRegister;
+unsafe extern "C" fn found_cuMemHostRegister<const ROUTE: usize>(address: u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostRegister(ROUTE, address, bytes, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemHostRegister(address: u64, bytes: u64, flags: u32) -> Status { unsafe { run_cuMemHostRegister(EXPORTED, address, bytes, flags) } }
+pub unsafe extern "C" fn cuMemHostRegister(address: u64, bytes: u64, flags: u32) -> Status { unsafe { enter_cuMemHostRegister(EXPORTED, address, bytes, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAllocAsync(route: usize, address: *mut u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[35];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1062,12 +1147,14 @@ unsafe fn run_cuMemAllocAsync(route: usize, address: *mut u64, bytes: u64, strea
     let forward = || real(address, bytes, stream);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
 }
-unsafe extern "C" fn found_cuMemAllocAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemAllocAsync(ROUTE, address, bytes, stream) } }
+use run_cuMemAllocAsync as enter_cuMemAllocAsync;
+unsafe extern "C" fn found_cuMemAllocAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemAllocAsync(ROUTE, address, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocAsync(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemAllocAsync(EXPORTED, address, bytes, stream) } }
+pub unsafe extern "C" fn cuMemAllocAsync(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemAllocAsync(EXPORTED, address, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocAsync_ptsz(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemAllocAsync(EXPORTED | PER_THREAD, address, bytes, stream) } }
+pub unsafe extern "C" fn cuMemAllocAsync_ptsz(address: *mut u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemAllocAsync(EXPORTED | PER_THREAD, address, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemAllocFromPoolAsync(route: usize, address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status {
     let hook = &HOOKS[36];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1077,12 +1164,14 @@ unsafe fn run_cuMemAllocFromPoolAsync(route: usize, address: *mut u64, bytes: u6
     let forward = || real(address, bytes, pool, stream);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
 }
-unsafe extern "C" fn found_cuMemAllocFromPoolAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { run_cuMemAllocFromPoolAsync(ROUTE, address, bytes, pool, stream) } }
+use run_cuMemAllocFromPoolAsync as enter_cuMemAllocFromPoolAsync;
+unsafe extern "C" fn found_cuMemAllocFromPoolAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { enter_cuMemAllocFromPoolAsync(ROUTE, address, bytes, pool, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { run_cuMemAllocFromPoolAsync(EXPORTED, address, bytes, pool, stream) } }
+pub unsafe extern "C" fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { enter_cuMemAllocFromPoolAsync(EXPORTED, address, bytes, pool, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemAllocFromPoolAsync_ptsz(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { run_cuMemAllocFromPoolAsync(EXPORTED | PER_THREAD, address, bytes, pool, stream) } }
+pub unsafe extern "C" fn cuMemAllocFromPoolAsync_ptsz(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { enter_cuMemAllocFromPoolAsync(EXPORTED | PER_THREAD, address, bytes, pool, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemFree_v2(route: usize, address: u64) -> Status {
     let hook = &HOOKS[37];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1092,10 +1181,12 @@ unsafe fn run_cuMemFree_v2(route: usize, address: u64) -> Status {
     let forward = || real(address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::free(call, forward, address, None) })
 }
-unsafe extern "C" fn found_cuMemFree_v2<const ROUTE: usize>(address: u64) -> Status { unsafe { run_cuMemFree_v2(ROUTE, address) } }
+use run_cuMemFree_v2 as enter_cuMemFree_v2;
+unsafe extern "C" fn found_cuMemFree_v2<const ROUTE: usize>(address: u64) -> Status { unsafe { enter_cuMemFree_v2(ROUTE, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemFree_v2(address: u64) -> Status { unsafe { run_cuMemFree_v2(EXPORTED, address) } }
+pub unsafe extern "C" fn cuMemFree_v2(address: u64) -> Status { unsafe { enter_cuMemFree_v2(EXPORTED, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemFreeHost(route: usize, address: u64) -> Status {
     let hook = &HOOKS[38];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1105,10 +1196,12 @@ unsafe fn run_cuMemFreeHost(route: usize, address: u64) -> Status {
     let forward = || real(address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::free(call, forward, address, None) })
 }
-unsafe extern "C" fn found_cuMemFreeHost<const ROUTE: usize>(address: u64) -> Status { unsafe { run_cuMemFreeHost(ROUTE, address) } }
+use run_cuMemFreeHost as enter_cuMemFreeHost;
+unsafe extern "C" fn found_cuMemFreeHost<const ROUTE: usize>(address: u64) -> Status { unsafe { enter_cuMemFreeHost(ROUTE, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemFreeHost(address: u64) -> Status { unsafe { run_cuMemFreeHost(EXPORTED, address) } }
+pub unsafe extern "C" fn cuMemFreeHost(address: u64) -> Status { unsafe { enter_cuMemFreeHost(EXPORTED, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemHostUnregister(route: usize, address: u64) -> Status {
     let hook = &HOOKS[39];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1118,10 +1211,12 @@ unsafe fn run_cuMemHostUnregister(route: usize, address: u64) -> Status {
     let forward = || real(address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::free(call, forward, address, None) })
 }
-unsafe extern "C" fn found_cuMemHostUnregister<const ROUTE: usize>(address: u64) -> Status { unsafe { run_cuMemHostUnregister(ROUTE, address) } }
+use run_cuMemHostUnregister as enter_cuMemHostUnregister;
+unsafe extern "C" fn found_cuMemHostUnregister<const ROUTE: usize>(address: u64) -> Status { unsafe { enter_cuMemHostUnregister(ROUTE, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemHostUnregister(address: u64) -> Status { unsafe { run_cuMemHostUnregister(EXPORTED, address) } }
+pub unsafe extern "C" fn cuMemHostUnregister(address: u64) -> Status { unsafe { enter_cuMemHostUnregister(EXPORTED, address) } }
 
+#[inline(never)]
 unsafe fn run_cuIpcCloseMemHandle(route: usize, address: u64) -> Status {
     let hook = &HOOKS[40];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1131,10 +1226,12 @@ unsafe fn run_cuIpcCloseMemHandle(route: usize, address: u64) -> Status {
     let forward = || real(address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::free(call, forward, address, None) })
 }
-unsafe extern "C" fn found_cuIpcCloseMemHandle<const ROUTE: usize>(address: u64) -> Status { unsafe { run_cuIpcCloseMemHandle(ROUTE, address) } }
+use run_cuIpcCloseMemHandle as enter_cuIpcCloseMemHandle;
+unsafe extern "C" fn found_cuIpcCloseMemHandle<const ROUTE: usize>(address: u64) -> Status { unsafe { enter_cuIpcCloseMemHandle(ROUTE, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuIpcCloseMemHandle(address: u64) -> Status { unsafe { run_cuIpcCloseMemHandle(EXPORTED, address) } }
+pub unsafe extern "C" fn cuIpcCloseMemHandle(address: u64) -> Status { unsafe { enter_cuIpcCloseMemHandle(EXPORTED, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemFreeAsync(route: usize, address: u64, stream: Handle) -> Status {
     let hook = &HOOKS[41];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1144,12 +1241,14 @@ unsafe fn run_cuMemFreeAsync(route: usize, address: u64, stream: Handle) -> Stat
     let forward = || real(address, stream);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::free(call, forward, address, Some(stream)) })
 }
-unsafe extern "C" fn found_cuMemFreeAsync<const ROUTE: usize>(address: u64, stream: Handle) -> Status { unsafe { run_cuMemFreeAsync(ROUTE, address, stream) } }
+use run_cuMemFreeAsync as enter_cuMemFreeAsync;
+unsafe extern "C" fn found_cuMemFreeAsync<const ROUTE: usize>(address: u64, stream: Handle) -> Status { unsafe { enter_cuMemFreeAsync(ROUTE, address, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status { unsafe { run_cuMemFreeAsync(EXPORTED, address, stream) } }
+pub unsafe extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status { unsafe { enter_cuMemFreeAsync(EXPORTED, address, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemFreeAsync_ptsz(address: u64, stream: Handle) -> Status { unsafe { run_cuMemFreeAsync(EXPORTED | PER_THREAD, address, stream) } }
+pub unsafe extern "C" fn cuMemFreeAsync_ptsz(address: u64, stream: Handle) -> Status { unsafe { enter_cuMemFreeAsync(EXPORTED | PER_THREAD, address, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuIpcOpenMemHandle(route: usize, address: *mut u64, shared: IpcHandle, flags: u32) -> Status {
     let hook = &HOOKS[42];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1159,10 +1258,12 @@ unsafe fn run_cuIpcOpenMemHandle(route: usize, address: *mut u64, shared: IpcHan
     let forward = || real(address, shared, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::import(call, forward, address) })
 }
-unsafe extern "C" fn found_cuIpcOpenMemHandle<const ROUTE: usize>(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { run_cuIpcOpenMemHandle(ROUTE, address, shared, flags) } }
+use run_cuIpcOpenMemHandle as enter_cuIpcOpenMemHandle;
+unsafe extern "C" fn found_cuIpcOpenMemHandle<const ROUTE: usize>(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { enter_cuIpcOpenMemHandle(ROUTE, address, shared, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuIpcOpenMemHandle(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { run_cuIpcOpenMemHandle(EXPORTED, address, shared, flags) } }
+pub unsafe extern "C" fn cuIpcOpenMemHandle(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { enter_cuIpcOpenMemHandle(EXPORTED, address, shared, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuIpcOpenMemHandle_v2(route: usize, address: *mut u64, shared: IpcHandle, flags: u32) -> Status {
     let hook = &HOOKS[43];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1172,10 +1273,12 @@ unsafe fn run_cuIpcOpenMemHandle_v2(route: usize, address: *mut u64, shared: Ipc
     let forward = || real(address, shared, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::import(call, forward, address) })
 }
-unsafe extern "C" fn found_cuIpcOpenMemHandle_v2<const ROUTE: usize>(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { run_cuIpcOpenMemHandle_v2(ROUTE, address, shared, flags) } }
+use run_cuIpcOpenMemHandle_v2 as enter_cuIpcOpenMemHandle_v2;
+unsafe extern "C" fn found_cuIpcOpenMemHandle_v2<const ROUTE: usize>(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { enter_cuIpcOpenMemHandle_v2(ROUTE, address, shared, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuIpcOpenMemHandle_v2(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { run_cuIpcOpenMemHandle_v2(EXPORTED, address, shared, flags) } }
+pub unsafe extern "C" fn cuIpcOpenMemHandle_v2(address: *mut u64, shared: IpcHandle, flags: u32) -> Status { unsafe { enter_cuIpcOpenMemHandle_v2(EXPORTED, address, shared, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemPoolImportPointer(route: usize, address: *mut u64, pool: Handle, shared: Opaque) -> Status {
     let hook = &HOOKS[44];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1185,10 +1288,12 @@ unsafe fn run_cuMemPoolImportPointer(route: usize, address: *mut u64, pool: Hand
     let forward = || real(address, pool, shared);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::import(call, forward, address) })
 }
-unsafe extern "C" fn found_cuMemPoolImportPointer<const ROUTE: usize>(address: *mut u64, pool: Handle, shared: Opaque) -> Status { unsafe { run_cuMemPoolImportPointer(ROUTE, address, pool, shared) } }
+use run_cuMemPoolImportPointer as enter_cuMemPoolImportPointer;
+unsafe extern "C" fn found_cuMemPoolImportPointer<const ROUTE: usize>(address: *mut u64, pool: Handle, shared: Opaque) -> Status { unsafe { enter_cuMemPoolImportPointer(ROUTE, address, pool, shared) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemPoolImportPointer(address: *mut u64, pool: Handle, shared: Opaque) -> Status { unsafe { run_cuMemPoolImportPointer(EXPORTED, address, pool, shared) } }
+pub unsafe extern "C" fn cuMemPoolImportPointer(address: *mut u64, pool: Handle, shared: Opaque) -> Status { unsafe { enter_cuMemPoolImportPointer(EXPORTED, address, pool, shared) } }
 
+#[inline(never)]
 unsafe fn run_cuMemCreate(route: usize, physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status {
     let hook = &HOOKS[45];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1198,10 +1303,12 @@ unsafe fn run_cuMemCreate(route: usize, physical: *mut Handle, bytes: u64, prope
     let forward = || real(physical, bytes, properties, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::create(call, forward, physical, bytes, properties) })
 }
-unsafe extern "C" fn found_cuMemCreate<const ROUTE: usize>(physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status { unsafe { run_cuMemCreate(ROUTE, physical, bytes, properties, flags) } }
+use run_cuMemCreate as enter_cuMemCreate;
+unsafe extern "C" fn found_cuMemCreate<const ROUTE: usize>(physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status { unsafe { enter_cuMemCreate(ROUTE, physical, bytes, properties, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemCreate(physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status { unsafe { run_cuMemCreate(EXPORTED, physical, bytes, properties, flags) } }
+pub unsafe extern "C" fn cuMemCreate(physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status { unsafe { enter_cuMemCreate(EXPORTED, physical, bytes, properties, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemImportFromShareableHandle(route: usize, physical: *mut Handle, shared: Opaque, kind: u32) -> Status {
     let hook = &HOOKS[46];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1211,10 +1318,12 @@ unsafe fn run_cuMemImportFromShareableHandle(route: usize, physical: *mut Handle
     let forward = || real(physical, shared, kind);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::import(call, forward, physical) })
 }
-unsafe extern "C" fn found_cuMemImportFromShareableHandle<const ROUTE: usize>(physical: *mut Handle, shared: Opaque, kind: u32) -> Status { unsafe { run_cuMemImportFromShareableHandle(ROUTE, physical, shared, kind) } }
+use run_cuMemImportFromShareableHandle as enter_cuMemImportFromShareableHandle;
+unsafe extern "C" fn found_cuMemImportFromShareableHandle<const ROUTE: usize>(physical: *mut Handle, shared: Opaque, kind: u32) -> Status { unsafe { enter_cuMemImportFromShareableHandle(ROUTE, physical, shared, kind) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemImportFromShareableHandle(physical: *mut Handle, shared: Opaque, kind: u32) -> Status { unsafe { run_cuMemImportFromShareableHandle(EXPORTED, physical, shared, kind) } }
+pub unsafe extern "C" fn cuMemImportFromShareableHandle(physical: *mut Handle, shared: Opaque, kind: u32) -> Status { unsafe { enter_cuMemImportFromShareableHandle(EXPORTED, physical, shared, kind) } }
 
+#[inline(never)]
 unsafe fn run_cuMemRetainAllocationHandle(route: usize, physical: *mut Handle, address: u64) -> Status {
     let hook = &HOOKS[47];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1224,10 +1333,12 @@ unsafe fn run_cuMemRetainAllocationHandle(route: usize, physical: *mut Handle, a
     let forward = || real(physical, address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_created(forward, physical, |physical| RetainPhysical { physical }) })
 }
-unsafe extern "C" fn found_cuMemRetainAllocationHandle<const ROUTE: usize>(physical: *mut Handle, address: u64) -> Status { unsafe { run_cuMemRetainAllocationHandle(ROUTE, physical, address) } }
+use run_cuMemRetainAllocationHandle as enter_cuMemRetainAllocationHandle;
+unsafe extern "C" fn found_cuMemRetainAllocationHandle<const ROUTE: usize>(physical: *mut Handle, address: u64) -> Status { unsafe { enter_cuMemRetainAllocationHandle(ROUTE, physical, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemRetainAllocationHandle(physical: *mut Handle, address: u64) -> Status { unsafe { run_cuMemRetainAllocationHandle(EXPORTED, physical, address) } }
+pub unsafe extern "C" fn cuMemRetainAllocationHandle(physical: *mut Handle, address: u64) -> Status { unsafe { enter_cuMemRetainAllocationHandle(EXPORTED, physical, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemRelease(route: usize, physical: Handle) -> Status {
     let hook = &HOOKS[48];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1237,10 +1348,12 @@ unsafe fn run_cuMemRelease(route: usize, physical: Handle) -> Status {
     let forward = || real(physical);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_ending(forward, &ReleasePhysical { physical }) })
 }
-unsafe extern "C" fn found_cuMemRelease<const ROUTE: usize>(physical: Handle) -> Status { unsafe { run_cuMemRelease(ROUTE, physical) } }
+use run_cuMemRelease as enter_cuMemRelease;
+unsafe extern "C" fn found_cuMemRelease<const ROUTE: usize>(physical: Handle) -> Status { unsafe { enter_cuMemRelease(ROUTE, physical) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemRelease(physical: Handle) -> Status { unsafe { run_cuMemRelease(EXPORTED, physical) } }
+pub unsafe extern "C" fn cuMemRelease(physical: Handle) -> Status { unsafe { enter_cuMemRelease(EXPORTED, physical) } }
 
+#[inline(never)]
 unsafe fn run_cuMemMap(route: usize, address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status {
     let hook = &HOOKS[49];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1250,10 +1363,12 @@ unsafe fn run_cuMemMap(route: usize, address: u64, bytes: u64, offset: u64, phys
     let forward = || real(address, bytes, offset, physical, flags);
     Call::intercept(hook.id, Effect::Growth, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::map(call, forward, address, bytes, physical) })
 }
-unsafe extern "C" fn found_cuMemMap<const ROUTE: usize>(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status { unsafe { run_cuMemMap(ROUTE, address, bytes, offset, physical, flags) } }
+use run_cuMemMap as enter_cuMemMap;
+unsafe extern "C" fn found_cuMemMap<const ROUTE: usize>(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status { unsafe { enter_cuMemMap(ROUTE, address, bytes, offset, physical, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemMap(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status { unsafe { run_cuMemMap(EXPORTED, address, bytes, offset, physical, flags) } }
+pub unsafe extern "C" fn cuMemMap(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status { unsafe { enter_cuMemMap(EXPORTED, address, bytes, offset, physical, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemUnmap(route: usize, address: u64, bytes: u64) -> Status {
     let hook = &HOOKS[50];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1263,10 +1378,12 @@ unsafe fn run_cuMemUnmap(route: usize, address: u64, bytes: u64) -> Status {
     let forward = || real(address, bytes);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::unmap(call, forward, address, bytes) })
 }
-unsafe extern "C" fn found_cuMemUnmap<const ROUTE: usize>(address: u64, bytes: u64) -> Status { unsafe { run_cuMemUnmap(ROUTE, address, bytes) } }
+use run_cuMemUnmap as enter_cuMemUnmap;
+unsafe extern "C" fn found_cuMemUnmap<const ROUTE: usize>(address: u64, bytes: u64) -> Status { unsafe { enter_cuMemUnmap(ROUTE, address, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemUnmap(address: u64, bytes: u64) -> Status { unsafe { run_cuMemUnmap(EXPORTED, address, bytes) } }
+pub unsafe extern "C" fn cuMemUnmap(address: u64, bytes: u64) -> Status { unsafe { enter_cuMemUnmap(EXPORTED, address, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
     let hook = &HOOKS[51];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1276,10 +1393,19 @@ unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opa
     let forward = || real(address, bytes, access, count);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::set_access(call, forward, address, bytes) })
 }
-unsafe extern "C" fn found_cuMemSetAccess<const ROUTE: usize>(address: u64, bytes: u64, access: Opaque, count: u64) -> Status { unsafe { run_cuMemSetAccess(ROUTE, address, bytes, access, count) } }
+#[inline(always)]
+unsafe fn enter_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
+    if let Some(driver) = HOOKS[51].known_driver(route) {
+        let driver: unsafe extern "C" fn(address: u64, bytes: u64, access: Opaque, count: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(address, bytes, access, count) }) { return status }
+    }
+    unsafe { run_cuMemSetAccess(route, address, bytes, access, count) }
+}
+unsafe extern "C" fn found_cuMemSetAccess<const ROUTE: usize>(address: u64, bytes: u64, access: Opaque, count: u64) -> Status { unsafe { enter_cuMemSetAccess(ROUTE, address, bytes, access, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemSetAccess(address: u64, bytes: u64, access: Opaque, count: u64) -> Status { unsafe { run_cuMemSetAccess(EXPORTED, address, bytes, access, count) } }
+pub unsafe extern "C" fn cuMemSetAccess(address: u64, bytes: u64, access: Opaque, count: u64) -> Status { unsafe { enter_cuMemSetAccess(EXPORTED, address, bytes, access, count) } }
 
+#[inline(never)]
 unsafe fn run_cuIpcGetMemHandle(route: usize, shared: Opaque, address: u64) -> Status {
     let hook = &HOOKS[52];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1289,10 +1415,12 @@ unsafe fn run_cuIpcGetMemHandle(route: usize, shared: Opaque, address: u64) -> S
     let forward = || real(shared, address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::export(call, forward, address) })
 }
-unsafe extern "C" fn found_cuIpcGetMemHandle<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { run_cuIpcGetMemHandle(ROUTE, shared, address) } }
+use run_cuIpcGetMemHandle as enter_cuIpcGetMemHandle;
+unsafe extern "C" fn found_cuIpcGetMemHandle<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { enter_cuIpcGetMemHandle(ROUTE, shared, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuIpcGetMemHandle(shared: Opaque, address: u64) -> Status { unsafe { run_cuIpcGetMemHandle(EXPORTED, shared, address) } }
+pub unsafe extern "C" fn cuIpcGetMemHandle(shared: Opaque, address: u64) -> Status { unsafe { enter_cuIpcGetMemHandle(EXPORTED, shared, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemPoolExportPointer(route: usize, shared: Opaque, address: u64) -> Status {
     let hook = &HOOKS[53];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1302,10 +1430,12 @@ unsafe fn run_cuMemPoolExportPointer(route: usize, shared: Opaque, address: u64)
     let forward = || real(shared, address);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::export(call, forward, address) })
 }
-unsafe extern "C" fn found_cuMemPoolExportPointer<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { run_cuMemPoolExportPointer(ROUTE, shared, address) } }
+use run_cuMemPoolExportPointer as enter_cuMemPoolExportPointer;
+unsafe extern "C" fn found_cuMemPoolExportPointer<const ROUTE: usize>(shared: Opaque, address: u64) -> Status { unsafe { enter_cuMemPoolExportPointer(ROUTE, shared, address) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemPoolExportPointer(shared: Opaque, address: u64) -> Status { unsafe { run_cuMemPoolExportPointer(EXPORTED, shared, address) } }
+pub unsafe extern "C" fn cuMemPoolExportPointer(shared: Opaque, address: u64) -> Status { unsafe { enter_cuMemPoolExportPointer(EXPORTED, shared, address) } }
 
+#[inline(never)]
 unsafe fn run_cuMemExportToShareableHandle(route: usize, shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status {
     let hook = &HOOKS[54];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1315,10 +1445,12 @@ unsafe fn run_cuMemExportToShareableHandle(route: usize, shared: Opaque, physica
     let forward = || real(shared, physical, kind, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { mapping::export(call, forward, physical) })
 }
-unsafe extern "C" fn found_cuMemExportToShareableHandle<const ROUTE: usize>(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { run_cuMemExportToShareableHandle(ROUTE, shared, physical, kind, flags) } }
+use run_cuMemExportToShareableHandle as enter_cuMemExportToShareableHandle;
+unsafe extern "C" fn found_cuMemExportToShareableHandle<const ROUTE: usize>(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { enter_cuMemExportToShareableHandle(ROUTE, shared, physical, kind, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemExportToShareableHandle(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { run_cuMemExportToShareableHandle(EXPORTED, shared, physical, kind, flags) } }
+pub unsafe extern "C" fn cuMemExportToShareableHandle(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { enter_cuMemExportToShareableHandle(EXPORTED, shared, physical, kind, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[55];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1328,12 +1460,21 @@ unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> St
     let forward = || real(target, source, bytes);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpy<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpy(ROUTE, target, source, bytes) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+    if let Some(driver) = HOOKS[55].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+    }
+    unsafe { run_cuMemcpy(route, target, source, bytes) }
+}
+unsafe extern "C" fn found_cuMemcpy<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpy(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpy(EXPORTED, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpy(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpy(EXPORTED, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpy(EXPORTED | PER_THREAD, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpy_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpy(EXPORTED | PER_THREAD, target, source, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[56];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1343,12 +1484,21 @@ unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, 
     let forward = || real(target, source, bytes, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyAsync<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyAsync(ROUTE, target, source, bytes, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[56].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyAsync(route, target, source, bytes, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyAsync<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyAsync(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyAsync(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyAsync(EXPORTED, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyAsync(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyAsync(EXPORTED, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyAsync_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyAsync(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyAsync_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyAsync(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[57];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1358,12 +1508,21 @@ unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64
     let forward = || real(target, source, bytes);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyHtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyHtoD_v2(ROUTE, target, source, bytes) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+    if let Some(driver) = HOOKS[57].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+    }
+    unsafe { run_cuMemcpyHtoD_v2(route, target, source, bytes) }
+}
+unsafe extern "C" fn found_cuMemcpyHtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyHtoD_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyHtoD_v2(EXPORTED, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyHtoD_v2(EXPORTED, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyHtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyHtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyHtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyHtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[58];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1373,12 +1532,21 @@ unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes
     let forward = || real(target, source, bytes, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyHtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyHtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[58].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyHtoDAsync_v2(route, target, source, bytes, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyHtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyHtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyHtoDAsync_v2(EXPORTED, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyHtoDAsync_v2(EXPORTED, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyHtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyHtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[59];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1388,12 +1556,21 @@ unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64
     let forward = || real(target, source, bytes);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyDtoH_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoH_v2(ROUTE, target, source, bytes) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+    if let Some(driver) = HOOKS[59].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+    }
+    unsafe { run_cuMemcpyDtoH_v2(route, target, source, bytes) }
+}
+unsafe extern "C" fn found_cuMemcpyDtoH_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoH_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoH_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoH_v2(EXPORTED, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyDtoH_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoH_v2(EXPORTED, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoH_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoH_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyDtoH_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoH_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[60];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1403,12 +1580,21 @@ unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes
     let forward = || real(target, source, bytes, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyDtoHAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoHAsync_v2(ROUTE, target, source, bytes, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[60].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyDtoHAsync_v2(route, target, source, bytes, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyDtoHAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoHAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoHAsync_v2(EXPORTED, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoHAsync_v2(EXPORTED, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoHAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoHAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[61];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1418,12 +1604,21 @@ unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64
     let forward = || real(target, source, bytes);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyDtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoD_v2(ROUTE, target, source, bytes) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
+    if let Some(driver) = HOOKS[61].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+    }
+    unsafe { run_cuMemcpyDtoD_v2(route, target, source, bytes) }
+}
+unsafe extern "C" fn found_cuMemcpyDtoD_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoD_v2(ROUTE, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoD_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoD_v2(EXPORTED, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyDtoD_v2(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoD_v2(EXPORTED, target, source, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { run_cuMemcpyDtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
+pub unsafe extern "C" fn cuMemcpyDtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[62];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1433,12 +1628,21 @@ unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes
     let forward = || real(target, source, bytes, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyDtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[62].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyDtoDAsync_v2(route, target, source, bytes, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyDtoDAsync_v2<const ROUTE: usize>(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoDAsync_v2(ROUTE, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoDAsync_v2(EXPORTED, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoDAsync_v2(EXPORTED, target, source, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyDtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
     let hook = &HOOKS[63];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1448,12 +1652,21 @@ unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, so
     let forward = || real(target, target_context, source, source_context, bytes);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyPeer<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { run_cuMemcpyPeer(ROUTE, target, target_context, source, source_context, bytes) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
+    if let Some(driver) = HOOKS[63].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, target_context, source, source_context, bytes) }) { return status }
+    }
+    unsafe { run_cuMemcpyPeer(route, target, target_context, source, source_context, bytes) }
+}
+unsafe extern "C" fn found_cuMemcpyPeer<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { enter_cuMemcpyPeer(ROUTE, target, target_context, source, source_context, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyPeer(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { run_cuMemcpyPeer(EXPORTED, target, target_context, source, source_context, bytes) } }
+pub unsafe extern "C" fn cuMemcpyPeer(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { enter_cuMemcpyPeer(EXPORTED, target, target_context, source, source_context, bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyPeer_ptds(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { run_cuMemcpyPeer(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes) } }
+pub unsafe extern "C" fn cuMemcpyPeer_ptds(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { enter_cuMemcpyPeer(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[64];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1463,12 +1676,21 @@ unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handl
     let forward = || real(target, target_context, source, source_context, bytes, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || [Transfer::linear(source, target, bytes)]) })
 }
-unsafe extern "C" fn found_cuMemcpyPeerAsync<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyPeerAsync(ROUTE, target, target_context, source, source_context, bytes, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[64].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, target_context, source, source_context, bytes, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyPeerAsync(route, target, target_context, source, source_context, bytes, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyPeerAsync<const ROUTE: usize>(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyPeerAsync(ROUTE, target, target_context, source, source_context, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyPeerAsync(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyPeerAsync(EXPORTED, target, target_context, source, source_context, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyPeerAsync(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyPeerAsync(EXPORTED, target, target_context, source, source_context, bytes, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyPeerAsync_ptsz(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { run_cuMemcpyPeerAsync(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes, stream) } }
+pub unsafe extern "C" fn cuMemcpyPeerAsync_ptsz(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyPeerAsync(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
     let hook = &HOOKS[65];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1478,12 +1700,21 @@ unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
     let forward = || real(copy);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy2D_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2D_v2(ROUTE, copy) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
+    if let Some(driver) = HOOKS[65].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+    }
+    unsafe { run_cuMemcpy2D_v2(route, copy) }
+}
+unsafe extern "C" fn found_cuMemcpy2D_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2D_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2D_v2(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2D_v2(EXPORTED, copy) } }
+pub unsafe extern "C" fn cuMemcpy2D_v2(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2D_v2(EXPORTED, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2D_v2_ptds(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2D_v2(EXPORTED | PER_THREAD, copy) } }
+pub unsafe extern "C" fn cuMemcpy2D_v2_ptds(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2D_v2(EXPORTED | PER_THREAD, copy) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
     let hook = &HOOKS[66];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1493,12 +1724,21 @@ unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Statu
     let forward = || real(copy);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy2DUnaligned_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2DUnaligned_v2(ROUTE, copy) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
+    if let Some(driver) = HOOKS[66].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+    }
+    unsafe { run_cuMemcpy2DUnaligned_v2(route, copy) }
+}
+unsafe extern "C" fn found_cuMemcpy2DUnaligned_v2<const ROUTE: usize>(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2DUnaligned_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2DUnaligned_v2(EXPORTED, copy) } }
+pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2DUnaligned_v2(EXPORTED, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2_ptds(copy: *const Copy2d) -> Status { unsafe { run_cuMemcpy2DUnaligned_v2(EXPORTED | PER_THREAD, copy) } }
+pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2_ptds(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2DUnaligned_v2(EXPORTED | PER_THREAD, copy) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
     let hook = &HOOKS[67];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1508,12 +1748,21 @@ unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Hand
     let forward = || real(copy, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy2DAsync_v2<const ROUTE: usize>(copy: *const Copy2d, stream: Handle) -> Status { unsafe { run_cuMemcpy2DAsync_v2(ROUTE, copy, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[67].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy2d, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpy2DAsync_v2(route, copy, stream) }
+}
+unsafe extern "C" fn found_cuMemcpy2DAsync_v2<const ROUTE: usize>(copy: *const Copy2d, stream: Handle) -> Status { unsafe { enter_cuMemcpy2DAsync_v2(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle) -> Status { unsafe { run_cuMemcpy2DAsync_v2(EXPORTED, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle) -> Status { unsafe { enter_cuMemcpy2DAsync_v2(EXPORTED, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy2DAsync_v2_ptsz(copy: *const Copy2d, stream: Handle) -> Status { unsafe { run_cuMemcpy2DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy2DAsync_v2_ptsz(copy: *const Copy2d, stream: Handle) -> Status { unsafe { enter_cuMemcpy2DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
     let hook = &HOOKS[68];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1523,12 +1772,21 @@ unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
     let forward = || real(copy);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3D_v2<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3D_v2(ROUTE, copy) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
+    if let Some(driver) = HOOKS[68].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+    }
+    unsafe { run_cuMemcpy3D_v2(route, copy) }
+}
+unsafe extern "C" fn found_cuMemcpy3D_v2<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3D_v2(ROUTE, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3D_v2(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3D_v2(EXPORTED, copy) } }
+pub unsafe extern "C" fn cuMemcpy3D_v2(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3D_v2(EXPORTED, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3D_v2_ptds(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3D_v2(EXPORTED | PER_THREAD, copy) } }
+pub unsafe extern "C" fn cuMemcpy3D_v2_ptds(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3D_v2(EXPORTED | PER_THREAD, copy) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
     let hook = &HOOKS[69];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1538,12 +1796,21 @@ unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Hand
     let forward = || real(copy, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3DAsync_v2<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DAsync_v2(ROUTE, copy, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[69].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpy3DAsync_v2(route, copy, stream) }
+}
+unsafe extern "C" fn found_cuMemcpy3DAsync_v2<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DAsync_v2(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DAsync_v2(EXPORTED, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DAsync_v2(EXPORTED, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DAsync_v2_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DAsync_v2_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
     let hook = &HOOKS[70];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1553,12 +1820,21 @@ unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
     let forward = || real(copy);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, 0), None, || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3DPeer<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3DPeer(ROUTE, copy) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
+    if let Some(driver) = HOOKS[70].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+    }
+    unsafe { run_cuMemcpy3DPeer(route, copy) }
+}
+unsafe extern "C" fn found_cuMemcpy3DPeer<const ROUTE: usize>(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3DPeer(ROUTE, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DPeer(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3DPeer(EXPORTED, copy) } }
+pub unsafe extern "C" fn cuMemcpy3DPeer(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3DPeer(EXPORTED, copy) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DPeer_ptds(copy: *const Copy3d) -> Status { unsafe { run_cuMemcpy3DPeer(EXPORTED | PER_THREAD, copy) } }
+pub unsafe extern "C" fn cuMemcpy3DPeer_ptds(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3DPeer(EXPORTED | PER_THREAD, copy) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
     let hook = &HOOKS[71];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1568,12 +1844,21 @@ unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Han
     let forward = || real(copy, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || copy.as_ref().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3DPeerAsync<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DPeerAsync(ROUTE, copy, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[71].known_driver(route) {
+        let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpy3DPeerAsync(route, copy, stream) }
+}
+unsafe extern "C" fn found_cuMemcpy3DPeerAsync<const ROUTE: usize>(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DPeerAsync(ROUTE, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DPeerAsync(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DPeerAsync(EXPORTED, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DPeerAsync(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DPeerAsync(EXPORTED, copy, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DPeerAsync_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { run_cuMemcpy3DPeerAsync(EXPORTED | PER_THREAD, copy, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DPeerAsync_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DPeerAsync(EXPORTED | PER_THREAD, copy, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
     let hook = &HOOKS[72];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1583,12 +1868,21 @@ unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *co
     let forward = || real(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
 }
-unsafe extern "C" fn found_cuMemcpyBatchAsync<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[72].known_driver(route) {
+        let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyBatchAsync(route, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyBatchAsync<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyBatchAsync(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync(EXPORTED, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
+pub unsafe extern "C" fn cuMemcpyBatchAsync(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync(EXPORTED, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyBatchAsync_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
+pub unsafe extern "C" fn cuMemcpyBatchAsync_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
     let hook = &HOOKS[73];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1598,12 +1892,21 @@ unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: 
     let forward = || real(targets, sources, sizes, count, attributes, indexes, attribute_count, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || Transfer::batch(sources, targets, sizes, count)) })
 }
-unsafe extern "C" fn found_cuMemcpyBatchAsync_v2<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync_v2(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[73].known_driver(route) {
+        let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpyBatchAsync_v2(route, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) }
+}
+unsafe extern "C" fn found_cuMemcpyBatchAsync_v2<const ROUTE: usize>(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync_v2(ROUTE, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyBatchAsync_v2(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync_v2(EXPORTED, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
+pub unsafe extern "C" fn cuMemcpyBatchAsync_v2(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync_v2(EXPORTED, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyBatchAsync_v2_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { run_cuMemcpyBatchAsync_v2(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
+pub unsafe extern "C" fn cuMemcpyBatchAsync_v2_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync_v2(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
     let hook = &HOOKS[74];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1613,12 +1916,21 @@ unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const Ba
     let forward = || real(count, copies, failed, flags, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || items(copies, count).iter().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3DBatchAsync<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync(ROUTE, count, copies, failed, flags, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[74].known_driver(route) {
+        let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(count, copies, failed, flags, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpy3DBatchAsync(route, count, copies, failed, flags, stream) }
+}
+unsafe extern "C" fn found_cuMemcpy3DBatchAsync<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync(ROUTE, count, copies, failed, flags, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DBatchAsync(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync(EXPORTED, count, copies, failed, flags, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DBatchAsync(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync(EXPORTED, count, copies, failed, flags, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DBatchAsync_ptsz(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync(EXPORTED | PER_THREAD, count, copies, failed, flags, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DBatchAsync_ptsz(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync(EXPORTED | PER_THREAD, count, copies, failed, flags, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
     let hook = &HOOKS[75];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1628,12 +1940,21 @@ unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const
     let forward = || real(count, copies, flags, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::transfer(call, || timing::work(call, forward, stream), Some(stream), || items(copies, count).iter().map(Transfer::from)) })
 }
-unsafe extern "C" fn found_cuMemcpy3DBatchAsync_v2<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync_v2(ROUTE, count, copies, flags, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[75].known_driver(route) {
+        let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(count, copies, flags, stream) }) { return status }
+    }
+    unsafe { run_cuMemcpy3DBatchAsync_v2(route, count, copies, flags, stream) }
+}
+unsafe extern "C" fn found_cuMemcpy3DBatchAsync_v2<const ROUTE: usize>(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync_v2(ROUTE, count, copies, flags, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync_v2(EXPORTED, count, copies, flags, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync_v2(EXPORTED, count, copies, flags, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { run_cuMemcpy3DBatchAsync_v2(EXPORTED | PER_THREAD, count, copies, flags, stream) } }
+pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync_v2(EXPORTED | PER_THREAD, count, copies, flags, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
     let hook = &HOOKS[76];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1643,12 +1964,21 @@ unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) ->
     let forward = || real(target, value, count);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD8_v2<const ROUTE: usize>(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(ROUTE, target, value, count) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
+    if let Some(driver) = HOOKS[76].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+    }
+    unsafe { run_cuMemsetD8_v2(route, target, value, count) }
+}
+unsafe extern "C" fn found_cuMemsetD8_v2<const ROUTE: usize>(target: u64, value: u8, count: u64) -> Status { unsafe { enter_cuMemsetD8_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD8_v2(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(EXPORTED, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD8_v2(target: u64, value: u8, count: u64) -> Status { unsafe { enter_cuMemsetD8_v2(EXPORTED, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD8_v2_ptds(target: u64, value: u8, count: u64) -> Status { unsafe { run_cuMemsetD8_v2(EXPORTED | PER_THREAD, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD8_v2_ptds(target: u64, value: u8, count: u64) -> Status { unsafe { enter_cuMemsetD8_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[77];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1658,12 +1988,21 @@ unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, 
     let forward = || real(target, value, count, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD8Async<const ROUTE: usize>(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(ROUTE, target, value, count, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[77].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD8Async(route, target, value, count, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD8Async<const ROUTE: usize>(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD8Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD8Async(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(EXPORTED, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD8Async(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD8Async(EXPORTED, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD8Async_ptsz(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD8Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD8Async_ptsz(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD8Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
     let hook = &HOOKS[78];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1673,12 +2012,21 @@ unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) 
     let forward = || real(target, value, count);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD16_v2<const ROUTE: usize>(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(ROUTE, target, value, count) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
+    if let Some(driver) = HOOKS[78].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+    }
+    unsafe { run_cuMemsetD16_v2(route, target, value, count) }
+}
+unsafe extern "C" fn found_cuMemsetD16_v2<const ROUTE: usize>(target: u64, value: u16, count: u64) -> Status { unsafe { enter_cuMemsetD16_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD16_v2(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(EXPORTED, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD16_v2(target: u64, value: u16, count: u64) -> Status { unsafe { enter_cuMemsetD16_v2(EXPORTED, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD16_v2_ptds(target: u64, value: u16, count: u64) -> Status { unsafe { run_cuMemsetD16_v2(EXPORTED | PER_THREAD, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD16_v2_ptds(target: u64, value: u16, count: u64) -> Status { unsafe { enter_cuMemsetD16_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[79];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1688,12 +2036,21 @@ unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64
     let forward = || real(target, value, count, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD16Async<const ROUTE: usize>(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(ROUTE, target, value, count, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[79].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD16Async(route, target, value, count, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD16Async<const ROUTE: usize>(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD16Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD16Async(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(EXPORTED, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD16Async(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD16Async(EXPORTED, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD16Async_ptsz(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD16Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD16Async_ptsz(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD16Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
     let hook = &HOOKS[80];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1703,12 +2060,21 @@ unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) 
     let forward = || real(target, value, count);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD32_v2<const ROUTE: usize>(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(ROUTE, target, value, count) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
+    if let Some(driver) = HOOKS[80].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+    }
+    unsafe { run_cuMemsetD32_v2(route, target, value, count) }
+}
+unsafe extern "C" fn found_cuMemsetD32_v2<const ROUTE: usize>(target: u64, value: u32, count: u64) -> Status { unsafe { enter_cuMemsetD32_v2(ROUTE, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD32_v2(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(EXPORTED, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD32_v2(target: u64, value: u32, count: u64) -> Status { unsafe { enter_cuMemsetD32_v2(EXPORTED, target, value, count) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD32_v2_ptds(target: u64, value: u32, count: u64) -> Status { unsafe { run_cuMemsetD32_v2(EXPORTED | PER_THREAD, target, value, count) } }
+pub unsafe extern "C" fn cuMemsetD32_v2_ptds(target: u64, value: u32, count: u64) -> Status { unsafe { enter_cuMemsetD32_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[81];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1718,12 +2084,21 @@ unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64
     let forward = || real(target, value, count, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (1, 0)) })
 }
-unsafe extern "C" fn found_cuMemsetD32Async<const ROUTE: usize>(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(ROUTE, target, value, count, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[81].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD32Async(route, target, value, count, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD32Async<const ROUTE: usize>(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD32Async(ROUTE, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD32Async(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(EXPORTED, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD32Async(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD32Async(EXPORTED, target, value, count, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD32Async_ptsz(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD32Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
+pub unsafe extern "C" fn cuMemsetD32Async_ptsz(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD32Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[82];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1733,12 +2108,21 @@ unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, 
     let forward = || real(target, pitch, value, count, rows);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D8_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(ROUTE, target, pitch, value, count, rows) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
+    if let Some(driver) = HOOKS[82].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D8_v2(route, target, pitch, value, count, rows) }
+}
+unsafe extern "C" fn found_cuMemsetD2D8_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D8_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D8_v2(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(EXPORTED, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D8_v2(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D8_v2(EXPORTED, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D8_v2_ptds(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D8_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D8_v2_ptds(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D8_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[83];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1748,12 +2132,21 @@ unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8
     let forward = || real(target, pitch, value, count, rows, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D8Async<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(ROUTE, target, pitch, value, count, rows, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[83].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D8Async(route, target, pitch, value, count, rows, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD2D8Async<const ROUTE: usize>(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D8Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D8Async(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(EXPORTED, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D8Async(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D8Async(EXPORTED, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D8Async_ptsz(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D8Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D8Async_ptsz(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D8Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[84];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1763,12 +2156,21 @@ unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16
     let forward = || real(target, pitch, value, count, rows);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D16_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(ROUTE, target, pitch, value, count, rows) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
+    if let Some(driver) = HOOKS[84].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D16_v2(route, target, pitch, value, count, rows) }
+}
+unsafe extern "C" fn found_cuMemsetD2D16_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D16_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D16_v2(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(EXPORTED, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D16_v2(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D16_v2(EXPORTED, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D16_v2_ptds(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D16_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D16_v2_ptds(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D16_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[85];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1778,12 +2180,21 @@ unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u
     let forward = || real(target, pitch, value, count, rows, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D16Async<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(ROUTE, target, pitch, value, count, rows, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[85].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D16Async(route, target, pitch, value, count, rows, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD2D16Async<const ROUTE: usize>(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D16Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D16Async(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(EXPORTED, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D16Async(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D16Async(EXPORTED, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D16Async_ptsz(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D16Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D16Async_ptsz(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D16Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[86];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1793,12 +2204,21 @@ unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32
     let forward = || real(target, pitch, value, count, rows);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, 0), None, target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D32_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(ROUTE, target, pitch, value, count, rows) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
+    if let Some(driver) = HOOKS[86].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D32_v2(route, target, pitch, value, count, rows) }
+}
+unsafe extern "C" fn found_cuMemsetD2D32_v2<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D32_v2(ROUTE, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D32_v2(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(EXPORTED, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D32_v2(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D32_v2(EXPORTED, target, pitch, value, count, rows) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D32_v2_ptds(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { run_cuMemsetD2D32_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
+pub unsafe extern "C" fn cuMemsetD2D32_v2_ptds(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D32_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
+#[inline(never)]
 unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[87];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1808,12 +2228,21 @@ unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u
     let forward = || real(target, pitch, value, count, rows, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { copies::fill(call, || timing::work(call, forward, stream), Some(stream), target, value, count, (rows, pitch)) })
 }
-unsafe extern "C" fn found_cuMemsetD2D32Async<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(ROUTE, target, pitch, value, count, rows, stream) } }
+#[inline(always)]
+unsafe fn enter_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[87].known_driver(route) {
+        let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+    }
+    unsafe { run_cuMemsetD2D32Async(route, target, pitch, value, count, rows, stream) }
+}
+unsafe extern "C" fn found_cuMemsetD2D32Async<const ROUTE: usize>(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D32Async(ROUTE, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D32Async(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(EXPORTED, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D32Async(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D32Async(EXPORTED, target, pitch, value, count, rows, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemsetD2D32Async_ptsz(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { run_cuMemsetD2D32Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
+pub unsafe extern "C" fn cuMemsetD2D32Async_ptsz(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D32Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
     let hook = &HOOKS[88];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1823,12 +2252,21 @@ unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz:
     let forward = || real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra);
     Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, || timing::work(call, forward, stream), stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra, attributes: &[] }) })
 }
-unsafe extern "C" fn found_cuLaunchKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
+#[inline(always)]
+unsafe fn enter_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
+    if let Some(driver) = HOOKS[88].known_driver(route) {
+        let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }) { return status }
+    }
+    unsafe { run_cuLaunchKernel(route, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }
+}
+unsafe extern "C" fn found_cuLaunchKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchKernel(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernel(EXPORTED, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
+pub unsafe extern "C" fn cuLaunchKernel(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernel(EXPORTED, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
+pub unsafe extern "C" fn cuLaunchKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 
+#[inline(never)]
 unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
     let hook = &HOOKS[89];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1838,12 +2276,21 @@ unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, g
     let forward = || real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values);
     Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch(call, || timing::work(call, forward, stream), stream, &Request { kernel, shape: Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared }, values, extra: null(), attributes: &[LaunchAttribute::COOPERATIVE] }) })
 }
-unsafe extern "C" fn found_cuLaunchCooperativeKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { run_cuLaunchCooperativeKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
+#[inline(always)]
+unsafe fn enter_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
+    if let Some(driver) = HOOKS[89].known_driver(route) {
+        let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values) }) { return status }
+    }
+    unsafe { run_cuLaunchCooperativeKernel(route, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) }
+}
+unsafe extern "C" fn found_cuLaunchCooperativeKernel<const ROUTE: usize>(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { enter_cuLaunchCooperativeKernel(ROUTE, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchCooperativeKernel(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { run_cuLaunchCooperativeKernel(EXPORTED, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
+pub unsafe extern "C" fn cuLaunchCooperativeKernel(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { enter_cuLaunchCooperativeKernel(EXPORTED, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchCooperativeKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { run_cuLaunchCooperativeKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
+pub unsafe extern "C" fn cuLaunchCooperativeKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { enter_cuLaunchCooperativeKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 
+#[inline(never)]
 unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
     let hook = &HOOKS[90];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1853,12 +2300,21 @@ unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel
     let forward = || real(config, kernel, values, extra);
     Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { launches::launch_configured(call, || timing::work(call, forward, config.as_ref().map_or(0, |it| it.stream)), config, kernel, values, extra) })
 }
-unsafe extern "C" fn found_cuLaunchKernelEx<const ROUTE: usize>(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernelEx(ROUTE, config, kernel, values, extra) } }
+#[inline(always)]
+unsafe fn enter_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
+    if let Some(driver) = HOOKS[90].known_driver(route) {
+        let driver: unsafe extern "C" fn(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(config, kernel, values, extra) }) { return status }
+    }
+    unsafe { run_cuLaunchKernelEx(route, config, kernel, values, extra) }
+}
+unsafe extern "C" fn found_cuLaunchKernelEx<const ROUTE: usize>(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernelEx(ROUTE, config, kernel, values, extra) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchKernelEx(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernelEx(EXPORTED, config, kernel, values, extra) } }
+pub unsafe extern "C" fn cuLaunchKernelEx(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernelEx(EXPORTED, config, kernel, values, extra) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchKernelEx_ptsz(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { run_cuLaunchKernelEx(EXPORTED | PER_THREAD, config, kernel, values, extra) } }
+pub unsafe extern "C" fn cuLaunchKernelEx_ptsz(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernelEx(EXPORTED | PER_THREAD, config, kernel, values, extra) } }
 
+#[inline(never)]
 unsafe fn run_cuLaunchHostFunc(route: usize, stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status {
     let hook = &HOOKS[91];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1868,12 +2324,14 @@ unsafe fn run_cuLaunchHostFunc(route: usize, stream: Handle, function: Option<Ho
     let forward = || real(stream, function, data);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::launch(call, |function, data| real(stream, function, data), stream, function, data) })
 }
-unsafe extern "C" fn found_cuLaunchHostFunc<const ROUTE: usize>(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { run_cuLaunchHostFunc(ROUTE, stream, function, data) } }
+use run_cuLaunchHostFunc as enter_cuLaunchHostFunc;
+unsafe extern "C" fn found_cuLaunchHostFunc<const ROUTE: usize>(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { enter_cuLaunchHostFunc(ROUTE, stream, function, data) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { run_cuLaunchHostFunc(EXPORTED, stream, function, data) } }
+pub unsafe extern "C" fn cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { enter_cuLaunchHostFunc(EXPORTED, stream, function, data) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLaunchHostFunc_ptsz(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { run_cuLaunchHostFunc(EXPORTED | PER_THREAD, stream, function, data) } }
+pub unsafe extern "C" fn cuLaunchHostFunc_ptsz(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status { unsafe { enter_cuLaunchHostFunc(EXPORTED | PER_THREAD, stream, function, data) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamAddCallback(route: usize, stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status {
     let hook = &HOOKS[92];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1883,12 +2341,14 @@ unsafe fn run_cuStreamAddCallback(route: usize, stream: Handle, function: Option
     let forward = || real(stream, function, data, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::add(call, |function, data| real(stream, function, data, flags), stream, function, data) })
 }
-unsafe extern "C" fn found_cuStreamAddCallback<const ROUTE: usize>(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { run_cuStreamAddCallback(ROUTE, stream, function, data, flags) } }
+use run_cuStreamAddCallback as enter_cuStreamAddCallback;
+unsafe extern "C" fn found_cuStreamAddCallback<const ROUTE: usize>(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { enter_cuStreamAddCallback(ROUTE, stream, function, data, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamAddCallback(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { run_cuStreamAddCallback(EXPORTED, stream, function, data, flags) } }
+pub unsafe extern "C" fn cuStreamAddCallback(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { enter_cuStreamAddCallback(EXPORTED, stream, function, data, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamAddCallback_ptsz(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { run_cuStreamAddCallback(EXPORTED | PER_THREAD, stream, function, data, flags) } }
+pub unsafe extern "C" fn cuStreamAddCallback_ptsz(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { enter_cuStreamAddCallback(EXPORTED | PER_THREAD, stream, function, data, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[93];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1898,12 +2358,21 @@ unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, va
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WAIT_32, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWaitValue32<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[93].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWaitValue32(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWaitValue32<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue32(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue32(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[94];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1913,12 +2382,21 @@ unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64,
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WAIT_32, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWaitValue32_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32_v2(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[94].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWaitValue32_v2(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWaitValue32_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32_v2(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32_v2(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32_v2(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWaitValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[95];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1928,12 +2406,21 @@ unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, va
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WAIT_64, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWaitValue64<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[95].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWaitValue64(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWaitValue64<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue64(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue64(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[96];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1943,12 +2430,21 @@ unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64,
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WAIT_64, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWaitValue64_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64_v2(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[96].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWaitValue64_v2(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWaitValue64_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64_v2(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue64_v2(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64_v2(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue64_v2(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64_v2(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWaitValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWaitValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[97];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1958,12 +2454,21 @@ unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, v
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WRITE_32, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWriteValue32<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[97].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWriteValue32(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWriteValue32<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue32(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue32(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[98];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1973,12 +2478,21 @@ unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WRITE_32, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWriteValue32_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32_v2(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[98].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWriteValue32_v2(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWriteValue32_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32_v2(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32_v2(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32_v2(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { run_cuStreamWriteValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[99];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1988,12 +2502,21 @@ unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, v
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WRITE_64, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWriteValue64<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[99].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWriteValue64(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWriteValue64<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue64(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue64(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[100];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2003,12 +2526,21 @@ unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64
     let forward = || real(stream, address, value, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, &[MemoryOperation::new(MemoryOperation::WRITE_64, address, value, flags)]) })
 }
-unsafe extern "C" fn found_cuStreamWriteValue64_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64_v2(ROUTE, stream, address, value, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[100].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWriteValue64_v2(route, stream, address, value, flags) }
+}
+unsafe extern "C" fn found_cuStreamWriteValue64_v2<const ROUTE: usize>(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64_v2(ROUTE, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64_v2(EXPORTED, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64_v2(EXPORTED, stream, address, value, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWriteValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { run_cuStreamWriteValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
+pub unsafe extern "C" fn cuStreamWriteValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
     let hook = &HOOKS[101];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2018,12 +2550,21 @@ unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, opera
     let forward = || real(stream, count, operations, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, items(operations, count as usize)) })
 }
-unsafe extern "C" fn found_cuStreamBatchMemOp<const ROUTE: usize>(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp(ROUTE, stream, count, operations, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[101].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, count, operations, flags) }) { return status }
+    }
+    unsafe { run_cuStreamBatchMemOp(route, stream, count, operations, flags) }
+}
+unsafe extern "C" fn found_cuStreamBatchMemOp<const ROUTE: usize>(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp(ROUTE, stream, count, operations, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBatchMemOp(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp(EXPORTED, stream, count, operations, flags) } }
+pub unsafe extern "C" fn cuStreamBatchMemOp(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp(EXPORTED, stream, count, operations, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBatchMemOp_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
+pub unsafe extern "C" fn cuStreamBatchMemOp_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
     let hook = &HOOKS[102];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2033,12 +2574,21 @@ unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, op
     let forward = || real(stream, count, operations, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { values::operate(call, forward, stream, items(operations, count as usize)) })
 }
-unsafe extern "C" fn found_cuStreamBatchMemOp_v2<const ROUTE: usize>(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp_v2(ROUTE, stream, count, operations, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[102].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, count, operations, flags) }) { return status }
+    }
+    unsafe { run_cuStreamBatchMemOp_v2(route, stream, count, operations, flags) }
+}
+unsafe extern "C" fn found_cuStreamBatchMemOp_v2<const ROUTE: usize>(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp_v2(ROUTE, stream, count, operations, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBatchMemOp_v2(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp_v2(EXPORTED, stream, count, operations, flags) } }
+pub unsafe extern "C" fn cuStreamBatchMemOp_v2(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp_v2(EXPORTED, stream, count, operations, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBatchMemOp_v2_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { run_cuStreamBatchMemOp_v2(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
+pub unsafe extern "C" fn cuStreamBatchMemOp_v2_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp_v2(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamCreate(route: usize, stream: *mut Handle, flags: u32) -> Status {
     let hook = &HOOKS[103];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2048,10 +2598,12 @@ unsafe fn run_cuStreamCreate(route: usize, stream: *mut Handle, flags: u32) -> S
     let forward = || real(stream, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::create(call, forward, stream, flags, 0) })
 }
-unsafe extern "C" fn found_cuStreamCreate<const ROUTE: usize>(stream: *mut Handle, flags: u32) -> Status { unsafe { run_cuStreamCreate(ROUTE, stream, flags) } }
+use run_cuStreamCreate as enter_cuStreamCreate;
+unsafe extern "C" fn found_cuStreamCreate<const ROUTE: usize>(stream: *mut Handle, flags: u32) -> Status { unsafe { enter_cuStreamCreate(ROUTE, stream, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamCreate(stream: *mut Handle, flags: u32) -> Status { unsafe { run_cuStreamCreate(EXPORTED, stream, flags) } }
+pub unsafe extern "C" fn cuStreamCreate(stream: *mut Handle, flags: u32) -> Status { unsafe { enter_cuStreamCreate(EXPORTED, stream, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamCreateWithPriority(route: usize, stream: *mut Handle, flags: u32, priority: i32) -> Status {
     let hook = &HOOKS[104];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2061,10 +2613,12 @@ unsafe fn run_cuStreamCreateWithPriority(route: usize, stream: *mut Handle, flag
     let forward = || real(stream, flags, priority);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::create(call, forward, stream, flags, priority) })
 }
-unsafe extern "C" fn found_cuStreamCreateWithPriority<const ROUTE: usize>(stream: *mut Handle, flags: u32, priority: i32) -> Status { unsafe { run_cuStreamCreateWithPriority(ROUTE, stream, flags, priority) } }
+use run_cuStreamCreateWithPriority as enter_cuStreamCreateWithPriority;
+unsafe extern "C" fn found_cuStreamCreateWithPriority<const ROUTE: usize>(stream: *mut Handle, flags: u32, priority: i32) -> Status { unsafe { enter_cuStreamCreateWithPriority(ROUTE, stream, flags, priority) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32) -> Status { unsafe { run_cuStreamCreateWithPriority(EXPORTED, stream, flags, priority) } }
+pub unsafe extern "C" fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32) -> Status { unsafe { enter_cuStreamCreateWithPriority(EXPORTED, stream, flags, priority) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamDestroy(route: usize, stream: Handle) -> Status {
     let hook = &HOOKS[105];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2074,10 +2628,12 @@ unsafe fn run_cuStreamDestroy(route: usize, stream: Handle) -> Status {
     let forward = || real(stream);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_ending(forward, &DestroyStream { stream }) })
 }
-unsafe extern "C" fn found_cuStreamDestroy<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamDestroy(ROUTE, stream) } }
+use run_cuStreamDestroy as enter_cuStreamDestroy;
+unsafe extern "C" fn found_cuStreamDestroy<const ROUTE: usize>(stream: Handle) -> Status { unsafe { enter_cuStreamDestroy(ROUTE, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamDestroy(stream: Handle) -> Status { unsafe { run_cuStreamDestroy(EXPORTED, stream) } }
+pub unsafe extern "C" fn cuStreamDestroy(stream: Handle) -> Status { unsafe { enter_cuStreamDestroy(EXPORTED, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamDestroy_v2(route: usize, stream: Handle) -> Status {
     let hook = &HOOKS[106];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2087,10 +2643,12 @@ unsafe fn run_cuStreamDestroy_v2(route: usize, stream: Handle) -> Status {
     let forward = || real(stream);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_ending(forward, &DestroyStream { stream }) })
 }
-unsafe extern "C" fn found_cuStreamDestroy_v2<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamDestroy_v2(ROUTE, stream) } }
+use run_cuStreamDestroy_v2 as enter_cuStreamDestroy_v2;
+unsafe extern "C" fn found_cuStreamDestroy_v2<const ROUTE: usize>(stream: Handle) -> Status { unsafe { enter_cuStreamDestroy_v2(ROUTE, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status { unsafe { run_cuStreamDestroy_v2(EXPORTED, stream) } }
+pub unsafe extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status { unsafe { enter_cuStreamDestroy_v2(EXPORTED, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuEventCreate(route: usize, marker: *mut Handle, flags: u32) -> Status {
     let hook = &HOOKS[107];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2100,10 +2658,12 @@ unsafe fn run_cuEventCreate(route: usize, marker: *mut Handle, flags: u32) -> St
     let forward = || real(marker, flags);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_created(forward, marker, |marker| CreateEvent { marker }) })
 }
-unsafe extern "C" fn found_cuEventCreate<const ROUTE: usize>(marker: *mut Handle, flags: u32) -> Status { unsafe { run_cuEventCreate(ROUTE, marker, flags) } }
+use run_cuEventCreate as enter_cuEventCreate;
+unsafe extern "C" fn found_cuEventCreate<const ROUTE: usize>(marker: *mut Handle, flags: u32) -> Status { unsafe { enter_cuEventCreate(ROUTE, marker, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventCreate(marker: *mut Handle, flags: u32) -> Status { unsafe { run_cuEventCreate(EXPORTED, marker, flags) } }
+pub unsafe extern "C" fn cuEventCreate(marker: *mut Handle, flags: u32) -> Status { unsafe { enter_cuEventCreate(EXPORTED, marker, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuIpcOpenEventHandle(route: usize, marker: *mut Handle, shared: IpcHandle) -> Status {
     let hook = &HOOKS[108];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2113,10 +2673,12 @@ unsafe fn run_cuIpcOpenEventHandle(route: usize, marker: *mut Handle, shared: Ip
     let forward = || real(marker, shared);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_created(forward, marker, |marker| CreateEvent { marker }) })
 }
-unsafe extern "C" fn found_cuIpcOpenEventHandle<const ROUTE: usize>(marker: *mut Handle, shared: IpcHandle) -> Status { unsafe { run_cuIpcOpenEventHandle(ROUTE, marker, shared) } }
+use run_cuIpcOpenEventHandle as enter_cuIpcOpenEventHandle;
+unsafe extern "C" fn found_cuIpcOpenEventHandle<const ROUTE: usize>(marker: *mut Handle, shared: IpcHandle) -> Status { unsafe { enter_cuIpcOpenEventHandle(ROUTE, marker, shared) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuIpcOpenEventHandle(marker: *mut Handle, shared: IpcHandle) -> Status { unsafe { run_cuIpcOpenEventHandle(EXPORTED, marker, shared) } }
+pub unsafe extern "C" fn cuIpcOpenEventHandle(marker: *mut Handle, shared: IpcHandle) -> Status { unsafe { enter_cuIpcOpenEventHandle(EXPORTED, marker, shared) } }
 
+#[inline(never)]
 unsafe fn run_cuEventDestroy(route: usize, marker: Handle) -> Status {
     let hook = &HOOKS[109];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2126,10 +2688,12 @@ unsafe fn run_cuEventDestroy(route: usize, marker: Handle) -> Status {
     let forward = || real(marker);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_ending(forward, &DestroyEvent { marker }) })
 }
-unsafe extern "C" fn found_cuEventDestroy<const ROUTE: usize>(marker: Handle) -> Status { unsafe { run_cuEventDestroy(ROUTE, marker) } }
+use run_cuEventDestroy as enter_cuEventDestroy;
+unsafe extern "C" fn found_cuEventDestroy<const ROUTE: usize>(marker: Handle) -> Status { unsafe { enter_cuEventDestroy(ROUTE, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventDestroy(marker: Handle) -> Status { unsafe { run_cuEventDestroy(EXPORTED, marker) } }
+pub unsafe extern "C" fn cuEventDestroy(marker: Handle) -> Status { unsafe { enter_cuEventDestroy(EXPORTED, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuEventDestroy_v2(route: usize, marker: Handle) -> Status {
     let hook = &HOOKS[110];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2139,10 +2703,12 @@ unsafe fn run_cuEventDestroy_v2(route: usize, marker: Handle) -> Status {
     let forward = || real(marker);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { call.record_ending(forward, &DestroyEvent { marker }) })
 }
-unsafe extern "C" fn found_cuEventDestroy_v2<const ROUTE: usize>(marker: Handle) -> Status { unsafe { run_cuEventDestroy_v2(ROUTE, marker) } }
+use run_cuEventDestroy_v2 as enter_cuEventDestroy_v2;
+unsafe extern "C" fn found_cuEventDestroy_v2<const ROUTE: usize>(marker: Handle) -> Status { unsafe { enter_cuEventDestroy_v2(ROUTE, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventDestroy_v2(marker: Handle) -> Status { unsafe { run_cuEventDestroy_v2(EXPORTED, marker) } }
+pub unsafe extern "C" fn cuEventDestroy_v2(marker: Handle) -> Status { unsafe { enter_cuEventDestroy_v2(EXPORTED, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
     let hook = &HOOKS[111];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2152,12 +2718,21 @@ unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Sta
     let forward = || real(marker, stream);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::record_event(call, forward, stream, marker) })
 }
-unsafe extern "C" fn found_cuEventRecord<const ROUTE: usize>(marker: Handle, stream: Handle) -> Status { unsafe { run_cuEventRecord(ROUTE, marker, stream) } }
+#[inline(always)]
+unsafe fn enter_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
+    if let Some(driver) = HOOKS[111].known_driver(route) {
+        let driver: unsafe extern "C" fn(marker: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(marker, stream) }) { return status }
+    }
+    unsafe { run_cuEventRecord(route, marker, stream) }
+}
+unsafe extern "C" fn found_cuEventRecord<const ROUTE: usize>(marker: Handle, stream: Handle) -> Status { unsafe { enter_cuEventRecord(ROUTE, marker, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventRecord(marker: Handle, stream: Handle) -> Status { unsafe { run_cuEventRecord(EXPORTED, marker, stream) } }
+pub unsafe extern "C" fn cuEventRecord(marker: Handle, stream: Handle) -> Status { unsafe { enter_cuEventRecord(EXPORTED, marker, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventRecord_ptsz(marker: Handle, stream: Handle) -> Status { unsafe { run_cuEventRecord(EXPORTED | PER_THREAD, marker, stream) } }
+pub unsafe extern "C" fn cuEventRecord_ptsz(marker: Handle, stream: Handle) -> Status { unsafe { enter_cuEventRecord(EXPORTED | PER_THREAD, marker, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
     let hook = &HOOKS[112];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2167,12 +2742,21 @@ unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handl
     let forward = || real(marker, stream, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::record_event(call, forward, stream, marker) })
 }
-unsafe extern "C" fn found_cuEventRecordWithFlags<const ROUTE: usize>(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { run_cuEventRecordWithFlags(ROUTE, marker, stream, flags) } }
+#[inline(always)]
+unsafe fn enter_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[112].known_driver(route) {
+        let driver: unsafe extern "C" fn(marker: Handle, stream: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(marker, stream, flags) }) { return status }
+    }
+    unsafe { run_cuEventRecordWithFlags(route, marker, stream, flags) }
+}
+unsafe extern "C" fn found_cuEventRecordWithFlags<const ROUTE: usize>(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { enter_cuEventRecordWithFlags(ROUTE, marker, stream, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventRecordWithFlags(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { run_cuEventRecordWithFlags(EXPORTED, marker, stream, flags) } }
+pub unsafe extern "C" fn cuEventRecordWithFlags(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { enter_cuEventRecordWithFlags(EXPORTED, marker, stream, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventRecordWithFlags_ptsz(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { run_cuEventRecordWithFlags(EXPORTED | PER_THREAD, marker, stream, flags) } }
+pub unsafe extern "C" fn cuEventRecordWithFlags_ptsz(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { enter_cuEventRecordWithFlags(EXPORTED | PER_THREAD, marker, stream, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
     let hook = &HOOKS[113];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2182,12 +2766,21 @@ unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, fl
     let forward = || real(stream, marker, flags);
     Call::intercept(hook.id, Effect::Work, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::wait_event(call, forward, stream, marker) })
 }
-unsafe extern "C" fn found_cuStreamWaitEvent<const ROUTE: usize>(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { run_cuStreamWaitEvent(ROUTE, stream, marker, flags) } }
+#[inline(always)]
+unsafe fn enter_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
+    if let Some(driver) = HOOKS[113].known_driver(route) {
+        let driver: unsafe extern "C" fn(stream: Handle, marker: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
+        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, marker, flags) }) { return status }
+    }
+    unsafe { run_cuStreamWaitEvent(route, stream, marker, flags) }
+}
+unsafe extern "C" fn found_cuStreamWaitEvent<const ROUTE: usize>(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { enter_cuStreamWaitEvent(ROUTE, stream, marker, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitEvent(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { run_cuStreamWaitEvent(EXPORTED, stream, marker, flags) } }
+pub unsafe extern "C" fn cuStreamWaitEvent(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { enter_cuStreamWaitEvent(EXPORTED, stream, marker, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamWaitEvent_ptsz(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { run_cuStreamWaitEvent(EXPORTED | PER_THREAD, stream, marker, flags) } }
+pub unsafe extern "C" fn cuStreamWaitEvent_ptsz(stream: Handle, marker: Handle, flags: u32) -> Status { unsafe { enter_cuStreamWaitEvent(EXPORTED | PER_THREAD, stream, marker, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamSynchronize(route: usize, stream: Handle) -> Status {
     let hook = &HOOKS[114];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2197,12 +2790,14 @@ unsafe fn run_cuStreamSynchronize(route: usize, stream: Handle) -> Status {
     let forward = || real(stream);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_stream(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamSynchronize<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamSynchronize(ROUTE, stream) } }
+use run_cuStreamSynchronize as enter_cuStreamSynchronize;
+unsafe extern "C" fn found_cuStreamSynchronize<const ROUTE: usize>(stream: Handle) -> Status { unsafe { enter_cuStreamSynchronize(ROUTE, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamSynchronize(stream: Handle) -> Status { unsafe { run_cuStreamSynchronize(EXPORTED, stream) } }
+pub unsafe extern "C" fn cuStreamSynchronize(stream: Handle) -> Status { unsafe { enter_cuStreamSynchronize(EXPORTED, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamSynchronize_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamSynchronize(EXPORTED | PER_THREAD, stream) } }
+pub unsafe extern "C" fn cuStreamSynchronize_ptsz(stream: Handle) -> Status { unsafe { enter_cuStreamSynchronize(EXPORTED | PER_THREAD, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamQuery(route: usize, stream: Handle) -> Status {
     let hook = &HOOKS[115];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2212,12 +2807,14 @@ unsafe fn run_cuStreamQuery(route: usize, stream: Handle) -> Status {
     let forward = || real(stream);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_stream(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamQuery<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamQuery(ROUTE, stream) } }
+use run_cuStreamQuery as enter_cuStreamQuery;
+unsafe extern "C" fn found_cuStreamQuery<const ROUTE: usize>(stream: Handle) -> Status { unsafe { enter_cuStreamQuery(ROUTE, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamQuery(stream: Handle) -> Status { unsafe { run_cuStreamQuery(EXPORTED, stream) } }
+pub unsafe extern "C" fn cuStreamQuery(stream: Handle) -> Status { unsafe { enter_cuStreamQuery(EXPORTED, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamQuery_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamQuery(EXPORTED | PER_THREAD, stream) } }
+pub unsafe extern "C" fn cuStreamQuery_ptsz(stream: Handle) -> Status { unsafe { enter_cuStreamQuery(EXPORTED | PER_THREAD, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuEventSynchronize(route: usize, marker: Handle) -> Status {
     let hook = &HOOKS[116];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2227,10 +2824,12 @@ unsafe fn run_cuEventSynchronize(route: usize, marker: Handle) -> Status {
     let forward = || real(marker);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_event(call, forward, marker) })
 }
-unsafe extern "C" fn found_cuEventSynchronize<const ROUTE: usize>(marker: Handle) -> Status { unsafe { run_cuEventSynchronize(ROUTE, marker) } }
+use run_cuEventSynchronize as enter_cuEventSynchronize;
+unsafe extern "C" fn found_cuEventSynchronize<const ROUTE: usize>(marker: Handle) -> Status { unsafe { enter_cuEventSynchronize(ROUTE, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventSynchronize(marker: Handle) -> Status { unsafe { run_cuEventSynchronize(EXPORTED, marker) } }
+pub unsafe extern "C" fn cuEventSynchronize(marker: Handle) -> Status { unsafe { enter_cuEventSynchronize(EXPORTED, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuEventQuery(route: usize, marker: Handle) -> Status {
     let hook = &HOOKS[117];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2240,10 +2839,12 @@ unsafe fn run_cuEventQuery(route: usize, marker: Handle) -> Status {
     let forward = || real(marker);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::sync_event(call, forward, marker) })
 }
-unsafe extern "C" fn found_cuEventQuery<const ROUTE: usize>(marker: Handle) -> Status { unsafe { run_cuEventQuery(ROUTE, marker) } }
+use run_cuEventQuery as enter_cuEventQuery;
+unsafe extern "C" fn found_cuEventQuery<const ROUTE: usize>(marker: Handle) -> Status { unsafe { enter_cuEventQuery(ROUTE, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventQuery(marker: Handle) -> Status { unsafe { run_cuEventQuery(EXPORTED, marker) } }
+pub unsafe extern "C" fn cuEventQuery(marker: Handle) -> Status { unsafe { enter_cuEventQuery(EXPORTED, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuEventElapsedTime(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
     let hook = &HOOKS[118];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2253,10 +2854,12 @@ unsafe fn run_cuEventElapsedTime(route: usize, milliseconds: Opaque, start: Hand
     let forward = || real(milliseconds, start, end);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::time_events(call, forward, [start, end]) })
 }
-unsafe extern "C" fn found_cuEventElapsedTime<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime(ROUTE, milliseconds, start, end) } }
+use run_cuEventElapsedTime as enter_cuEventElapsedTime;
+unsafe extern "C" fn found_cuEventElapsedTime<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { enter_cuEventElapsedTime(ROUTE, milliseconds, start, end) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventElapsedTime(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime(EXPORTED, milliseconds, start, end) } }
+pub unsafe extern "C" fn cuEventElapsedTime(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { enter_cuEventElapsedTime(EXPORTED, milliseconds, start, end) } }
 
+#[inline(never)]
 unsafe fn run_cuEventElapsedTime_v2(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
     let hook = &HOOKS[119];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2266,10 +2869,12 @@ unsafe fn run_cuEventElapsedTime_v2(route: usize, milliseconds: Opaque, start: H
     let forward = || real(milliseconds, start, end);
     Call::intercept(hook.id, Effect::Wait, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { streams::time_events(call, forward, [start, end]) })
 }
-unsafe extern "C" fn found_cuEventElapsedTime_v2<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime_v2(ROUTE, milliseconds, start, end) } }
+use run_cuEventElapsedTime_v2 as enter_cuEventElapsedTime_v2;
+unsafe extern "C" fn found_cuEventElapsedTime_v2<const ROUTE: usize>(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { enter_cuEventElapsedTime_v2(ROUTE, milliseconds, start, end) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuEventElapsedTime_v2(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { run_cuEventElapsedTime_v2(EXPORTED, milliseconds, start, end) } }
+pub unsafe extern "C" fn cuEventElapsedTime_v2(milliseconds: Opaque, start: Handle, end: Handle) -> Status { unsafe { enter_cuEventElapsedTime_v2(EXPORTED, milliseconds, start, end) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
     let hook = &HOOKS[120];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2279,12 +2884,14 @@ unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
     let forward = || real(stream);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamBeginCapture<const ROUTE: usize>(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(ROUTE, stream) } }
+use run_cuStreamBeginCapture as enter_cuStreamBeginCapture;
+unsafe extern "C" fn found_cuStreamBeginCapture<const ROUTE: usize>(stream: Handle) -> Status { unsafe { enter_cuStreamBeginCapture(ROUTE, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCapture(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(EXPORTED, stream) } }
+pub unsafe extern "C" fn cuStreamBeginCapture(stream: Handle) -> Status { unsafe { enter_cuStreamBeginCapture(EXPORTED, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCapture_ptsz(stream: Handle) -> Status { unsafe { run_cuStreamBeginCapture(EXPORTED | PER_THREAD, stream) } }
+pub unsafe extern "C" fn cuStreamBeginCapture_ptsz(stream: Handle) -> Status { unsafe { enter_cuStreamBeginCapture(EXPORTED | PER_THREAD, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -> Status {
     let hook = &HOOKS[121];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2294,12 +2901,14 @@ unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -
     let forward = || real(stream, mode);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamBeginCapture_v2<const ROUTE: usize>(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(ROUTE, stream, mode) } }
+use run_cuStreamBeginCapture_v2 as enter_cuStreamBeginCapture_v2;
+unsafe extern "C" fn found_cuStreamBeginCapture_v2<const ROUTE: usize>(stream: Handle, mode: u32) -> Status { unsafe { enter_cuStreamBeginCapture_v2(ROUTE, stream, mode) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(EXPORTED, stream, mode) } }
+pub unsafe extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status { unsafe { enter_cuStreamBeginCapture_v2(EXPORTED, stream, mode) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32) -> Status { unsafe { run_cuStreamBeginCapture_v2(EXPORTED | PER_THREAD, stream, mode) } }
+pub unsafe extern "C" fn cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32) -> Status { unsafe { enter_cuStreamBeginCapture_v2(EXPORTED | PER_THREAD, stream, mode) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status {
     let hook = &HOOKS[122];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2309,12 +2918,14 @@ unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: H
     let forward = || real(stream, graph, after, edges, count, mode);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::begin(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamBeginCaptureToGraph<const ROUTE: usize>(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(ROUTE, stream, graph, after, edges, count, mode) } }
+use run_cuStreamBeginCaptureToGraph as enter_cuStreamBeginCaptureToGraph;
+unsafe extern "C" fn found_cuStreamBeginCaptureToGraph<const ROUTE: usize>(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { enter_cuStreamBeginCaptureToGraph(ROUTE, stream, graph, after, edges, count, mode) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCaptureToGraph(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(EXPORTED, stream, graph, after, edges, count, mode) } }
+pub unsafe extern "C" fn cuStreamBeginCaptureToGraph(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { enter_cuStreamBeginCaptureToGraph(EXPORTED, stream, graph, after, edges, count, mode) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { run_cuStreamBeginCaptureToGraph(EXPORTED | PER_THREAD, stream, graph, after, edges, count, mode) } }
+pub unsafe extern "C" fn cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status { unsafe { enter_cuStreamBeginCaptureToGraph(EXPORTED | PER_THREAD, stream, graph, after, edges, count, mode) } }
 
+#[inline(never)]
 unsafe fn run_cuStreamEndCapture(route: usize, stream: Handle, graph: *mut Handle) -> Status {
     let hook = &HOOKS[123];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2324,12 +2935,14 @@ unsafe fn run_cuStreamEndCapture(route: usize, stream: Handle, graph: *mut Handl
     let forward = || real(stream, graph);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { capturing::end(call, forward, stream) })
 }
-unsafe extern "C" fn found_cuStreamEndCapture<const ROUTE: usize>(stream: Handle, graph: *mut Handle) -> Status { unsafe { run_cuStreamEndCapture(ROUTE, stream, graph) } }
+use run_cuStreamEndCapture as enter_cuStreamEndCapture;
+unsafe extern "C" fn found_cuStreamEndCapture<const ROUTE: usize>(stream: Handle, graph: *mut Handle) -> Status { unsafe { enter_cuStreamEndCapture(ROUTE, stream, graph) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) -> Status { unsafe { run_cuStreamEndCapture(EXPORTED, stream, graph) } }
+pub unsafe extern "C" fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) -> Status { unsafe { enter_cuStreamEndCapture(EXPORTED, stream, graph) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuStreamEndCapture_ptsz(stream: Handle, graph: *mut Handle) -> Status { unsafe { run_cuStreamEndCapture(EXPORTED | PER_THREAD, stream, graph) } }
+pub unsafe extern "C" fn cuStreamEndCapture_ptsz(stream: Handle, graph: *mut Handle) -> Status { unsafe { enter_cuStreamEndCapture(EXPORTED | PER_THREAD, stream, graph) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
     let hook = &HOOKS[124];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2339,10 +2952,12 @@ unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handl
     let forward = || real(node, graph, after, count, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
 }
-unsafe extern "C" fn found_cuGraphAddKernelNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode(ROUTE, node, graph, after, count, work) } }
+use run_cuGraphAddKernelNode as enter_cuGraphAddKernelNode;
+unsafe extern "C" fn found_cuGraphAddKernelNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { enter_cuGraphAddKernelNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode(EXPORTED, node, graph, after, count, work) } }
+pub unsafe extern "C" fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { enter_cuGraphAddKernelNode(EXPORTED, node, graph, after, count, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
     let hook = &HOOKS[125];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2352,10 +2967,12 @@ unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Ha
     let forward = || real(node, graph, after, count, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::add_node(call, forward, node) })
 }
-unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(ROUTE, node, graph, after, count, work) } }
+use run_cuGraphAddKernelNode_v2 as enter_cuGraphAddKernelNode_v2;
+unsafe extern "C" fn found_cuGraphAddKernelNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { enter_cuGraphAddKernelNode_v2(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { run_cuGraphAddKernelNode_v2(EXPORTED, node, graph, after, count, work) } }
+pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status { unsafe { enter_cuGraphAddKernelNode_v2(EXPORTED, node, graph, after, count, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status {
     let hook = &HOOKS[126];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2365,10 +2982,12 @@ unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, aft
     let forward = || real(node, graph, after, count, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, count, work), node), work) })
 }
-unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(ROUTE, node, graph, after, count, work) } }
+use run_cuGraphAddNode as enter_cuGraphAddNode;
+unsafe extern "C" fn found_cuGraphAddNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { enter_cuGraphAddNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
+pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { enter_cuGraphAddNode(EXPORTED, node, graph, after, count, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status {
     let hook = &HOOKS[127];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2378,10 +2997,12 @@ unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, 
     let forward = || real(node, graph, after, edges, count, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::add_node(call, || real(node, graph, after, edges, count, work), node), work) })
 }
-unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(ROUTE, node, graph, after, edges, count, work) } }
+use run_cuGraphAddNode_v2 as enter_cuGraphAddNode_v2;
+unsafe extern "C" fn found_cuGraphAddNode_v2<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { enter_cuGraphAddNode_v2(ROUTE, node, graph, after, edges, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { run_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
+pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status { unsafe { enter_cuGraphAddNode_v2(EXPORTED, node, graph, after, edges, count, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status {
     let hook = &HOOKS[128];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2391,10 +3012,12 @@ unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle,
     let forward = || real(node, graph, after, count, work);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| real(node, graph, after, count, work), work) })
 }
-unsafe extern "C" fn found_cuGraphAddHostNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { run_cuGraphAddHostNode(ROUTE, node, graph, after, count, work) } }
+use run_cuGraphAddHostNode as enter_cuGraphAddHostNode;
+unsafe extern "C" fn found_cuGraphAddHostNode<const ROUTE: usize>(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { enter_cuGraphAddHostNode(ROUTE, node, graph, after, count, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { run_cuGraphAddHostNode(EXPORTED, node, graph, after, count, work) } }
+pub unsafe extern "C" fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status { unsafe { enter_cuGraphAddHostNode(EXPORTED, node, graph, after, count, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphHostNodeSetParams(route: usize, node: Handle, work: *const HostNode) -> Status {
     let hook = &HOOKS[129];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2404,10 +3027,12 @@ unsafe fn run_cuGraphHostNodeSetParams(route: usize, node: Handle, work: *const 
     let forward = || real(node, work);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| real(node, work), work) })
 }
-unsafe extern "C" fn found_cuGraphHostNodeSetParams<const ROUTE: usize>(node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphHostNodeSetParams(ROUTE, node, work) } }
+use run_cuGraphHostNodeSetParams as enter_cuGraphHostNodeSetParams;
+unsafe extern "C" fn found_cuGraphHostNodeSetParams<const ROUTE: usize>(node: Handle, work: *const HostNode) -> Status { unsafe { enter_cuGraphHostNodeSetParams(ROUTE, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphHostNodeSetParams(node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphHostNodeSetParams(EXPORTED, node, work) } }
+pub unsafe extern "C" fn cuGraphHostNodeSetParams(node: Handle, work: *const HostNode) -> Status { unsafe { enter_cuGraphHostNodeSetParams(EXPORTED, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
     let hook = &HOOKS[130];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2417,10 +3042,12 @@ unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: H
     let forward = || real(executable, graph, failed, log, log_bytes);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphInstantiate<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(ROUTE, executable, graph, failed, log, log_bytes) } }
+use run_cuGraphInstantiate as enter_cuGraphInstantiate;
+unsafe extern "C" fn found_cuGraphInstantiate<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { enter_cuGraphInstantiate(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphInstantiate(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate(EXPORTED, executable, graph, failed, log, log_bytes) } }
+pub unsafe extern "C" fn cuGraphInstantiate(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { enter_cuGraphInstantiate(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
     let hook = &HOOKS[131];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2430,10 +3057,12 @@ unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph
     let forward = || real(executable, graph, failed, log, log_bytes);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphInstantiate_v2<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(ROUTE, executable, graph, failed, log, log_bytes) } }
+use run_cuGraphInstantiate_v2 as enter_cuGraphInstantiate_v2;
+unsafe extern "C" fn found_cuGraphInstantiate_v2<const ROUTE: usize>(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { enter_cuGraphInstantiate_v2(ROUTE, executable, graph, failed, log, log_bytes) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphInstantiate_v2(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { run_cuGraphInstantiate_v2(EXPORTED, executable, graph, failed, log, log_bytes) } }
+pub unsafe extern "C" fn cuGraphInstantiate_v2(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status { unsafe { enter_cuGraphInstantiate_v2(EXPORTED, executable, graph, failed, log, log_bytes) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle, graph: Handle, flags: u64) -> Status {
     let hook = &HOOKS[132];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2443,10 +3072,12 @@ unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle,
     let forward = || real(executable, graph, flags);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphInstantiateWithFlags<const ROUTE: usize>(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(ROUTE, executable, graph, flags) } }
+use run_cuGraphInstantiateWithFlags as enter_cuGraphInstantiateWithFlags;
+unsafe extern "C" fn found_cuGraphInstantiateWithFlags<const ROUTE: usize>(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { enter_cuGraphInstantiateWithFlags(ROUTE, executable, graph, flags) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { run_cuGraphInstantiateWithFlags(EXPORTED, executable, graph, flags) } }
+pub unsafe extern "C" fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64) -> Status { unsafe { enter_cuGraphInstantiateWithFlags(EXPORTED, executable, graph, flags) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle, graph: Handle, options: Opaque) -> Status {
     let hook = &HOOKS[133];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2456,12 +3087,14 @@ unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle
     let forward = || real(executable, graph, options);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::instantiate(call, || timing::graphs::instantiate(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphInstantiateWithParams<const ROUTE: usize>(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(ROUTE, executable, graph, options) } }
+use run_cuGraphInstantiateWithParams as enter_cuGraphInstantiateWithParams;
+unsafe extern "C" fn found_cuGraphInstantiateWithParams<const ROUTE: usize>(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { enter_cuGraphInstantiateWithParams(ROUTE, executable, graph, options) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphInstantiateWithParams(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(EXPORTED, executable, graph, options) } }
+pub unsafe extern "C" fn cuGraphInstantiateWithParams(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { enter_cuGraphInstantiateWithParams(EXPORTED, executable, graph, options) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphInstantiateWithParams_ptsz(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { run_cuGraphInstantiateWithParams(EXPORTED | PER_THREAD, executable, graph, options) } }
+pub unsafe extern "C" fn cuGraphInstantiateWithParams_ptsz(executable: *mut Handle, graph: Handle, options: Opaque) -> Status { unsafe { enter_cuGraphInstantiateWithParams(EXPORTED | PER_THREAD, executable, graph, options) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status {
     let hook = &HOOKS[134];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2471,10 +3104,12 @@ unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle,
     let forward = || real(executable, graph, failed, result);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphExecUpdate<const ROUTE: usize>(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(ROUTE, executable, graph, failed, result) } }
+use run_cuGraphExecUpdate as enter_cuGraphExecUpdate;
+unsafe extern "C" fn found_cuGraphExecUpdate<const ROUTE: usize>(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { enter_cuGraphExecUpdate(ROUTE, executable, graph, failed, result) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecUpdate(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate(EXPORTED, executable, graph, failed, result) } }
+pub unsafe extern "C" fn cuGraphExecUpdate(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status { unsafe { enter_cuGraphExecUpdate(EXPORTED, executable, graph, failed, result) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Handle, result: Opaque) -> Status {
     let hook = &HOOKS[135];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2484,10 +3119,12 @@ unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Hand
     let forward = || real(executable, graph, result);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update(call, || timing::graphs::update(call, forward, executable, graph), executable, graph) })
 }
-unsafe extern "C" fn found_cuGraphExecUpdate_v2<const ROUTE: usize>(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(ROUTE, executable, graph, result) } }
+use run_cuGraphExecUpdate_v2 as enter_cuGraphExecUpdate_v2;
+unsafe extern "C" fn found_cuGraphExecUpdate_v2<const ROUTE: usize>(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { enter_cuGraphExecUpdate_v2(ROUTE, executable, graph, result) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { run_cuGraphExecUpdate_v2(EXPORTED, executable, graph, result) } }
+pub unsafe extern "C" fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Opaque) -> Status { unsafe { enter_cuGraphExecUpdate_v2(EXPORTED, executable, graph, result) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status {
     let hook = &HOOKS[136];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2497,10 +3134,12 @@ unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, n
     let forward = || real(executable, node, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(KernelNode::from(*work))) })
 }
-unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(ROUTE, executable, node, work) } }
+use run_cuGraphExecKernelNodeSetParams as enter_cuGraphExecKernelNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { enter_cuGraphExecKernelNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams(EXPORTED, executable, node, work) } }
+pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status { unsafe { enter_cuGraphExecKernelNodeSetParams(EXPORTED, executable, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle, node: Handle, work: *const KernelNode) -> Status {
     let hook = &HOOKS[137];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2510,10 +3149,12 @@ unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle
     let forward = || real(executable, node, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Kernel(*work)) })
 }
-unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams_v2<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(ROUTE, executable, node, work) } }
+use run_cuGraphExecKernelNodeSetParams_v2 as enter_cuGraphExecKernelNodeSetParams_v2;
+unsafe extern "C" fn found_cuGraphExecKernelNodeSetParams_v2<const ROUTE: usize>(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { enter_cuGraphExecKernelNodeSetParams_v2(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { run_cuGraphExecKernelNodeSetParams_v2(EXPORTED, executable, node, work) } }
+pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, work: *const KernelNode) -> Status { unsafe { enter_cuGraphExecKernelNodeSetParams_v2(EXPORTED, executable, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status {
     let hook = &HOOKS[138];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2523,10 +3164,12 @@ unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, n
     let forward = || real(executable, node, work, context);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Copy(Transfer::from(&*work))) })
 }
-unsafe extern "C" fn found_cuGraphExecMemcpyNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(ROUTE, executable, node, work, context) } }
+use run_cuGraphExecMemcpyNodeSetParams as enter_cuGraphExecMemcpyNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecMemcpyNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { enter_cuGraphExecMemcpyNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { run_cuGraphExecMemcpyNodeSetParams(EXPORTED, executable, node, work, context) } }
+pub unsafe extern "C" fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status { unsafe { enter_cuGraphExecMemcpyNodeSetParams(EXPORTED, executable, node, work, context) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status {
     let hook = &HOOKS[139];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2536,10 +3179,12 @@ unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, n
     let forward = || real(executable, node, work, context);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work, context), executable, node), executable, node, || Work::Fill(*work)) })
 }
-unsafe extern "C" fn found_cuGraphExecMemsetNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(ROUTE, executable, node, work, context) } }
+use run_cuGraphExecMemsetNodeSetParams as enter_cuGraphExecMemsetNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecMemsetNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { enter_cuGraphExecMemsetNodeSetParams(ROUTE, executable, node, work, context) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { run_cuGraphExecMemsetNodeSetParams(EXPORTED, executable, node, work, context) } }
+pub unsafe extern "C" fn cuGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status { unsafe { enter_cuGraphExecMemsetNodeSetParams(EXPORTED, executable, node, work, context) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const HostNode) -> Status {
     let hook = &HOOKS[140];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2549,10 +3194,12 @@ unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, nod
     let forward = || real(executable, node, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::Host(*work)), work) })
 }
-unsafe extern "C" fn found_cuGraphExecHostNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(ROUTE, executable, node, work) } }
+use run_cuGraphExecHostNodeSetParams as enter_cuGraphExecHostNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecHostNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { enter_cuGraphExecHostNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { run_cuGraphExecHostNodeSetParams(EXPORTED, executable, node, work) } }
+pub unsafe extern "C" fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, work: *const HostNode) -> Status { unsafe { enter_cuGraphExecHostNodeSetParams(EXPORTED, executable, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handle, node: Handle, graph: Handle) -> Status {
     let hook = &HOOKS[141];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2562,10 +3209,12 @@ unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handl
     let forward = || real(executable, node, graph);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, graph), executable, node), executable, node, || Work::Child(graph)) })
 }
-unsafe extern "C" fn found_cuGraphExecChildGraphNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(ROUTE, executable, node, graph) } }
+use run_cuGraphExecChildGraphNodeSetParams as enter_cuGraphExecChildGraphNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecChildGraphNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { enter_cuGraphExecChildGraphNodeSetParams(ROUTE, executable, node, graph) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { run_cuGraphExecChildGraphNodeSetParams(EXPORTED, executable, node, graph) } }
+pub unsafe extern "C" fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, graph: Handle) -> Status { unsafe { enter_cuGraphExecChildGraphNodeSetParams(EXPORTED, executable, node, graph) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
     let hook = &HOOKS[142];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2575,10 +3224,12 @@ unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handl
     let forward = || real(executable, node, marker);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Record(marker)) })
 }
-unsafe extern "C" fn found_cuGraphExecEventRecordNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(ROUTE, executable, node, marker) } }
+use run_cuGraphExecEventRecordNodeSetEvent as enter_cuGraphExecEventRecordNodeSetEvent;
+unsafe extern "C" fn found_cuGraphExecEventRecordNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { enter_cuGraphExecEventRecordNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventRecordNodeSetEvent(EXPORTED, executable, node, marker) } }
+pub unsafe extern "C" fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { enter_cuGraphExecEventRecordNodeSetEvent(EXPORTED, executable, node, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
     let hook = &HOOKS[143];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2588,10 +3239,12 @@ unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle,
     let forward = || real(executable, node, marker);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, marker), executable, node), executable, node, || Work::Wait(marker)) })
 }
-unsafe extern "C" fn found_cuGraphExecEventWaitNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(ROUTE, executable, node, marker) } }
+use run_cuGraphExecEventWaitNodeSetEvent as enter_cuGraphExecEventWaitNodeSetEvent;
+unsafe extern "C" fn found_cuGraphExecEventWaitNodeSetEvent<const ROUTE: usize>(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { enter_cuGraphExecEventWaitNodeSetEvent(ROUTE, executable, node, marker) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { run_cuGraphExecEventWaitNodeSetEvent(EXPORTED, executable, node, marker) } }
+pub unsafe extern "C" fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, marker: Handle) -> Status { unsafe { enter_cuGraphExecEventWaitNodeSetEvent(EXPORTED, executable, node, marker) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const AnyNode) -> Status {
     let hook = &HOOKS[144];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2601,10 +3254,12 @@ unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: H
     let forward = || real(executable, node, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::from(&*work)), work) })
 }
-unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(ROUTE, executable, node, work) } }
+use run_cuGraphExecNodeSetParams as enter_cuGraphExecNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { enter_cuGraphExecNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphExecNodeSetParams(EXPORTED, executable, node, work) } }
+pub unsafe extern "C" fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, work: *const AnyNode) -> Status { unsafe { enter_cuGraphExecNodeSetParams(EXPORTED, executable, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphNodeSetEnabled(route: usize, executable: Handle, node: Handle, enabled: u32) -> Status {
     let hook = &HOOKS[145];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2614,10 +3269,12 @@ unsafe fn run_cuGraphNodeSetEnabled(route: usize, executable: Handle, node: Hand
     let forward = || real(executable, node, enabled);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::enable_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, enabled), executable, node), executable, node, enabled) })
 }
-unsafe extern "C" fn found_cuGraphNodeSetEnabled<const ROUTE: usize>(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { run_cuGraphNodeSetEnabled(ROUTE, executable, node, enabled) } }
+use run_cuGraphNodeSetEnabled as enter_cuGraphNodeSetEnabled;
+unsafe extern "C" fn found_cuGraphNodeSetEnabled<const ROUTE: usize>(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { enter_cuGraphNodeSetEnabled(ROUTE, executable, node, enabled) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphNodeSetEnabled(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { run_cuGraphNodeSetEnabled(EXPORTED, executable, node, enabled) } }
+pub unsafe extern "C" fn cuGraphNodeSetEnabled(executable: Handle, node: Handle, enabled: u32) -> Status { unsafe { enter_cuGraphNodeSetEnabled(EXPORTED, executable, node, enabled) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphLaunch(route: usize, executable: Handle, stream: Handle) -> Status {
     let hook = &HOOKS[146];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2627,12 +3284,14 @@ unsafe fn run_cuGraphLaunch(route: usize, executable: Handle, stream: Handle) ->
     let forward = || real(executable, stream);
     Call::intercept(hook.id, Effect::Launch, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::launch(call, || timing::graphs::launch(call, |executable| real(executable, stream), executable, stream), executable, stream) })
 }
-unsafe extern "C" fn found_cuGraphLaunch<const ROUTE: usize>(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(ROUTE, executable, stream) } }
+use run_cuGraphLaunch as enter_cuGraphLaunch;
+unsafe extern "C" fn found_cuGraphLaunch<const ROUTE: usize>(executable: Handle, stream: Handle) -> Status { unsafe { enter_cuGraphLaunch(ROUTE, executable, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(EXPORTED, executable, stream) } }
+pub unsafe extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status { unsafe { enter_cuGraphLaunch(EXPORTED, executable, stream) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphLaunch_ptsz(executable: Handle, stream: Handle) -> Status { unsafe { run_cuGraphLaunch(EXPORTED | PER_THREAD, executable, stream) } }
+pub unsafe extern "C" fn cuGraphLaunch_ptsz(executable: Handle, stream: Handle) -> Status { unsafe { enter_cuGraphLaunch(EXPORTED | PER_THREAD, executable, stream) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
     let hook = &HOOKS[147];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2642,10 +3301,12 @@ unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
     let forward = || real(executable);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::destroy(call, || timing::graphs::destroy(call, forward, executable), executable) })
 }
-unsafe extern "C" fn found_cuGraphExecDestroy<const ROUTE: usize>(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(ROUTE, executable) } }
+use run_cuGraphExecDestroy as enter_cuGraphExecDestroy;
+unsafe extern "C" fn found_cuGraphExecDestroy<const ROUTE: usize>(executable: Handle) -> Status { unsafe { enter_cuGraphExecDestroy(ROUTE, executable) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status { unsafe { run_cuGraphExecDestroy(EXPORTED, executable) } }
+pub unsafe extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status { unsafe { enter_cuGraphExecDestroy(EXPORTED, executable) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphNodeSetParams(route: usize, node: Handle, work: *const AnyNode) -> Status {
     let hook = &HOOKS[148];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2655,10 +3316,12 @@ unsafe fn run_cuGraphNodeSetParams(route: usize, node: Handle, work: *const AnyN
     let forward = || real(node, work);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::wrap_any_node(call, |work| real(node, work), work) })
 }
-unsafe extern "C" fn found_cuGraphNodeSetParams<const ROUTE: usize>(node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphNodeSetParams(ROUTE, node, work) } }
+use run_cuGraphNodeSetParams as enter_cuGraphNodeSetParams;
+unsafe extern "C" fn found_cuGraphNodeSetParams<const ROUTE: usize>(node: Handle, work: *const AnyNode) -> Status { unsafe { enter_cuGraphNodeSetParams(ROUTE, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphNodeSetParams(node: Handle, work: *const AnyNode) -> Status { unsafe { run_cuGraphNodeSetParams(EXPORTED, node, work) } }
+pub unsafe extern "C" fn cuGraphNodeSetParams(node: Handle, work: *const AnyNode) -> Status { unsafe { enter_cuGraphNodeSetParams(EXPORTED, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphHostNodeGetParams(route: usize, node: Handle, work: *mut HostNode) -> Status {
     let hook = &HOOKS[149];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2668,10 +3331,12 @@ unsafe fn run_cuGraphHostNodeGetParams(route: usize, node: Handle, work: *mut Ho
     let forward = || real(node, work);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { callbacks::unwrap_node(forward, work) })
 }
-unsafe extern "C" fn found_cuGraphHostNodeGetParams<const ROUTE: usize>(node: Handle, work: *mut HostNode) -> Status { unsafe { run_cuGraphHostNodeGetParams(ROUTE, node, work) } }
+use run_cuGraphHostNodeGetParams as enter_cuGraphHostNodeGetParams;
+unsafe extern "C" fn found_cuGraphHostNodeGetParams<const ROUTE: usize>(node: Handle, work: *mut HostNode) -> Status { unsafe { enter_cuGraphHostNodeGetParams(ROUTE, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphHostNodeGetParams(node: Handle, work: *mut HostNode) -> Status { unsafe { run_cuGraphHostNodeGetParams(EXPORTED, node, work) } }
+pub unsafe extern "C" fn cuGraphHostNodeGetParams(node: Handle, work: *mut HostNode) -> Status { unsafe { enter_cuGraphHostNodeGetParams(EXPORTED, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const ValuesNode) -> Status {
     let hook = &HOOKS[150];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2681,10 +3346,12 @@ unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handl
     let forward = || real(executable, node, work);
     Call::intercept(hook.id, Effect::Graph, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { graphs::update_node(call, || timing::graphs::change(call, |executable, node| real(executable, node, work), executable, node), executable, node, || Work::of_values(&*work)) })
 }
-unsafe extern "C" fn found_cuGraphExecBatchMemOpNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(ROUTE, executable, node, work) } }
+use run_cuGraphExecBatchMemOpNodeSetParams as enter_cuGraphExecBatchMemOpNodeSetParams;
+unsafe extern "C" fn found_cuGraphExecBatchMemOpNodeSetParams<const ROUTE: usize>(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { enter_cuGraphExecBatchMemOpNodeSetParams(ROUTE, executable, node, work) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { run_cuGraphExecBatchMemOpNodeSetParams(EXPORTED, executable, node, work) } }
+pub unsafe extern "C" fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle, work: *const ValuesNode) -> Status { unsafe { enter_cuGraphExecBatchMemOpNodeSetParams(EXPORTED, executable, node, work) } }
 
+#[inline(never)]
 unsafe fn run_cuGraphDestroy(route: usize, graph: Handle) -> Status {
     let hook = &HOOKS[151];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2694,10 +3361,12 @@ unsafe fn run_cuGraphDestroy(route: usize, graph: Handle) -> Status {
     let forward = || real(graph);
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { collectives::destroy_graph(forward, graph) })
 }
-unsafe extern "C" fn found_cuGraphDestroy<const ROUTE: usize>(graph: Handle) -> Status { unsafe { run_cuGraphDestroy(ROUTE, graph) } }
+use run_cuGraphDestroy as enter_cuGraphDestroy;
+unsafe extern "C" fn found_cuGraphDestroy<const ROUTE: usize>(graph: Handle) -> Status { unsafe { enter_cuGraphDestroy(ROUTE, graph) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuGraphDestroy(graph: Handle) -> Status { unsafe { run_cuGraphDestroy(EXPORTED, graph) } }
+pub unsafe extern "C" fn cuGraphDestroy(graph: Handle) -> Status { unsafe { enter_cuGraphDestroy(EXPORTED, graph) } }
 
+#[inline(never)]
 unsafe fn run_cuProfilerStart(route: usize, ) -> Status {
     let hook = &HOOKS[152];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2707,10 +3376,12 @@ unsafe fn run_cuProfilerStart(route: usize, ) -> Status {
     let forward = || real();
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { window::profiler_api(call, forward, true) })
 }
-unsafe extern "C" fn found_cuProfilerStart<const ROUTE: usize>() -> Status { unsafe { run_cuProfilerStart(ROUTE, ) } }
+use run_cuProfilerStart as enter_cuProfilerStart;
+unsafe extern "C" fn found_cuProfilerStart<const ROUTE: usize>() -> Status { unsafe { enter_cuProfilerStart(ROUTE, ) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuProfilerStart() -> Status { unsafe { run_cuProfilerStart(EXPORTED, ) } }
+pub unsafe extern "C" fn cuProfilerStart() -> Status { unsafe { enter_cuProfilerStart(EXPORTED, ) } }
 
+#[inline(never)]
 unsafe fn run_cuProfilerStop(route: usize, ) -> Status {
     let hook = &HOOKS[153];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2720,6 +3391,7 @@ unsafe fn run_cuProfilerStop(route: usize, ) -> Status {
     let forward = || real();
     Call::intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { window::profiler_api(call, forward, false) })
 }
-unsafe extern "C" fn found_cuProfilerStop<const ROUTE: usize>() -> Status { unsafe { run_cuProfilerStop(ROUTE, ) } }
+use run_cuProfilerStop as enter_cuProfilerStop;
+unsafe extern "C" fn found_cuProfilerStop<const ROUTE: usize>() -> Status { unsafe { enter_cuProfilerStop(ROUTE, ) } }
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuProfilerStop() -> Status { unsafe { run_cuProfilerStop(EXPORTED, ) } }
+pub unsafe extern "C" fn cuProfilerStop() -> Status { unsafe { enter_cuProfilerStop(EXPORTED, ) } }

@@ -32,6 +32,13 @@ pub struct State {
     graphs: graphs::State,
 }
 
+impl State {
+    #[inline(always)]
+    pub fn is_off(&self) -> bool {
+        self.method.load(Ordering::Acquire) == OFF
+    }
+}
+
 const UNCHOSEN: u8 = 0;
 const CUPTI: u8 = 1;
 const EVENTS: u8 = 2;
@@ -126,7 +133,7 @@ pub fn meet_kernel(call: Call, kernel: Handle) {
 /// Makes a call that queues kernels, copies or fills on `stream`.
 #[inline(always)]
 pub fn work(call: Call, forward: impl FnOnce() -> Status, stream: Handle) -> Status {
-    if chosen(call) == OFF { forward() } else { time_work(call, forward, stream) }
+    if call.session.timing.is_off() { forward() } else { time_work(call, forward, stream) }
 }
 
 #[cold]

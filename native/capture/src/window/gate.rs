@@ -39,6 +39,18 @@ impl Gate {
         Steady(Some(self))
     }
 
+    /// None where `enter` would wait, or if the thread is inside already.
+    #[inline(always)]
+    pub fn try_enter(&'static self) -> Option<Steady> {
+        if is_inside() {
+            return None;
+        }
+        this_thread().gate_depth.set(1);
+        self.inside.fetch_add(1, Ordering::SeqCst);
+        let steady = Steady(Some(self));
+        (!self.is_shut.load(Ordering::SeqCst)).then_some(steady)
+    }
+
     #[cold]
     fn wait_outside(&self) {
         while self.is_shut.load(Ordering::SeqCst) {
@@ -74,7 +86,7 @@ impl Steady {
 }
 
 impl Drop for Steady {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(gate) = self.0
             && this_thread().gate_depth.replace(this_thread().gate_depth.get().saturating_sub(1))

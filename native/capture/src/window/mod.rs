@@ -3,11 +3,13 @@
 //! A window opens or ends just before a call that queues work, on the thread that makes it, with
 //! the other threads held at the gate and the device idle.
 
+mod bypass;
 mod gate;
 mod plan;
 mod quiet;
 mod snapshot;
 
+pub use bypass::Bypass;
 pub use gate::{Steady, forget_thread};
 pub use plan::read as read_plan;
 

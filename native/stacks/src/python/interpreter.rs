@@ -38,6 +38,7 @@ impl Interpreter {
 static FOUND: Published<Interpreter> = Published::new();
 
 /// The interpreter that an earlier [`search`] found.
+#[inline]
 pub fn found() -> Option<&'static Interpreter> {
     FOUND.get()
 }

@@ -1,10 +1,16 @@
 //! Queued work that touches host memory. Its results are read when the program has waited for them,
 //! and never sooner: capture adds events of its own to the streams, but no waits.
 
+mod exposed;
+mod host_functions;
+
+pub use exposed::expose;
+pub use host_functions::*;
+
 use super::abi::*;
-use super::addresses::Span;
 use super::exposure::Author;
-use super::exposures::{Exposures, Use};
+use super::exposures::Exposures;
+use super::span::Span;
 use super::transfer::Transfer;
 use super::upload_source::UploadSource;
 use super::{capturing, contexts, driver, streams};
@@ -74,65 +80,6 @@ fn table_if_used(call: Call) -> Option<MutexGuard<'static, Table>> {
 
 pub fn next_ticket(call: Call) -> u32 {
     call.session.cuda.in_flight.tickets.fetch_add(1, Ordering::Relaxed) + 1
-}
-
-/// Host memory that counts as in use from before a call, since a host function that is already
-/// queued may write to it at any moment.
-#[must_use]
-pub struct Exposed {
-    call: Call,
-    parts: Vec<Span>,
-}
-
-/// Before a call that hands host memory to the device: records what the host has written there.
-#[inline]
-pub fn expose(call: Call, spans: &[Span], lasting: bool) -> Exposed {
-    let call = call.aside();
-    let parts = if spans.is_empty() { Vec::new() } else { acquire(call, spans, lasting) };
-    Exposed { call, parts }
-}
-
-#[cold]
-fn acquire(call: Call, spans: &[Span], lasting: bool) -> Vec<Span> {
-    let waits = call.session.cuda.in_flight.waits.load(Ordering::Relaxed);
-    let mut table = table(call);
-    // The work may write to a source, or to a flag that the host polls instead of waiting.
-    table.look_at_sources(call, |_| true);
-    let incoming: Vec<_> = table.work.iter().filter_map(Work::target).collect();
-    let request = Use { spans, incoming: &incoming, lasting, waits };
-    // SAFETY: the program is handing this memory to the device, and `forget` is called before it
-    // is freed.
-    unsafe { table.exposures.acquire(call, request) }
-}
-
-impl Exposed {
-    /// After the call has queued its work. The use ends when that does.
-    pub fn queued(mut self, call: Call, stream: Handle) {
-        if !self.parts.is_empty() {
-            let exposures = std::mem::take(&mut self.parts);
-            track(call, stream, Work { exposures, ..Work::default() });
-        }
-    }
-
-    /// `stream` is None after a call that blocks. Its work is over, and the host may write there
-    /// next, so the use must be seen to end now.
-    pub fn end_with(self, call: Call, stream: Option<Handle>) {
-        let is_over = stream.is_none() && !self.parts.is_empty();
-        self.queued(call, stream.unwrap_or(0));
-        if is_over {
-            driver::sync_stream(streams::explicit(call, 0));
-            settle(call);
-        }
-    }
-}
-
-/// The call failed.
-impl Drop for Exposed {
-    fn drop(&mut self) {
-        if !self.parts.is_empty() {
-            table(self.call).exposures.release(self.call, &self.parts);
-        }
-    }
 }
 
 pub fn track_readback(call: Call, stream: Handle, ticket: u32, transfer: Transfer) {
@@ -270,58 +217,6 @@ pub fn start_afresh(call: Call) {
         spare_events.extend(work.iter().map(|work| (work.context, work.event)));
         table.spare_events = spare_events;
     }
-}
-
-pub fn on_record(call: Call, stream: Handle, event: Handle) {
-    for work in table_if_used(call).iter_mut().flat_map(|table| &mut table.work) {
-        work.followers.retain(|follower| *follower != event);
-        if work.followers.contains(&stream) {
-            work.followers.push(event);
-        }
-    }
-}
-
-pub fn on_wait(call: Call, stream: Handle, event: Handle) {
-    for work in table_if_used(call).iter_mut().flat_map(|table| &mut table.work) {
-        if work.followers.contains(&event) && !work.followers.contains(&stream) {
-            work.followers.push(stream);
-        }
-    }
-}
-
-/// Notes which readbacks will have finished when this run of a host function starts.
-pub fn queue_host_function(call: Call, stream: Handle, author: Author) {
-    for work in table_if_used(call).iter_mut().flat_map(|table| &mut table.work) {
-        if work.readback.is_some() && work.followers.contains(&stream) {
-            work.done_before.push(author);
-        }
-    }
-}
-
-pub fn queue_host_node(call: Call, stream: Handle, ticket: u32) {
-    let run = *table(call).node_runs.entry(ticket).and_modify(|run| *run += 1).or_default();
-    queue_host_function(call, stream, (ticket, run));
-}
-
-/// Which run of a host node this is.
-pub fn start_host_node(call: Call, ticket: u32) -> Author {
-    (ticket, *table(call).node_starts.entry(ticket).and_modify(|run| *run += 1).or_default())
-}
-
-/// Records the readbacks that came before it, if the stream `is_sound`, and changes to memory in use.
-pub fn enter_host_function(call: Call, author: Author, is_sound: bool) {
-    let mut table = table(call);
-    // The function may refill a source, or tell another thread to.
-    table.look_at_sources(call, |_| true);
-    let earlier = table.work.iter_mut().filter(|it| is_sound && it.done_before.contains(&author));
-    for (ticket, transfer) in earlier.filter_map(|it| it.readback.take()).collect::<Vec<_>>() {
-        table.deliver(call, ticket, transfer);
-    }
-    table.exposures.enter_host_function(call, author);
-}
-
-pub fn leave_host_function(call: Call, author: Author) {
-    table(call).exposures.leave_host_function(call, author);
 }
 
 /// Records the changes to all the memory in use.

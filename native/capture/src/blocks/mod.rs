@@ -1,22 +1,22 @@
 //! The frameworks' live blocks. Outside a window most of them come and go unseen by anything, so
 //! there they are written only when something depends on them.
 
+mod live;
+
 use crate::call::Call;
 use crate::collectives;
-use crate::cuda::addresses::Span;
 use crate::cuda::capturing;
+use crate::cuda::span::Span;
 use crate::encoding::Operation;
 use crate::generated::operations::{AllocateBlock, FreeBlock};
 use crate::session::Session;
 use crate::spin::SpinLock;
 use crate::window;
-use rustc_hash::FxHashMap;
+use live::{Block, LiveBlocks};
 
 /// A pool that grows is making blocks that will last, such as weights. This many reports after each
 /// growth are written at once, and so have their stacks.
 const PROMPT_REPORTS: u32 = 256;
-/// Reports wait for this many others, since the table is then quick to change and slow one by one.
-const BATCH_REPORTS: usize = 256;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -27,18 +27,7 @@ pub struct Blocks(SpinLock<Table>);
 struct Table {
     has_deferred: bool,
     prompt: u32,
-    /// Those that `live` does not show yet. A block of no bytes is a free.
-    reports: Vec<(u64, Block)>,
-    /// By address.
-    live: FxHashMap<u64, Block>,
-    /// Blocks that the recorder takes to be live, and that are not.
-    unwritten_frees: Vec<u64>,
-}
-
-struct Block {
-    bytes: u64,
-    exact: u8,
-    is_written: bool,
+    live: LiveBlocks,
 }
 
 #[inline(always)]
@@ -65,11 +54,7 @@ pub fn try_defer(address: u64, bytes: u64, exact: u8) -> bool {
     let Some(session) = Session::started().filter(is_plain) else { return false };
     session.blocks.0.with(|table| {
         // Whatever makes reports prompt again first writes those that were deferred.
-        let has_room = table.has_deferred && table.reports.len() < BATCH_REPORTS;
-        if has_room {
-            table.reports.push((address, Block { bytes, exact, is_written: false }));
-        }
-        has_room
+        table.has_deferred && table.live.try_report(address, Block::new(bytes, exact, false))
     })
 }
 
@@ -78,10 +63,7 @@ pub fn try_defer(address: u64, bytes: u64, exact: u8) -> bool {
 fn report(call: Call, address: u64, bytes: u64, exact: u8) -> bool {
     call.session.blocks.0.with(|table| {
         let is_written = table.is_prompt(call);
-        if table.reports.len() == BATCH_REPORTS {
-            table.apply_reports();
-        }
-        table.reports.push((address, Block { bytes, exact, is_written }));
+        table.live.report(address, Block::new(bytes, exact, is_written));
         is_written
     })
 }
@@ -93,12 +75,8 @@ fn write(call: Call, operation: &dyn Operation) {
 
 #[cold]
 fn forget_contents(call: Call, address: u64) {
-    let bytes = call.session.blocks.0.with(|table| {
-        table.apply_reports();
-        table.live.get(&address).map(|block| block.bytes)
-    });
-    if let Some(bytes) = bytes {
-        collectives::forget(call, Span { start: address, bytes });
+    if let Some(block) = call.session.blocks.0.with(|table| table.live.starting_at(address)) {
+        collectives::forget(call, block);
     }
 }
 
@@ -127,12 +105,11 @@ pub enum Owner {
 
 pub fn owner_of(call: Call, address: u64, allocation: Span) -> Owner {
     call.session.blocks.0.with(|table| {
-        table.apply_reports();
-        if let Some(block) = table.live.get(&address) {
-            return Owner::Block(Span { start: address, bytes: block.bytes });
+        if let Some(block) = table.live.starting_at(address) {
+            return Owner::Block(block);
         }
         let mut owner = Owner::Allocation;
-        for block in table.live.iter().map(|(&start, it)| Span { start, bytes: it.bytes }) {
+        for block in table.live.spans() {
             if block.overlaps(Span { start: address, bytes: 1 }) {
                 return Owner::Block(block);
             } else if block.overlaps(allocation) {
@@ -160,34 +137,9 @@ impl Table {
     }
 
     #[cold]
-    fn apply_reports(&mut self) {
-        for (address, block) in self.reports.drain(..) {
-            if block.bytes > 0 {
-                self.live.insert(address, block);
-            } else if self
-                .live
-                .remove(&address)
-                .is_some_and(|it| it.is_written && !block.is_written)
-            {
-                self.unwritten_frees.push(address);
-            }
-        }
-    }
-
-    #[cold]
     fn write_deferred(&mut self, call: Call) {
-        if !std::mem::take(&mut self.has_deferred) {
-            return;
-        }
-        self.apply_reports();
-        let call = call.aside();
-        for address in self.unwritten_frees.drain(..) {
-            call.emit_without_context(&FreeBlock { address });
-        }
-        for (&address, block) in self.live.iter_mut().filter(|(_, block)| !block.is_written) {
-            block.is_written = true;
-            let Block { bytes, exact, .. } = *block;
-            call.emit_without_context(&AllocateBlock { address, bytes, exact });
+        if std::mem::take(&mut self.has_deferred) {
+            self.live.write_unwritten(call.aside());
         }
     }
 }

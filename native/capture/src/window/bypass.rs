@@ -1,0 +1,58 @@
+//! The short way to the driver between windows, for a call that tells gtrace nothing new.
+//!
+//! A framework's own code pushes gtrace's out of the caches between two calls, so the cost of a
+//! call is in its branches and its lines of code. Here every question is asked, and one branch
+//! depends on the answers. Whatever is in doubt goes the long way, through `admit`.
+
+use super::NONE;
+use crate::cuda::abi::{Handle, Status};
+use crate::cuda::code;
+use crate::session::Session;
+use crate::this_thread::this_thread;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+#[derive(Clone, Copy)]
+pub enum Bypass {
+    Launch(Handle),
+    Work,
+    /// Libraries set a kernel's attribute to the same value before each launch.
+    Attribute(Handle, u32, i32),
+}
+
+impl Bypass {
+    /// None if the call has not been made.
+    #[inline(always)]
+    pub fn take(self, forward: impl FnOnce() -> Status) -> Option<Status> {
+        let (session, thread) = (Session::started()?, this_thread());
+        let state = &session.window;
+        if state.is_open() | thread.is_in_call.get() {
+            return None;
+        }
+        let signals = session.open_channel()?.signals();
+        let _steady = state.gate.try_enter()?;
+        let launches = state.launches.load(Relaxed);
+        let is_news = match self {
+            Bypass::Launch(kernel) => {
+                !code::is_described(session, kernel)
+                    | (launches >= state.opens_at.load(Relaxed))
+                    | (launches >= state.closes_at.load(Relaxed))
+                    | !session.timing.is_off()
+            }
+            Bypass::Work => session.cuda.addresses.any_shared(),
+            Bypass::Attribute(kernel, attribute, value) => {
+                !code::has_attribute(session, kernel, attribute, value)
+            }
+        };
+        let is_wished = state.wish.load(Acquire) | signals.wish.load(Relaxed) != NONE;
+        if is_news | is_wished | state.is_open() | session.cuda.captures.any() {
+            return None;
+        }
+        if let Bypass::Launch(_) = self {
+            signals.launches.store(state.launches.fetch_add(1, Relaxed) + 1, Relaxed);
+        }
+        thread.is_in_call.set(true);
+        let status = forward();
+        thread.is_in_call.set(false);
+        Some(status)
+    }
+}
