@@ -91,4 +91,23 @@ Deno.test("workers that are long gone make room, however they ended", async () =
   const { status, stderr } = await gtrace(["record", ...flags, "--", ...command]);
   assert.equal(status, 0, stderr);
   assert.ok(folderBytes(folder.path) <= 10e6);
+  const named = /let go of \d process(es)? that ended without a call to exit: \d+/;
+  assert.match(stderr, named);
+  const replayed = await gtrace(["replay", folder.path]);
+  assert.match(replayed.stderr, named);
+  assert.equal(replayed.status, 0);
+});
+
+Deno.test("a failed process that has gone is named, and denies a clean verdict", async () => {
+  using folder = scratch();
+  const script =
+    `for i in 1 2 3 4 5 6 7; do "$0" "$1" failing-worker; sleep 0.3; done | "$0" "$1" prompted`;
+  const flags = ["-o", folder.path, "--keep-last", "0.1", "--max-disk", "10M"];
+  await gtrace(["record", ...flags, "--", "sh", "-c", script, ...await modeCommand("")]);
+  const info = JSON.parse((await gtrace(["info", "--json", folder.path])).stdout);
+  const [, gone] = /let go of (\d) process(?:es)? that exited with 5/.exec(info.without_window)!;
+  assert.equal(Number(gone) + info.processes.length, 8);
+  const { status, stdout } = await gtrace(["replay", folder.path]);
+  assert.match(stdout, /that exited with 5/);
+  assert.equal(status, 3);
 });

@@ -86,6 +86,34 @@ Deno.test("a snapshot holds live blocks alone, and a bug after it has their boun
   assert.equal(readbacks.equal, 1);
 });
 
+Deno.test("a window starts with the last of each attribute, and just the live blocks", async () => {
+  using recording = await recordWindowed(["--profiler-api"], "restless");
+  const [events] = recording.events();
+  const attributes = events.filter((it) => it.op === "kernelAttribute");
+  assert.deepEqual(attributes.map(({ value }) => value), [1000]);
+  const blocks: number[] = [];
+  for (const it of events) {
+    if (it.op === "allocateBlock") blocks.push(it.address);
+    if (it.op === "freeBlock") blocks.splice(blocks.indexOf(it.address), 1);
+  }
+  const first = Math.min(...blocks);
+  assert.deepEqual(
+    blocks.map((address) => address - first).sort((a, b) => a - b),
+    Array.from({ length: 30 }, (_, index) => index * 512_000),
+  );
+});
+
+Deno.test("no launch is lost or counted twice when windows open among threads", async () => {
+  const starts = Array.from({ length: 9 }, (_, index) => 400 * index + 200);
+  const flags = [...starts.flatMap((it) => ["--start-at-launch", `${it}`]), "--launches", "100"];
+  using recording = await recordWindowed(flags, "crowded");
+  assert.ok(recording.windows().length > 4);
+  const { readbacks } = await recording.replay();
+  assert.ok(readbacks.equal > 0 && readbacks.nondeterministic === 0);
+  using unopened = await recordWindowed(["--start-paused"], "crowded");
+  assert.match(unopened.stderr, /no window opened in a run of 4,000 launches/);
+});
+
 Deno.test("--start-after and --duration open and end a window by the clock", async () => {
   using recording = await startWindowed(["--start-after", "0.5", "--duration", "0.2"], "steady");
   await recording.stdout.until("step 300\n");

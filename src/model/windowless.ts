@@ -1,13 +1,24 @@
-/** Processes that launched kernels while no window was open, and so left no events. */
+/** Processes that used the GPU, and of which the trace has no window. */
 import { counted } from "../support/format.ts";
-import type { Manifest } from "../trace/mod.ts";
+import type { Dropped, Manifest } from "../trace/mod.ts";
 
-type End = Pick<NonNullable<Manifest["end"]>, "status" | "windowless">;
+type End = Pick<NonNullable<Manifest["end"]>, "status" | "windowless" | "dropped">;
 
-export function windowlessProcesses(end: End | null): { text: string; hasFailed: boolean }[] {
-  return (end?.windowless ?? []).map(({ pid, launches, code }) => {
+interface Absence {
+  text: string;
+  hasFailed: boolean;
+}
+
+const NAMED_PROCESSES = 8;
+
+export function windowlessProcesses(end: End | null): Absence[] {
+  return end ? [...neverOpened(end), ...letGo(end.dropped ?? [])] : [];
+}
+
+function neverOpened({ windowless = [], status }: End): Absence[] {
+  return windowless.map(({ pid, launches, code }) => {
     // Without a call to `exit`, only the whole program's status is known.
-    const hasFailed = (code ?? end!.status) !== 0;
+    const hasFailed = (code ?? status) !== 0;
     const fate = !hasFailed
       ? ""
       : code
@@ -17,5 +28,18 @@ export function windowlessProcesses(end: End | null): { text: string; hasFailed:
       counted(launches, "launch")
     }${fate}`;
     return { text, hasFailed };
+  });
+}
+
+/** A long job can have thousands, so each kind gets one line. */
+function letGo(dropped: Dropped[]): Absence[] {
+  return [...Map.groupBy(dropped, ({ code }) => code)].map(([code, processes]) => {
+    const fate = code === undefined ? "ended without a call to exit" : `exited with ${code}`;
+    const pids = processes.slice(0, NAMED_PROCESSES).map(({ pid }) => pid).join(", ");
+    const rest = processes.length > NAMED_PROCESSES ? ", …" : "";
+    const text = `the flight recorder let go of ${
+      counted(processes.length, "process")
+    } that ${fate}: ${pids}${rest}`;
+    return { text, hasFailed: code !== undefined };
   });
 }

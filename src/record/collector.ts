@@ -2,7 +2,7 @@
 import { NoRoom, Ring } from "../../ffi/bridge.ts";
 import { reasonOf } from "../support/errors.ts";
 import { warn } from "../support/terminal.ts";
-import type { Ending, Manifest, RecordingWriter } from "../trace/mod.ts";
+import type { Dropped, Ending, Manifest, RecordingWriter } from "../trace/mod.ts";
 import { ProcessChunks } from "./process_chunks.ts";
 import { type DrainState, ProcessDrain } from "./process_drain.ts";
 import type { RankGate } from "./rank_gate.ts";
@@ -54,6 +54,10 @@ export class Collector {
   get endings(): Ending[] {
     const latest = new Map(this.#outputs.map(({ ring, ending }) => [ring.pid, ending]));
     return [...latest.values()].filter((it) => it !== undefined);
+  }
+
+  get dropped(): Dropped[] {
+    return this.#schedule.retention?.dropped ?? [];
   }
 
   get livePids(): number[] {

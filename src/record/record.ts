@@ -66,7 +66,7 @@ export function record(options: RecordOptions): RecordResult {
   const gate = options.ranks && new RankGate(options.ranks, recording.path);
   const collector = new Collector(recording, windows, gate);
   const { code, signal } = collect(collector);
-  const { problems, totals, endings, windowless } = collector;
+  const { problems, totals, endings, windowless, dropped } = collector;
   gate?.removeStraySidecars();
   const passedOver = gate?.passedOver.map(({ rank }) => rank) ?? [];
   const isBystander = totals.mostLaunches === null && problems.length === 0 &&
@@ -74,7 +74,7 @@ export function record(options: RecordOptions): RecordResult {
   try {
     removeControlFiles(recording.path);
     if (isBystander) recording.discard();
-    else recording.finish({ status: code, signal, problems, endings, windowless });
+    else recording.finish({ status: code, signal, problems, endings, windowless, dropped });
   } catch (error) {
     problems.push(reasonOf(error));
     warn(`the trace could not be finished: ${reasonOf(error)}`);
@@ -86,7 +86,7 @@ export function record(options: RecordOptions): RecordResult {
     const launches = counted(totals.mostLaunches, "launch");
     warn(`nothing was recorded: no window opened in a run of ${launches}`);
   } else {
-    for (const { text } of windowlessProcesses({ status: code, windowless })) warn(text);
+    for (const { text } of windowlessProcesses({ status: code, windowless, dropped })) warn(text);
   }
   const isWhole = problems.length === 0;
   return { trace, recording: recording.path, status: code, isWhole, isBystander, totals };

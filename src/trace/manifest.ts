@@ -25,6 +25,10 @@ const WINDOWLESS = v.object({
   code: v.optional(v.number()),
 });
 
+const DROPPED = v.object({ pid: v.number(), code: v.optional(v.number()) });
+
+export type Dropped = v.InferOutput<typeof DROPPED>;
+
 const MANIFEST = v.object({
   format: v.literal("gtrace"),
   version: v.literal(FORMAT_VERSION),
@@ -44,6 +48,8 @@ const MANIFEST = v.object({
     problems: v.array(v.string()),
     /** Processes that launched kernels, and never had a window. */
     windowless: v.optional(v.array(WINDOWLESS)),
+    /** Processes that did not end well, and whose windows the flight recorder has all let go. */
+    dropped: v.optional(v.array(DROPPED)),
     endings: v.optional(v.array(ENDING)),
     /** Paths from the recording's folder, so that a lost one is noticed. */
     chunks: v.array(v.string()),

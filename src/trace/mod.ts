@@ -19,7 +19,7 @@ export {
   sidecarBytes,
   sidecarDamage,
 } from "./inventory.ts";
-export { type Ending, FORMAT_VERSION, type Manifest } from "./manifest.ts";
+export { type Dropped, type Ending, FORMAT_VERSION, type Manifest } from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";

@@ -22,16 +22,22 @@ export async function startWindowed(flags: string[], mode: string, program = "wi
   const command = await modeCommand(mode, program);
   const folder = scratch();
   const trace = join(folder.path, "trace");
+  /** Those of each window. */
+  const events = () =>
+    openTrace(trace).processes.flatMap(({ chunks }) => chunks).map((chunk) => {
+      using reader = new EventReader(chunk);
+      return [...reader];
+    });
   return {
     ...start([...COMMAND, "record", "-o", trace, ...flags, "--", ...command]),
     trace,
     [Symbol.dispose]: folder[Symbol.dispose],
 
+    events,
+
     /** How many launches came before each window, and how many it holds. */
     windows: () =>
-      openTrace(trace).processes.flatMap(({ chunks }) => chunks).map((chunk) => {
-        using reader = new EventReader(chunk);
-        const events = [...reader];
+      events().map((events) => {
         const launches = events.filter(({ op }) => op === "launch" || op === "launchGraph");
         return [events.find((it) => it.op === "openWindow")?.launches ?? 0, launches.length];
       }),

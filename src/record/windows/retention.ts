@@ -1,5 +1,5 @@
 /** The flight recorder's disk: which chunks go, and when. */
-import type { DiskBudget } from "../../trace/mod.ts";
+import type { DiskBudget, Dropped } from "../../trace/mod.ts";
 import type { ChunkOutput } from "../chunk_output.ts";
 import type { ProcessChunks } from "../process_chunks.ts";
 import { PieceSet } from "./piece_set.ts";
@@ -10,7 +10,9 @@ const WORTH_EMPTYING = 0.5;
 const FAILURES_KEPT = 16;
 
 export class Retention {
-  /** With the time at which each ended, if it has. */
+  /** The processes that did not end well, and of which nothing is left. */
+  readonly dropped: Dropped[] = [];
+  /** With the time at which each ended, if it has. Those are in the order of that time. */
   readonly #processes = new Map<ProcessChunks, number | undefined>();
   #mayCompact = false;
 
@@ -21,6 +23,7 @@ export class Retention {
   }
 
   noteEnd(process: ProcessChunks): void {
+    this.#processes.delete(process);
     this.#processes.set(process, performance.now());
   }
 
@@ -60,12 +63,16 @@ export class Retention {
     if (!this.#processes.values().some((endedAt) => endedAt === undefined)) return [];
     const since = performance.now() - this.keptMs;
     return [...this.#processes].filter(([, endedAt]) => (endedAt ?? Infinity) <= since)
-      .sort(([, a], [, b]) => a! - b!).map(([process]) => process);
+      .map(([process]) => process);
   }
 
   #drop(process: ProcessChunks, count: number): void {
     for (const chunk of process.chunks.splice(0, count)) chunk.folder.remove();
-    if (process.chunks.length === 0) this.#processes.delete(process);
+    if (process.chunks.length === 0) {
+      this.#processes.delete(process);
+      const { ring: { pid }, exitCode: code } = process;
+      if (process.count > 0 && code !== 0) this.dropped.push({ pid, code });
+    }
     const needed = [...this.#processes.keys()].flatMap((it) => it.neededPieces());
     this.budget.packs.keepOnly(PieceSet.joined(needed));
     this.#mayCompact = true;

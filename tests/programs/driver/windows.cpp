@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t MEGABYTE = 1 << 20;
 constexpr int64_t SIZE = BYTES;
+constexpr int SHARED_BYTES = 8;
 
 // As PyTorch's allocator does.
 void report(CUdeviceptr address, int64_t change) {
@@ -23,7 +24,7 @@ void report(CUdeviceptr address, int64_t change) {
 }
 
 std::vector<unsigned> noise(size_t bytes) {
-  static std::mt19937 random;
+  static std::mt19937 random(getpid());
   std::vector<unsigned> words(bytes / sizeof(unsigned));
   for (unsigned& word : words) word = random();
   return words;
@@ -195,11 +196,46 @@ void slowReadback() {
   finish(nullptr);
 }
 
-// Ends as a forked Python worker does.
-void worker() {
+void work() {
   step(nullptr, kit::upload(noise(2 * MEGABYTE)), 1);
   finish(nullptr);
-  _exit(0);
+}
+
+// Before the profiler starts, a kernel's attribute goes back and forth, and blocks come and go at
+// more addresses than capture remembers. Of each thousand, the first stays.
+void restless() {
+  CUdeviceptr pool = kit::allocate(32 * MEGABYTE), values = buffer(1);
+  for (int bytes : {1000, 1000, 2000, 2000, 1000, 1000}) {
+    CHECK(cuFuncSetAttribute(kernel("step"), SHARED_BYTES, bytes));
+    step(nullptr, values, 1);
+  }
+  for (unsigned round = 0; round < 30000; round++) {
+    report(pool + 512 * round, SIZE);
+    if (round >= 500 && round % 1000 != 500) report(pool + 512 * (round - 500), -SIZE);
+  }
+  for (unsigned round = 29500; round < 30000; round++) report(pool + 512 * round, -SIZE);
+  CHECK(cuProfilerStart());
+  step(nullptr, values, 1);
+  finish(nullptr);
+}
+
+// Windows open and end while other threads launch. Each thread's result depends on all its steps.
+void crowded() {
+  std::vector<std::thread> threads;
+  for (int thread = 0; thread < 4; thread++) {
+    threads.emplace_back([shared = context, module = kernels] {
+      use(shared, module);
+      CUstream stream = kit::createStream();
+      CUdeviceptr values = buffer(1);
+      for (unsigned round = 0, expected = 1; round < 1000; round++) {
+        step(stream, values, round), expected = expected * 3 + round;
+        if (round % 10 < 9) continue;
+        finish(stream);
+        EXPECT(holds(values, expected));
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 }  // namespace
@@ -216,6 +252,10 @@ int main(int, char** argv) {
                         {"changed-meanwhile", changedMeanwhile},
                         {"prompted", prompted},
                         {"slow-readback", slowReadback},
-                        {"worker", worker},
+                        // As a forked Python worker ends.
+                        {"worker", [] { work(), _exit(0); }},
+                        {"failing-worker", [] { work(), std::exit(5); }},
+                        {"restless", restless},
+                        {"crowded", crowded},
                         {"mid-capture", midCapture}});
 }
