@@ -1,12 +1,19 @@
 import assert from "node:assert/strict";
 import type { Graph } from "../src/model/mod.ts";
 import { serialOrder } from "../src/replay/serial_order.ts";
+import { vendor } from "./kit/build.ts";
 import { type Recording, testModes } from "./support/coverage.ts";
 
 async function runsWhole(recording: Recording): Promise<void> {
   const { stderr } = await recording.replay(["--verbose"]);
   assert.match(stderr, /runs whole/);
   assert.doesNotMatch(stderr, /runs node by node/);
+}
+
+async function runsNodeByNode(recording: Recording): Promise<void> {
+  const { stderr } = await recording.replay(["--verbose"]);
+  assert.match(stderr, /runs node by node/);
+  assert.doesNotMatch(stderr, /runs whole/);
 }
 
 testModes("graphs", {
@@ -17,7 +24,11 @@ testModes("graphs", {
   "pinned-copies": { launches: 9, readbacks: 4 },
   "host-nodes": { launches: 3, readbacks: 4 },
   "notification": { launches: 1, readbacks: 1, also: runsWhole },
-  "value-writes": { launches: 2, readbacks: 2, also: runsWhole },
+  "value-writes": {
+    launches: 2,
+    readbacks: 2,
+    also: (recording) => vendor() === "hip" ? runsNodeByNode(recording) : runsWhole(recording),
+  },
   "value-wait": { launches: 2, readbacks: 1 },
   "clusters": {
     isCudaOnly: true,

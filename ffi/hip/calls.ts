@@ -144,7 +144,8 @@ export function cudaCallsOver(hip: Runtime, layouts: Layouts): Calls {
       hip.hipGraphAddMemcpyNode(out, graph, after, count, pitchedCopy(copy)),
     cuGraphAddMemsetNode: (out, graph, after, count, fill) =>
       hip.hipGraphAddMemsetNode(out, graph, after, count, fillParameters(fill)),
-    cuGraphAddBatchMemOpNode: hip.hipGraphAddBatchMemOpNode ?? (() => NOT_SUPPORTED),
+    // Before HIP 7.14 such a node keeps the caller's array, and ffi/cuda has one for all of them.
+    cuGraphAddBatchMemOpNode: () => NOT_SUPPORTED,
     cuGraphAddEventRecordNode: hip.hipGraphAddEventRecordNode,
     cuGraphAddEventWaitNode: hip.hipGraphAddEventWaitNode,
     cuGraphAddEmptyNode: hip.hipGraphAddEmptyNode,

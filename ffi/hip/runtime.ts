@@ -61,7 +61,6 @@ export const RUNTIME_SYMBOLS = {
   hipGraphKernelNodeSetAttribute: call("u64", "u32", "buffer"),
   hipGraphAddMemcpyNode: call(...NEW_NODE, "buffer"),
   hipGraphAddMemsetNode: call(...NEW_NODE, "buffer"),
-  hipGraphAddBatchMemOpNode: { ...call(...NEW_NODE, "buffer"), optional: true },
   hipGraphAddEventRecordNode: call(...NEW_NODE, "u64"),
   hipGraphAddEventWaitNode: call(...NEW_NODE, "u64"),
   hipGraphAddEmptyNode: call(...NEW_NODE),

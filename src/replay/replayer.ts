@@ -292,22 +292,28 @@ export class Replayer {
     const [lane, lastLane] = [this.streams.laneOf(launch), this.#lastLanes.get(graph)];
     if (lastLane && lastLane !== lane) this.streams.wait(lastLane);
     this.#lastLanes.set(graph, lane);
+    const isWhole = this.#runWhole(graph, launch, lane);
     const { options, log } = this.input;
-    const isWhole = !options.expandGraphs && !this.#held.isActive &&
-      this.#wholeGraphs.canRun(graph);
     if (options.verbose) log(`event ${launch.number}: runs ${isWhole ? "whole" : "node by node"}`);
-    try {
-      if (isWhole) return this.#wholeGraphs.run(graph, launch, lane);
-    } catch (error) {
-      // One by one, the nodes that are sound still run.
-      if (!options.continueOnError || !isFailureOfEvent(error)) throw error;
-    }
+    if (isWhole) return;
     for (const index of serialOrder(graph)) {
       const { work, bounds, isEnabled } = graph.nodes[index];
       if (!isEnabled || work.op === "launchGraph") continue;
       const event = nodeEvent(work, launch);
       this.model.applyWork(event);
       this.#guarded(event, () => this.#submit(event, { index, bounds }));
+    }
+  }
+
+  #runWhole(graph: Graph, launch: LaunchGraphEvent, lane: Lane): boolean {
+    const { expandGraphs, continueOnError } = this.input.options;
+    if (expandGraphs || this.#held.isActive || !this.#wholeGraphs.canRun(graph)) return false;
+    try {
+      return this.#wholeGraphs.run(graph, launch, lane);
+    } catch (error) {
+      // One by one, the nodes that are sound still run.
+      if (continueOnError && isFailureOfEvent(error)) return false;
+      throw error;
     }
   }
 

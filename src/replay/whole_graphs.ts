@@ -1,5 +1,5 @@
 /** Replays a recorded graph as one graph on the device. */
-import type { Device, GraphWork } from "../../ffi/device.ts";
+import { type Device, DeviceError, type GraphWork } from "../../ffi/device.ts";
 import type { Graph, GraphNode, Model } from "../model/mod.ts";
 import type { Event, LaunchGraphEvent, Payloads } from "../trace/mod.ts";
 import type { Backing } from "./backing.ts";
@@ -14,12 +14,20 @@ const ATTENDED = new Set(["allocate", "free", "hostCall", "waitValue", "recordEv
 /** These stand for work that depends on other processes, whose results differ in each run. */
 const SUBSTITUTED = new Set(["substitute", "collective", "receive"]);
 
+interface Built {
+  handle: bigint;
+  kernels: number;
+  /** The events that its nodes use, which the program may since have replaced. */
+  markers: (Marker | undefined)[];
+}
+
 interface Plan {
   readonly version: number;
   readonly hasSubstitutes: boolean;
+  /** Whether the driver would not build it. */
+  isRefused?: boolean;
   readonly attended: Event[];
-  /** With the events that its nodes use, which the program may since have replaced. */
-  built?: { handle: bigint; kernels: number; markers: (Marker | undefined)[] };
+  built?: Built;
 }
 
 interface Parts {
@@ -42,19 +50,20 @@ export class WholeGraphs {
 
   /** Not if the replay itself has to act between two of its nodes. */
   canRun(graph: Graph): boolean {
-    const { hasSubstitutes, attended } = this.#plan(graph);
-    return !hasSubstitutes &&
+    const { hasSubstitutes, isRefused, attended } = this.#plan(graph);
+    return !hasSubstitutes && !isRefused &&
       attended.every((work) =>
         work.op !== "waitValue" &&
         !(work.op === "hostCall" && this.hostWrites.willWrite(work.ticket))
       );
   }
 
-  run(graph: Graph, launch: LaunchGraphEvent, lane: Lane): void {
+  /** Returns false, having launched nothing, if the driver will not build it. */
+  run(graph: Graph, launch: LaunchGraphEvent, lane: Lane): boolean {
     const { device, model, streams, backing, launcher } = this.parts;
     const plan = this.#plan(graph);
     const has = (op: Event["op"]): boolean => plan.attended.some((work) => work.op === op);
-    const markers: (Marker | undefined)[] = [];
+    const markers: Built["markers"] = [];
     for (const work of plan.attended) {
       model.applyWork(nodeEvent(work, launch));
       // An allocation node cannot be given an address, so its memory is mapped beforehand.
@@ -62,7 +71,9 @@ export class WholeGraphs {
       else markers.push(this.#marker(work, lane));
     }
     if (plan.built?.markers.some((marker, index) => marker !== markers[index])) this.#unbuild(plan);
-    plan.built ??= { ...this.#build(graph, launch, lane), markers };
+    plan.built ??= this.#build(graph, launch, lane, markers);
+    plan.isRefused = !plan.built;
+    if (!plan.built) return false;
 
     if (has("allocate")) streams.holdUntilFrees(lane);
     const { handle, kernels } = plan.built;
@@ -71,6 +82,7 @@ export class WholeGraphs {
     for (const work of plan.attended) if (work.op === "hostCall") this.hostWrites.call(work.ticket);
     if (has("free")) streams.noteFree(lane);
     if (has("hostCall")) streams.wait(lane);
+    return true;
   }
 
   destroy(graph: Graph): void {
@@ -92,14 +104,25 @@ export class WholeGraphs {
     return this.#plans.get(graph)!;
   }
 
-  #build(graph: Graph, launch: LaunchGraphEvent, lane: Lane): { handle: bigint; kernels: number } {
+  /** A driver may refuse as a node what it takes as a call, as HIP does a copy across mappings. */
+  #build(
+    graph: Graph,
+    launch: LaunchGraphEvent,
+    lane: Lane,
+    markers: Built["markers"],
+  ): Built | undefined {
     const nodes = graph.nodes.map((node) => ({
       work: this.#translate(node, launch, lane),
       after: node.after,
     }));
     this.parts.device.select(lane.ordinal);
     const kernels = nodes.filter(({ work }) => work.kind === "launch").length;
-    return { handle: this.parts.device.buildGraph(nodes), kernels };
+    try {
+      return { handle: this.parts.device.buildGraph(nodes), kernels, markers };
+    } catch (error) {
+      if (error instanceof DeviceError) return undefined;
+      throw error;
+    }
   }
 
   #unbuild(plan: Plan): void {
