@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { testOnBoth, vendor } from "./kit/build.ts";
-import { gtrace, programCommand, record, ROOT } from "./support/gtrace.ts";
+import { gtrace, programCommand, record, ROOT, scratch } from "./support/gtrace.ts";
 
 const GUARD = ["--guard-blocks", "--regions-strict"];
 
@@ -112,9 +112,58 @@ testOnBoth("one run reports each distinct bug, and folds repeats", async () => {
   assert.deepEqual(filtered.report.launches.unguarded, { "not selected": 40 });
   const innocent = await run.replay([...GUARD, "--event", String(report.findings[0].event - 1)]);
   assert.deepEqual([innocent.status, innocent.report.launches.guarded], [0, 1]);
-  for (const choice of [["--event", "0"], ["--kernel-filter", "absent"]]) {
+  const anothersEvent = ["--event", String(report.findings[0].event), "--kernel-filter", "fill"];
+  for (const choice of [["--event", "0"], ["--kernel-filter", "absent"], anothersEvent]) {
     assert.equal((await run.replay([...GUARD, ...choice])).status, 2);
   }
+});
+
+Deno.test("a kernel that ran only before the window is not called clean", async () => {
+  const command = await programCommand("checked", ["late-and-repeated"]);
+  using run = await record(command, { flags: ["--start-at-launch", "40"] });
+  assert.equal((await run.events(["--op", "kernel"])).length, 2);
+  for (
+    const choice of [["--kernel-filter", "increment"], [
+      "--replace-kernel",
+      `increment=${command[1]}`,
+    ]]
+  ) {
+    const { status, stderr } = await run.replay([...GUARD, ...choice]);
+    assert.deepEqual([status, /no kernel .*"increment" was launched/.test(stderr)], [2, true]);
+  }
+});
+
+Deno.test("--event ends the search for nondeterminism too", async () => {
+  using run = await recorded("nondeterministic");
+  const [first] = await run.events(["--op", "readback"]);
+  const { status, report } = await run.replay(["--event", String(first.event)]);
+  assert.deepEqual([status, report.readbacks], [0, { equal: 0, nondeterministic: 1, diverged: 0 }]);
+});
+
+Deno.test("check --guard-segments guards segments in place of blocks", async () => {
+  using folder = scratch();
+  const check = async (name: string) =>
+    await gtrace(["check", "--guard-segments", "--", ...await programCommand("checked", [name])], {
+      cwd: folder.path,
+    });
+  assert.equal((await check("write-after")).status, 0);
+  assert.match(
+    (await check("past-segment")).stdout,
+    /repeat +gtrace replay \S+ --guard-segments --regions/,
+  );
+});
+
+Deno.test("flags that would do nothing get a warning", async () => {
+  using run = await recorded("write-after");
+  using empty = scratch();
+  const stderrOf = async (...flags: string[]) => (await run.replay(flags)).stderr;
+  assert.match(
+    await stderrOf("--guard-side", "after"),
+    /nothing is guarded without --guard-blocks/,
+  );
+  assert.match(await stderrOf("--regions", empty.path), /holds no sidecar/);
+  assert.equal(await stderrOf("--guard-blocks", "--guard-side", "after"), "");
+  assert.equal((await gtrace(["replay", run.trace, "--report", ""])).status, 2);
 });
 
 Deno.test("--guard-side checks one end", async () => {

@@ -45,7 +45,7 @@ Deno.test("--replace-kernel refuses what does not fit, and the guard checks what
   const refusals = {
     [`scale=${await build("int*, long", "")}`]: /parameters of `scale` .* do not match/,
     [`scale=${source}.absent`]: /cannot take scale from/,
-    [`absent=${source}`]: /no kernel is named "absent"/,
+    [`absent=${source}`]: /no kernel named "absent" was launched/,
   };
   for (const [replacement, message] of Object.entries(refusals)) {
     const { status, stderr } = await run.replay(["--replace-kernel", replacement]);

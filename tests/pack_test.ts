@@ -7,7 +7,7 @@ import { openTrace } from "../src/trace/mod.ts";
 import { tarHeader } from "../src/trace/tar.ts";
 import { copyOfFixture, FIXTURE, replay } from "./support/fixture.ts";
 import { gtrace, programCommand, record, scratch } from "./support/gtrace.ts";
-import { program } from "./support/recording.ts";
+import { pathsIn, program } from "./support/recording.ts";
 
 function tar(cwd: string, ...args: string[]): void {
   assert(new Deno.Command("tar", { args, cwd }).outputSync().success);
@@ -107,4 +107,18 @@ Deno.test("a pack of one window replays alone, and keeps the times of a replay",
   const { status, report } = await replay(path);
   assert.deepEqual([status, report.launches.total, report.readbacks.equal], [0, 2, 1]);
   assert.equal((await gtrace(["timeline", path])).status, 0);
+});
+
+Deno.test("damage is told when it is packed, and still shows in a part", async () => {
+  for (const file of ["events-0", ".pack"]) {
+    using copy = copyOfFixture("windows");
+    const damaged = pathsIn(copy.trace).find((path) => path.endsWith(file))!;
+    Deno.truncateSync(damaged, 60);
+    for (const choice of [[], ["--window", "0"]]) {
+      const path = join(copy.path, `${choice.length}.tar`);
+      const packed = await gtrace(["pack", copy.trace, ...choice, "-o", path]);
+      assert.deepEqual([packed.status, /is cut off at byte/.test(packed.stderr)], [3, true]);
+      assert.equal((await gtrace(["info", path])).status, 3);
+    }
+  }
 });

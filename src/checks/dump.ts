@@ -2,8 +2,9 @@
 import { join } from "node:path";
 import { UserError } from "../support/errors.ts";
 import { writeAll } from "../support/terminal.ts";
-import { chooseRun, describeRun, type RunChoice, saveRun } from "./extract_choice.ts";
+import { chooseRun, describeRun, type RunChoice } from "./extract_choice.ts";
 import { intoEmptyFolder, stepsOf } from "./extract_files.ts";
+import { saveRun } from "./extract_save.ts";
 import { type Dtype, itemBytes, npyData, npyHeader } from "./npy.ts";
 import type { SavedRange, SavedRun } from "./protocol.ts";
 import type { ReplayRequest } from "./replay_trace.ts";

@@ -2,8 +2,9 @@
 import { basename, join } from "node:path";
 import { type ProcessResult, Survey } from "../model/mod.ts";
 import { openTrace } from "../trace/mod.ts";
-import { chooseRun, describeRun, type RunChoice, saveRun } from "./extract_choice.ts";
+import { chooseRun, describeRun, type RunChoice } from "./extract_choice.ts";
 import { intoEmptyFolder } from "./extract_files.ts";
+import { saveRun } from "./extract_save.ts";
 import { type Scope, writeExtract } from "./extract_writer.ts";
 import { type ReplayRequest, replayTrace } from "./replay_trace.ts";
 

@@ -21,9 +21,9 @@ import {
   Payloads,
   RecordingWriter,
 } from "../trace/mod.ts";
-import type { ChosenRun } from "./extract_choice.ts";
 import { stepsOf } from "./extract_files.ts";
 import type { SavedRange, SavedRun } from "./protocol.ts";
+import type { RecordedRun } from "./recorded_runs.ts";
 
 /** How much of the run's memory an extract holds. */
 export interface Scope {
@@ -40,7 +40,7 @@ const HOST_KINDS = new Set(["pinned", "registered", "exposed"]);
 /** Returns the folder of the recording that it has added to `trace`. */
 export function writeExtract(
   trace: string,
-  run: ChosenRun,
+  run: RecordedRun,
   survey: Survey,
   saved: SavedRun,
   scope: Scope,
@@ -93,7 +93,7 @@ function memoryIn({ hasAllSegments, contents }: Scope, saved: SavedRun): MemoryS
   return { ...saved.memory, segments };
 }
 
-function* settingEvents(run: ChosenRun, survey: Survey): Iterable<NewEvent> {
+function* settingEvents(run: RecordedRun, survey: Survey): Iterable<NewEvent> {
   const { pid } = run.process;
   const known = survey.process ?? { rank: -1, vendor: "cuda", command: [], environment: [] };
   yield { ...known, op: "process", pid, parent: 0 };
@@ -107,7 +107,7 @@ function* settingEvents(run: ChosenRun, survey: Survey): Iterable<NewEvent> {
 }
 
 function* codeEvents(
-  run: ChosenRun,
+  run: RecordedRun,
   { globals }: SavedRun,
   store: (data: Uint8Array) => Content,
 ): Iterable<NewEvent> {
@@ -123,7 +123,7 @@ function* codeEvents(
 }
 
 /** A node stays a node, since a graph is judged by the blocks that it was captured with. */
-function graphEvents({ node, launch: work }: ChosenRun): NewEvent[] {
+function graphEvents({ node, launch: work }: RecordedRun): NewEvent[] {
   if (node === null) return [];
   return [
     { op: "captured", origin: GRAPH, work, stack: work.stack },
@@ -132,7 +132,7 @@ function graphEvents({ node, launch: work }: ChosenRun): NewEvent[] {
 }
 
 function* contentEvents(
-  { launch: { stream } }: ChosenRun,
+  { launch: { stream } }: RecordedRun,
   saved: SavedRun,
   memory: MemoryState,
   { contents }: Scope,
@@ -159,7 +159,7 @@ function* contentEvents(
   }
 }
 
-function* launchEvents({ chunk, event, node, launch }: ChosenRun): Iterable<NewEvent> {
+function* launchEvents({ chunk, event, node, launch }: RecordedRun): Iterable<NewEvent> {
   const { ranges, test } = annotationsAt(chunk, new Set([event])).get(event)!;
   if (test) yield { op: "test", name: test };
   for (const name of ranges) yield { op: "pushRange", name };
@@ -168,7 +168,7 @@ function* launchEvents({ chunk, event, node, launch }: ChosenRun): Iterable<NewE
 }
 
 function* resultEvents(
-  { event, launch: { stream, stack } }: ChosenRun,
+  { event, launch: { stream, stack } }: RecordedRun,
   survey: Survey,
   saved: SavedRun,
   { contents }: Scope,
@@ -190,7 +190,7 @@ function* resultEvents(
 }
 
 /** The frames of these events' stacks, and no others. */
-function framesFor({ chunk }: ChosenRun, events: NewEvent[]): NewEvent[] {
+function framesFor({ chunk }: RecordedRun, events: NewEvent[]): NewEvent[] {
   const { frame, frameSource } = OPERATION_IDS;
   using reader = new EventReader(
     chunk,

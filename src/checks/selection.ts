@@ -1,14 +1,9 @@
 /** Refuses a choice of launches that matches none, which would otherwise look like a clean run. */
 import { UserError } from "../support/errors.ts";
-import {
-  type BatchReader,
-  type Chunk,
-  EventReader,
-  OPERATION_IDS,
-  type RecordedProcess,
-} from "../trace/mod.ts";
-import { isNamed, nameFilter } from "./kernel_names.ts";
+import { type Chunk, EventReader, type RecordedProcess } from "../trace/mod.ts";
+import { isNamed, memoized, nameFilter } from "./kernel_names.ts";
 import type { CheckOptions } from "./options.ts";
+import { LISTING, runsOf } from "./recorded_runs.ts";
 
 const WORK = ["launch", "launchGraph", "upload", "copy", "fill", "readback", "collective"];
 
@@ -26,25 +21,31 @@ export function checkSelection(
   processes: RecordedProcess[],
   { event, kernelFilter, replacements }: CheckOptions,
 ): void {
-  if (event === undefined && kernelFilter === undefined && replacements.length === 0) return;
-  const kernels = new Set<string>();
-  let hasEvent = event === undefined;
-  const wants = ({ operation, number }: BatchReader): boolean =>
-    operation === OPERATION_IDS.kernel || number === event;
-  for (const chunk of processes.flatMap((process) => process.chunks)) {
-    using reader = new EventReader(chunk, wants);
-    for (const found of reader) {
-      if (found.op === "kernel") kernels.add(found.name);
-      else hasEvent ||= found.status === 0 && WORK.includes(found.op);
-    }
+  if (event !== undefined && !processes.some((process) => hasWorkAt(process, event))) {
+    throw new UserError(`event ${event} is not a launch or a copy; ${LISTING}`);
   }
-  const listing = "`gtrace events --op launch` lists the launches";
-  if (!hasEvent) throw new UserError(`event ${event} is not a launch or a copy; ${listing}`);
-  if (kernelFilter !== undefined && ![...kernels].some(nameFilter(kernelFilter))) {
-    throw new UserError(`no kernel's name holds "${kernelFilter}"; ${listing}`);
+  const holdsText = nameFilter(kernelFilter);
+  const isMatched = kernelFilter === undefined ||
+    runsOf(processes, event).some((run) =>
+      (event ?? run.event) === run.event && holdsText(run.kernel.name)
+    );
+  if (!isMatched) {
+    const place = event === undefined ? "" : ` at event ${event}`;
+    throw new UserError(
+      `no kernel whose name holds "${kernelFilter}" was launched${place}; ${LISTING}`,
+    );
   }
-  const unknown = replacements.find(({ name }) =>
-    ![...kernels].some((symbol) => isNamed(symbol, name))
-  );
-  if (unknown) throw new UserError(`no kernel is named "${unknown.name}"; ${listing}`);
+  for (const { name } of replacements) {
+    const hasName = memoized((symbol) => isNamed(symbol, name));
+    if (runsOf(processes).some(({ kernel }) => hasName(kernel.name))) continue;
+    throw new UserError(`no kernel named "${name}" was launched; ${LISTING}`);
+  }
+}
+
+function hasWorkAt(process: RecordedProcess, event: number): boolean {
+  return chunksAround(process, event).some((chunk) => {
+    using reader = new EventReader(chunk, ({ number }) => number === event);
+    const found = reader.next();
+    return found?.status === 0 && WORK.includes(found.op);
+  });
 }

@@ -1,7 +1,7 @@
 /** A file of rules that silence known findings. docs/checks.md gives its format. */
-import { kernelNames } from "../../ffi/bridge.ts";
 import { type Finding, FINDING_KINDS } from "../model/mod.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { namesOf } from "./kernel_names.ts";
 
 export interface Suppression {
   /** As it was written. */
@@ -63,7 +63,7 @@ export function readSuppressions(path: string): Suppression[] {
 export function ruleFor(finding: Finding, rules: Suppression[]): Suppression | undefined {
   const { kind, symbol, call, launchedAt } = finding;
   const names = [
-    ...symbol === null ? [call] : [symbol, ...Object.values(kernelNames(symbol))],
+    ...symbol === null ? [call] : namesOf(symbol),
     ...launchedAt.flatMap((frame) => [frame.file, `${frame.file}:${frame.line}`, frame.function]),
   ];
   return rules.find((rule) => [kind, "*"].includes(rule.kind) && names.some(rule.matches));

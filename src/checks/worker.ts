@@ -58,7 +58,7 @@ function inspectorFor(
     case "check":
       return new Checker(replayer, task);
     case "explain":
-      return new Determinism(replayer, pass);
+      return new Determinism(replayer, pass, task.checks.event);
     case "forecast":
       return new Forecast(replayer, input, pass.until);
     case "follow":

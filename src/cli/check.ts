@@ -14,7 +14,8 @@ import { addWindowFlags, windowPlan } from "./window_flags.ts";
 
 type CheckFlags = ReplayFlags & WindowPlan & { output?: string; ranks?: RankList };
 
-const ALL_CHECKS = { guardBlocks: true, regionsStrict: true, races: true, poison: true };
+/** Accepted, and left out of the help, since they change nothing here. */
+const IMPLIED_FLAGS = ["--guard-blocks", "--regions-strict", "--races", "--poison"];
 
 export function addCheck(program: Command): void {
   const command = program.command("check")
@@ -24,10 +25,13 @@ export function addCheck(program: Command): void {
     .option("-o, --output <dir>", "the trace's folder (default: as for record)")
     .addOption(ranksOption())
     .passThroughOptions();
-  addWindowFlags(addReplayFlags(command))
+  for (const option of addWindowFlags(addReplayFlags(command)).options) {
+    if (IMPLIED_FLAGS.includes(option.long!)) option.hideHelp();
+  }
+  command
     .addHelpText(
       "after",
-      examples(
+      `\nIt replays with ${IMPLIED_FLAGS.join(" ")}.\n` + examples(
         "gtrace check -- python train.py",
         "gtrace check --report report.json -- pytest test_kernels.py",
       ),
@@ -48,9 +52,14 @@ export function addCheck(program: Command): void {
         ? []
         : [`the program failed with status ${status}, so only what it did until then was checked`];
       Deno.exitCode = exitStatus(
-        await replayAndReport(path, { ...flags, ...ALL_CHECKS }, undefined, problems),
+        await replayAndReport(path, withAllChecks(flags), undefined, problems),
       );
     });
+}
+
+function withAllChecks(flags: ReplayFlags): ReplayFlags {
+  const guardBlocks = flags.guardBlocks || !flags.guardSegments;
+  return { ...flags, guardBlocks, regionsStrict: true, races: true, poison: true };
 }
 
 /** Mistakes in the flags show before the program runs, not hours after. */

@@ -10,7 +10,7 @@ export function addCtl(program: Command): void {
   program.command("ctl")
     .description("open or end a window of a recording that is running")
     .addArgument(new Argument("<action>", "what to do").choices(["start", "stop"]))
-    .addArgument(new Argument("[trace]", "the trace's folder").default(LATEST_LINK))
+    .argument("[trace]", "the trace's folder", LATEST_LINK)
     .option("--wait <seconds>", "how long to wait for it to happen", positiveNumber, 120)
     .addHelpText(
       "after",

@@ -3,7 +3,7 @@ import { DTYPES, type DumpedArray, type DumpOptions, dumpRun } from "../checks/m
 import { counted, grouped, hex, printable } from "../support/format.ts";
 import { print } from "../support/terminal.ts";
 import { addLaunchFlags, demandLaunch, type LaunchFlags } from "./launch_flags.ts";
-import { requestFor } from "./replay_flags.ts";
+import { requestFor } from "./replay_request.ts";
 import { examples } from "./shared.ts";
 
 type DumpFlags = LaunchFlags & Omit<DumpOptions, "output"> & { output?: string };
@@ -11,7 +11,10 @@ type DumpFlags = LaunchFlags & Omit<DumpOptions, "output"> & { output?: string }
 export function addDump(program: Command): void {
   const command = program.command("dump")
     .description("write a launch's blocks as .npy files")
-    .option("-o, --output <dir>", "a new folder (default: dump-<event>-before, or -after)")
+    .option(
+      "-o, --output <dir>",
+      "a new folder (default: dump-<event or kernel>-before, or -after)",
+    )
     .option("--after", "as the launch left them, rather than as it found them")
     .addOption(
       new Option("--dtype <type>", "the arrays' type").choices(Object.keys(DTYPES)).default(
@@ -28,7 +31,7 @@ export function addDump(program: Command): void {
       const when = flags.after ? "after" : "before";
       const name = String(flags.event ?? flags.kernel).replace(/\W/g, "_");
       const output = flags.output ?? `dump-${name}-${when}`;
-      const request = requestFor(path, { ...flags, event: undefined }, undefined);
+      const request = requestFor(path, { ...flags, event: undefined });
       const { run, arrays } = await dumpRun(request, { ...flags, output });
       const lines = [`${counted(arrays.length, "block")} ${when} ${run}`, ...arrays.map(arrayLine)];
       print(lines.map(printable).join("\n"));

@@ -6,7 +6,9 @@ import { counted, grouped, printable, shellLine, size } from "../support/format.
 import { print } from "../support/terminal.ts";
 import { folderBytes } from "../trace/mod.ts";
 import { addLaunchFlags, demandLaunch, type LaunchFlags } from "./launch_flags.ts";
-import { repeatCommand, type ReplayFlags, requestFor } from "./replay_flags.ts";
+import { repeatCommand } from "./repeat_command.ts";
+import type { ReplayFlags } from "./replay_flags.ts";
+import { requestFor } from "./replay_request.ts";
 import { examples } from "./shared.ts";
 
 const SANITIZER = "compute-sanitizer";
@@ -29,7 +31,7 @@ export function addExtract(program: Command): void {
       const { guardSegments, guardExactAlign, output } = flags;
       const checks = { guardBlocks: !guardSegments, guardSegments, guardExactAlign };
       const replay = { ...flags, ...checks, regionsStrict: true, event: undefined };
-      const extract = await extractRun(requestFor(path, replay, undefined), flags);
+      const extract = await extractRun(requestFor(path, replay), flags);
       const lines = [
         `Extracted ${extract.run} to ${output}: ${size(folderBytes(output))}.`,
         ...outcomeLines(extract),

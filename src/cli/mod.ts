@@ -6,6 +6,7 @@
 import { Command, CommanderError } from "commander";
 import { STATUS, UserError } from "../support/errors.ts";
 import { clearProgress, inform, print } from "../support/terminal.ts";
+import { versionLine } from "../support/version.ts";
 import { addCheck } from "./check.ts";
 import { addCompletions } from "./completions.ts";
 import { addCtl } from "./ctl.ts";
@@ -22,7 +23,6 @@ import { addReplay } from "./replay.ts";
 import { examples } from "./shared.ts";
 import { addTimeline } from "./timeline.ts";
 import { reportBadUsage } from "./usage_report.ts";
-import { versionLine } from "../support/version.ts";
 
 /** Runs a command line, and leaves its status in `Deno.exitCode`. */
 export async function main(args: string[]): Promise<void> {

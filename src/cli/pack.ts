@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { summarize } from "../model/mod.ts";
 import { STATUS } from "../support/errors.ts";
 import { printable, size } from "../support/format.ts";
 import { print, warn } from "../support/terminal.ts";
@@ -14,8 +15,9 @@ export function addPack(program: Command): void {
       const trace = openTrace(path);
       const part = Object.keys(choice).length > 0 ? chooseProcesses(trace, choice) : undefined;
       const bytes = packTrace(trace, output, part);
-      trace.problems.forEach(warn);
+      const { problems } = summarize(trace, part ?? trace.processes);
+      problems.forEach(warn);
       print(printable(`Packed ${path} into ${output}: ${size(bytes)}.`));
-      Deno.exitCode = trace.problems.length > 0 ? STATUS.incomplete : STATUS.clean;
+      Deno.exitCode = problems.length > 0 ? STATUS.incomplete : STATUS.clean;
     });
 }

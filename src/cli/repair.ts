@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { STATUS } from "../support/errors.ts";
 import { counted, printable } from "../support/format.ts";
 import { print, warn } from "../support/terminal.ts";
-import { repairTrace } from "../trace/mod.ts";
-import { examples, traceArgument } from "./shared.ts";
+import { LATEST_LINK, repairTrace } from "../trace/mod.ts";
+import { examples } from "./shared.ts";
 
 export function addRepair(program: Command): void {
   program.command("repair")
     .description("make a cut-off or damaged trace replayable up to its last whole event")
-    .addArgument(traceArgument())
+    .argument("[trace]", "the trace's folder", LATEST_LINK)
     .addHelpText(
       "after",
       "\nIt deletes nothing: a damaged recording gains repair.json, which says what is lost.\n" +

@@ -5,7 +5,9 @@ import { exitStatus, reportText } from "../report/mod.ts";
 import { reasonOf } from "../support/errors.ts";
 import { shellLine } from "../support/format.ts";
 import { inform, print, warn } from "../support/terminal.ts";
-import { addReplayFlags, repeatCommand, type ReplayFlags, requestFor } from "./replay_flags.ts";
+import { repeatCommand } from "./repeat_command.ts";
+import { addReplayFlags, type ReplayFlags } from "./replay_flags.ts";
+import { requestFor, warnOfIdleFlags } from "./replay_request.ts";
 import { saveFailure, saveResult } from "./report_file.ts";
 import { examples, readsTrace } from "./shared.ts";
 
@@ -42,6 +44,7 @@ export async function replayAndReport(
   try {
     const request = requestFor(path, flags, driver);
     const result = await replayTrace(request);
+    warnOfIdleFlags(flags, request);
     result.problems.push(...problems);
     const [needsPid, isGuarded] = [
       request.trace.processes.length > 1,

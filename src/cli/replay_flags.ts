@@ -1,15 +1,7 @@
-/** The flags that `replay` and `check` share, and what they ask for. */
+/** The flags that `replay` and `check` share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { readSuppressions, type ReplayRequest } from "../checks/mod.ts";
 import type { Side } from "../model/mod.ts";
-import { LATEST_LINK, openTrace } from "../trace/mod.ts";
-import {
-  chooseProcesses,
-  positiveNumber,
-  type ProcessFlags,
-  repeated,
-  wholeNumber,
-} from "./shared.ts";
+import { positiveNumber, type ProcessFlags, repeated, wholeNumber } from "./shared.ts";
 
 export interface ReplayFlags extends ProcessFlags {
   report?: string;
@@ -73,7 +65,7 @@ export function addReplayFlags(command: Command): Command {
     )
     .optionsGroup("Checks:")
     .option("--guard-blocks", "put unmapped memory around each block that a launch is given")
-    .option("--guard-segments", "the same, around whole driver allocations")
+    .option("--guard-segments", "guard whole driver allocations in place of blocks")
     .option("--regions-strict", "find launches that use freed memory inside a pool")
     .option(
       "--races",
@@ -86,7 +78,7 @@ export function addReplayFlags(command: Command): Command {
       "--kernel-filter <text>",
       "check only kernels whose names hold this; with no check, time them",
     )
-    .option("--require-deterministic", "give no clean verdict if a readback cannot be verified")
+    .option("--require-deterministic", "give no clean verdict if a readback is nondeterministic")
     .optionsGroup("The guard:")
     .addOption(
       new Option("--guard-side <side>", "which ends to guard").choices(["before", "after", "both"])
@@ -139,87 +131,4 @@ export function addReplayFlags(command: Command): Command {
     .option("--progress-kernels <n>", "print progress after this many launches", wholeNumber)
     .option("--progress-seconds <s>", "print progress this often", positiveNumber)
     .option("--verbose", "print each event");
-}
-
-export function requestFor(
-  path: string,
-  flags: ReplayFlags,
-  driver: string | undefined,
-): ReplayRequest {
-  const trace = openTrace(path);
-  const side = flags.guardSide ?? "both";
-  const hasCheck = flags.guardBlocks || flags.guardSegments || flags.regionsStrict || flags.races ||
-    flags.poison;
-  return {
-    trace,
-    processes: chooseProcesses(trace, flags),
-    regions: {
-      useOwn: flags.regions !== false,
-      extraPaths: Array.isArray(flags.regions) ? flags.regions : [],
-    },
-    suppressions: flags.suppressions === undefined ? [] : readSuppressions(flags.suppressions),
-    progressSeconds: flags.progressSeconds,
-    options: {
-      driver,
-      devices: flags.device ?? [],
-      placement: flags.placement === false ? "off" : "required",
-      serial: false,
-      expandGraphs: false,
-      skipDeviceSync: flags.skipDeviceSync ?? false,
-      syncAfterEvent: flags.syncAfterEvent ?? false,
-      watchdogMs: flags.syncWatchdogMs,
-      continueOnError: flags.continueOnError ?? false,
-      warnUntranslated: flags.warnUntranslatedArgs ?? false,
-      traceKernels: flags.traceKernels ?? false,
-      traceSync: flags.traceSync ?? false,
-      verbose: flags.verbose ?? false,
-    },
-    checks: {
-      guard: flags.guardBlocks ? "blocks" : flags.guardSegments ? "segments" : "none",
-      sides: side === "both" ? ["after", "before"] : [side],
-      exactAlign: flags.guardExactAlign ?? false,
-      minBytes: flags.guardMinBytes ?? 0,
-      maxBytes: flags.guardMaxBytes ?? 0,
-      budgetBytes: flags.guardBudgetMb && flags.guardBudgetMb * 2 ** 20,
-      strict: flags.regionsStrict ?? false,
-      races: flags.races ?? false,
-      poison: flags.poison ?? false,
-      timing: flags.timing ?? (flags.kernelFilter !== undefined && !hasCheck),
-      replacements: flags.replaceKernel ?? [],
-      progressLaunches: flags.progressKernels || undefined,
-      event: flags.event,
-      kernelFilter: flags.kernelFilter,
-      syncAfterLaunch: flags.syncAfterLaunch ?? false,
-      requireDeterministic: flags.requireDeterministic ?? false,
-    },
-  };
-}
-
-/** The flags that decide what is found. The link is followed, since it moves with the next recording. */
-export function repeatCommand(path: string, flags: ReplayFlags): string[] {
-  const when = (isSet: unknown, ...words: string[]): string[] => isSet ? words : [];
-  const isLink = path === LATEST_LINK && Deno.lstatSync(path).isSymlink;
-  return [
-    "gtrace",
-    "replay",
-    isLink ? Deno.readLinkSync(path) : path,
-    ...when(flags.guardBlocks, "--guard-blocks"),
-    ...when(flags.guardSegments, "--guard-segments"),
-    ...when(flags.guardExactAlign, "--guard-exact-align"),
-    ...when(flags.regionsStrict, "--regions-strict"),
-    ...when(flags.races, "--races"),
-    ...when(flags.poison, "--poison"),
-    ...(flags.replaceKernel ?? []).flatMap((
-      { name, path },
-    ) => ["--replace-kernel", `${name}=${path}`]),
-    ...Array.isArray(flags.regions)
-      ? flags.regions.flatMap((it) => ["--regions", it])
-      : when(flags.regions === false, "--no-regions"),
-    ...when(flags.continueOnError, "--continue-on-error"),
-    ...when(
-      flags.device,
-      "--device",
-      flags.device?.map((pair) => pair.filter((it) => it >= 0).join("=")).join() ?? "",
-    ),
-  ];
 }

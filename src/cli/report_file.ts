@@ -21,7 +21,7 @@ interface ReportFlags {
 }
 
 function save({ report: path }: ReportFlags, page: () => string, json: () => unknown): void {
-  if (!path) return;
+  if (path === undefined) return;
   const text = /\.html?$/i.test(path) ? page() : `${JSON.stringify(json(), null, 2)}\n`;
   try {
     Deno.writeTextFileSync(path, text);

@@ -1,6 +1,5 @@
 /** The flags and arguments that several commands have. */
-import { basename } from "node:path";
-import { Argument, type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { RankList, ranksText } from "../record/mod.ts";
 import { UserError } from "../support/errors.ts";
 import { EventReader, LATEST_LINK, type RecordedProcess, type Trace } from "../trace/mod.ts";
@@ -17,8 +16,8 @@ export function wholeNumber(text: string): number {
 }
 
 export function positiveNumber(text: string): number {
-  if (!(Number(text) > 0)) throw new InvalidArgumentError("It must be a number above 0.");
-  return Number(text);
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError("It must be a number above 0.");
 }
 
 export function ranksOption(): Option {
@@ -39,14 +38,10 @@ export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 }
 
-export function traceArgument(): Argument {
-  return new Argument("[trace]", "the trace's folder, or its pack").default(LATEST_LINK);
-}
-
 /** Adds the trace argument, and the flags that choose among its processes. */
 export function readsTrace(command: Command): Command {
   return command
-    .addArgument(traceArgument())
+    .argument("[trace]", "the trace's folder, or its pack", LATEST_LINK)
     .option("--pid <n>", "only the process with this pid", wholeNumber)
     .option("--rank <n>", "only the process with this rank", wholeNumber)
     .option("--window <n>", "only the window with this number", wholeNumber);
@@ -63,7 +58,7 @@ export function chooseProcesses(trace: Trace, flags: ProcessFlags): RecordedProc
   const processes = chooseByIdentity(trace, flags);
   if (flags.window === undefined) return processes;
   const chosen = processes.flatMap((process) => {
-    const chunks = process.chunks.filter(({ path }) => basename(path) === `chunk-${flags.window}`);
+    const chunks = process.chunks.filter(({ index }) => index === flags.window);
     return chunks.length > 0 ? [{ ...process, chunks }] : [];
   });
   if (chosen.length > 0) return chosen;

@@ -41,7 +41,7 @@ function filesOf({ path, recordings }: Trace): Member[] {
   ).map((name) => ({ name }));
 }
 
-function* eventsOf(chunks: Chunk[]): Iterable<Event> {
+function* eventsOf(chunks: Chunk[]): Generator<Event> {
   for (const chunk of chunks) {
     using reader = new EventReader(chunk);
     yield* reader;
@@ -64,9 +64,13 @@ function partOf(recording: Recording, processes: RecordedProcess[]): Member[] {
   const packs = [...payloads.framesFor(eventsOf(own))]
     .map(([name, spans]) => ({ name: `packs/${name}`, spans }));
   const listed = listedFiles(recording);
+  // Where data is lost, the old sizes stay listed, so that a quick look sees that something is.
+  const isIntact = !eventsOf(own).some((event) => payloads.lacksDataOf(event));
   const files = listed && Object.fromEntries([
-    ...Object.entries(listed).filter(([name]) => isWanted(name)),
-    ...packs.map(({ name, spans }) => [name, { bytes: bytesIn(spans) }]),
+    ...Object.entries(listed).filter(([name]) =>
+      isWanted(name) || !isIntact && name.startsWith("packs/")
+    ),
+    ...isIntact ? packs.map(({ name, spans }) => [name, { bytes: bytesIn(spans) }]) : [],
   ]);
   const endings = manifest.end?.endings?.filter(({ pid }) =>
     processes.some((it) => it.pid === pid)

@@ -65,6 +65,7 @@ export class Determinism implements PassInspector<"explain"> {
   constructor(
     private readonly replayer: Replayer,
     private readonly asks: Passes["explain"]["asks"],
+    private readonly lastEvent = Infinity,
   ) {
     replayer.readbacks.knownToDiffer = new Set(asks.differing);
   }
@@ -121,6 +122,10 @@ export class Determinism implements PassInspector<"explain"> {
       if (read && this.excuses(read)) this.#tainted.add(this.#placed(written));
       else if (written.bytes === event.width) this.#tainted.remove(this.#placed(written));
     }
+  }
+
+  isDone({ number }: Event): boolean {
+    return number > this.lastEvent;
   }
 
   excuses(recorded: Range): boolean {
