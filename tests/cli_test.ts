@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { shellLine } from "../src/support/format.ts";
+import { FIXTURE } from "./support/fixture.ts";
 import { COMMAND, gtrace, record, ROOT, scratch } from "./support/gtrace.ts";
 import { assertRefused, kernels, pathsIn, program, start } from "./support/recording.ts";
 
@@ -158,7 +159,10 @@ Deno.test("events stops quietly when its reader has had enough", async () => {
 
 Deno.test("a progress bar is for terminals, and is gone before a result", async () => {
   const code = `
-    import { print, progressBar } from "${pathToFileURL(join(ROOT, "src/support/terminal.ts"))}";
+    import { allowProgressBars, print, progressBar } from "${
+    pathToFileURL(join(ROOT, "src/support/terminal.ts"))
+  }";
+    allowProgressBars();
     const show = progressBar();
     show("quick", 1, 4);
     performance.now = () => Infinity;
@@ -171,6 +175,19 @@ Deno.test("a progress bar is for terminals, and is gone before a result", async 
     shown,
   );
   assert.deepEqual(await start(command).finish(), { status: 0, stdout: "result\n", stderr: "" });
+});
+
+Deno.test("on a terminal too, the public module needs only to read", async () => {
+  using folder = scratch();
+  const script = join(folder.path, "script.ts");
+  Deno.writeTextFileSync(
+    script,
+    `import { openTrace, summarize } from "${pathToFileURL(join(ROOT, "mod.ts"))}";
+    const trace = openTrace(Deno.args[0]);
+    console.log(summarize(trace, trace.processes, { verify: true }).checked);`,
+  );
+  const flags = ["--quiet", "--allow-read", "--no-prompt", `--config=${ROOT}/deno.json`];
+  assert.equal(await onTerminal([Deno.execPath(), "run", ...flags, script, FIXTURE]), "events\r\n");
 });
 
 Deno.test("record leaves the terminal to the program, and speaks only after it", async () => {

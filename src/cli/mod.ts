@@ -5,7 +5,7 @@
  */
 import { Command, CommanderError } from "commander";
 import { STATUS, UserError } from "../support/errors.ts";
-import { clearProgress, inform, print } from "../support/terminal.ts";
+import { allowProgressBars, clearProgress, inform, print } from "../support/terminal.ts";
 import { versionLine } from "../support/version.ts";
 import { addCheck } from "./check.ts";
 import { addCompletions } from "./completions.ts";
@@ -26,6 +26,7 @@ import { reportBadUsage } from "./usage_report.ts";
 
 /** Runs a command line, and leaves its status in `Deno.exitCode`. */
 export async function main(args: string[]): Promise<void> {
+  allowProgressBars();
   const program = new Command("gtrace")
     .description(
       "Records what a program asks of the GPU, and replays it with guard pages around its tensors.",

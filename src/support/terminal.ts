@@ -10,6 +10,7 @@ const BAR_WIDTH = 24;
 const BAR_DELAY_MS = 700;
 
 const encoder = new TextEncoder();
+let areBarsAllowed = false;
 let barIsShown = false;
 
 export function writeAll(sink: { writeSync(bytes: Uint8Array): number }, bytes: Uint8Array): void {
@@ -60,9 +61,14 @@ export function paint(colour: keyof typeof COLOURS, text: string): string {
   return isWanted ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
 }
 
+/** Only a command does: a script that reads traces through mod.ts owns its terminal. */
+export function allowProgressBars(): void {
+  areBarsAllowed = true;
+}
+
 /** Returns a function that shows how far long work has come, on a terminal only. */
 export function progressBar(): (label: string, done: number, total: number) => void {
-  if (!isInteractive(Deno.stderr)) return () => {};
+  if (!areBarsAllowed || !isInteractive(Deno.stderr)) return () => {};
   let notBefore = performance.now() + BAR_DELAY_MS;
   return (label, done, total) => {
     if (performance.now() < notBefore) return;
