@@ -67,6 +67,8 @@ Deno.test("one altered upload with valid checksums makes readbacks diverge", asy
   assert.equal((await gtrace(["info", altered])).status, 0);
   const { status, report } = await replay(altered);
   assert.deepEqual([status, report.readbacks], [3, { equal: 0, nondeterministic: 0, diverged: 1 }]);
+  const [{ host, rank }] = report.divergences;
+  assert.deepEqual([typeof host, rank], ["string", null]);
 });
 
 Deno.test("no cut, and no flipped bit, of any file passes for a whole trace", () => {

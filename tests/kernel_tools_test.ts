@@ -13,6 +13,9 @@ Deno.test("--kernel-filter times the matching launches, and leaves results alone
     const { status, report } = await run.replay(flags);
     assert.deepEqual([status, report.launches.total, report.readbacks.equal], [0, 3, 1]);
     assert(report.timings.every(({ milliseconds }: never) => milliseconds > 0));
+    assert(
+      report.timings.every(({ host, rank }: never) => host === Deno.hostname() && rank === null),
+    );
     return report.timings.map(({ kernel, launches }: never) => [kernel, launches]).sort();
   };
   assert.deepEqual(await timed(["--kernel-filter", "sca"]), [["scale", 2]]);

@@ -69,9 +69,11 @@ function findingJson(finding: Finding, process: ProcessIdentity): Json {
 
 function timingJson(
   { symbol, launches, milliseconds, replacement }: KernelTiming,
-  pid: number,
+  { host, rank, pid }: ProcessIdentity,
 ): Json {
   return {
+    host,
+    rank,
     pid,
     kernel: kernelNames(symbol).short,
     symbol,
@@ -116,8 +118,10 @@ export function reportJson(result: ReplayResult): Json {
     nondeterministic_launches: processes.flatMap((process) =>
       process.nondeterministic.map((it) => launchJson(it, process))
     ),
-    divergences: processes.flatMap(({ pid, divergences }) =>
+    divergences: processes.flatMap(({ host, rank, pid, divergences }) =>
       divergences.map(({ event, address, bytes, at }) => ({
+        host,
+        rank,
         pid,
         event,
         address: hex(address),
@@ -126,8 +130,8 @@ export function reportJson(result: ReplayResult): Json {
       }))
     ),
     unsupported,
-    timings: processes.flatMap(({ pid, timings }) =>
-      timings.map((timing) => timingJson(timing, pid))
+    timings: processes.flatMap((process) =>
+      process.timings.map((timing) => timingJson(timing, process))
     ),
     translated: processes.some((it) => it.isTranslated),
     problems,
