@@ -180,9 +180,9 @@ Deno.test("a damaged executable gets one line and status 2", async () => {
 
 Deno.test("from a checkout with a space in its path, the library can be preloaded", async () => {
   const checkout = newFolder("a checkout");
-  const files = "deno.json src/support/installation.ts native/launcher/probe.ts " +
+  const files = "deno.json src/support native/launcher/probe.ts " +
     "native/target/release/libgtrace.so native/target/release/libcuda.so";
-  const probed = await probe(`cd '${ROOT}' && cp --parents ${files} '${checkout}' &&
+  const probed = await probe(`cd '${ROOT}' && cp -r --parents ${files} '${checkout}' &&
     cd '${checkout}' && echo 'import "./native/launcher/probe.ts";' > main.ts &&
     '${Deno.execPath()}' run -A --quiet main.ts again`);
   assertPreloaded(probed);

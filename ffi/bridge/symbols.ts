@@ -1,0 +1,23 @@
+/** Names and lines, from symbols and code images. */
+import { encoder, jsonReplyTo, native } from "./calls.ts";
+
+export function kernelNames(symbol: string): { full: string; short: string } {
+  if (symbol === "") return { full: "", short: "" };
+  return jsonReplyTo(native().kernel_names(encoder.encode(symbol)));
+}
+
+export interface SourceLocation {
+  function: string;
+  file: string | null;
+  line: number;
+}
+
+/** Innermost first, with inlined calls. */
+export function sourceLocations(module: string, offset: number): SourceLocation[] {
+  return module ? jsonReplyTo(native().source_locations(encoder.encode(module), offset)) : [];
+}
+
+/** The variables of a code image that its kernels may write. */
+export function writableGlobals(image: Uint8Array): string[] {
+  return image.length > 0 ? jsonReplyTo(native().image_globals(image)) : [];
+}
