@@ -2,7 +2,8 @@
 import { UserError } from "../../src/support/errors.ts";
 import { DeviceError, DeviceFault, OutOfMemory } from "../device.ts";
 
-const call = <const P extends readonly Deno.NativeType[]>(...parameters: P) =>
+/** Declares a call that returns a status. */
+export const call = <const P extends readonly Deno.NativeType[]>(...parameters: P) =>
   ({ parameters, result: "i32" }) as const;
 
 const SYMBOLS = {

@@ -2,7 +2,7 @@
 import type { DeviceKernel, LaunchShape } from "../device.ts";
 import { addressOf, type Driver, INVALID_VALUE } from "./driver.ts";
 
-const ATTRIBUTE_BYTES = 72;
+export const ATTRIBUTE_BYTES = 72;
 const MAX_ATTRIBUTES = 16;
 const MAX_PARAMETER_BYTES = 32 << 10;
 const CLUSTER_SIZE = 4;

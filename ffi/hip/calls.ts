@@ -1,6 +1,7 @@
 /** The CUDA calls that a `CudaDevice` makes, answered by HIP. */
 import { heldAmdAbort } from "../bridge.ts";
 import { type Calls, INVALID_VALUE, NOT_READY } from "../cuda/driver.ts";
+import { ATTRIBUTE_BYTES } from "../cuda/kernel.ts";
 import { COOPERATIVE } from "../generated/hip_abi.ts";
 import {
   type Buffer,
@@ -17,7 +18,6 @@ const LAUNCH_FAILURE = 719;
 const NOT_SUPPORTED = 801;
 /** gtrace's own attribute: the grid's size in threads, where its last blocks are not whole. */
 const GRID_IN_THREADS = 0x1000;
-const ATTRIBUTE_BYTES = 72;
 
 /** An offset and a size for each parameter, by a kernel's handle. */
 export type Layouts = Map<bigint, [number, number][]>;

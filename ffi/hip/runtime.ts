@@ -1,8 +1,6 @@
 /** The calls of libamdhip64 and hiprtc. scripts/generate/hip_headers.ts holds them against AMD's headers. */
 import { UserError } from "../../src/support/errors.ts";
-
-const call = <const P extends readonly Deno.NativeType[]>(...parameters: P) =>
-  ({ parameters, result: "i32" }) as const;
+import { call } from "../cuda/driver.ts";
 
 const SHAPE = ["u64", "u32", "u32", "u32", "u32", "u32", "u32"] as const;
 const NEW_NODE = ["buffer", "u64", "buffer", "u64"] as const;

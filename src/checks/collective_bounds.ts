@@ -7,10 +7,10 @@ import {
   currentForm,
   endOf,
   type Finding,
-  type GraphNode,
   type Model,
 } from "../model/mod.ts";
 import type { Range } from "../regions/mod.ts";
+import type { NodePlace } from "../replay/mod.ts";
 import type { CollectiveEvent } from "../trace/mod.ts";
 import type { CheckOptions } from "./options.ts";
 
@@ -21,7 +21,7 @@ export function* misplacedBuffers(
   model: Model,
   event: CollectiveEvent,
   checks: CheckOptions,
-  node?: { index: number; bounds: GraphNode["bounds"] },
+  node?: NodePlace,
 ): Iterable<Finding<number>> {
   for (const { access, span } of buffersOf(event)) {
     const verdict = judge(model, span, checks, node?.bounds.get(span.address));

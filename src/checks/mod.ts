@@ -3,12 +3,12 @@
  *
  * @module
  */
-export { examineNode, firstGpuName } from "./node_health.ts";
-export type { CheckOptions } from "./options.ts";
-export { type ReplayRequest, replayTrace } from "./replay_trace.ts";
-export { serveTask } from "./worker.ts";
-export { readSuppressions } from "./suppressions.ts";
-export { type DumpedArray, type DumpOptions, dumpRun } from "./dump.ts";
-export { type Extract, type ExtractOptions, extractRun } from "./extract.ts";
-export { DTYPES } from "./npy.ts";
+export { firstGpuName } from "../replay/mod.ts";
+export { type DumpedArray, type DumpOptions, dumpRun } from "./extract/dump.ts";
+export { type Extract, type ExtractOptions, extractRun } from "./extract/extract.ts";
+export { DTYPES } from "./extract/npy.ts";
+export { examineNode } from "./node_health.ts";
 export { savesTimes } from "./options.ts";
+export { type ReplayRequest, replayTrace } from "./replay_trace.ts";
+export { readSuppressions } from "./suppressions.ts";
+export { serveTask } from "./worker.ts";

@@ -5,8 +5,6 @@ import { reasonOf } from "../support/errors.ts";
 import { size } from "../support/format.ts";
 import { installedFile } from "../support/installation.ts";
 
-export { firstGpuName } from "../replay/mod.ts";
-
 export interface NodeCheck {
   state: "ok" | "note" | "failed";
   subject: string;

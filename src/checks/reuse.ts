@@ -18,8 +18,8 @@ import {
   referencesIn,
 } from "../model/mod.ts";
 import { type Range, RangeMap, type RegionLog } from "../regions/mod.ts";
-import { sourceOf, spanOf, spansOf } from "../replay/mod.ts";
-import { type Chunk, type Event, EventReader } from "../trace/mod.ts";
+import { nodeEvent, sourceSpanOf, spansOf } from "../replay/mod.ts";
+import { type Chunk, type Event, EventReader, type LaunchGraphEvent } from "../trace/mod.ts";
 import type { WordPlace } from "./protocol.ts";
 
 /** A stale word in a later launch must not hide a real use in an earlier one. */
@@ -88,7 +88,7 @@ class ReuseFinder {
       const spans = event.op === "collective"
         ? buffersOf(event).map(({ span }) => span)
         : event.op === "readback"
-        ? [spanOf(sourceOf(event), event)]
+        ? [sourceSpanOf(event)]
         : Object.values(spansOf(event));
       for (const span of spans) {
         const block = span && !memory.segmentAt(span.address)?.isGraphPool
@@ -106,10 +106,12 @@ class ReuseFinder {
     }
   }
 
-  #visitGraph({ graph, number, stream, context }: Event & { op: "launchGraph" }): void {
-    for (const [index, node] of this.model.graphs.executables.get(graph)?.nodes.entries() ?? []) {
+  #visitGraph(launch: LaunchGraphEvent): void {
+    for (
+      const [index, node] of this.model.graphs.executables.get(launch.graph)?.nodes.entries() ?? []
+    ) {
       if (!node.isEnabled || node.work.op === "launchGraph") continue;
-      const event = { ...node.work, number, stream, context } as Event;
+      const event = nodeEvent(node.work, launch);
       this.model.applyWork(event);
       this.visit(event, index, node.bounds);
     }

@@ -5,7 +5,7 @@
 import { setTimeout } from "node:timers/promises";
 import { blockFacts, callFacts, currentForm, endOf, type Finding, Model } from "../model/mod.ts";
 import type { Range, RegionLog } from "../regions/mod.ts";
-import { nodeEvent, sourceOf, spanOf, spansOf } from "../replay/mod.ts";
+import { nodeEvent, sourceSpanOf, spansOf } from "../replay/mod.ts";
 import {
   type BatchReader,
   type Chunk,
@@ -114,7 +114,7 @@ export async function* misplacedTransfers(
     // gtrace's own transfers, which make up an extract, cross blocks on purpose.
     if (!isTransfer || event.status !== 0 || event.call === 0) continue;
     const { read, written } = event.op === "readback"
-      ? { read: spanOf(sourceOf(event), event), written: undefined }
+      ? { read: sourceSpanOf(event), written: undefined }
       : spansOf(event);
     for (const [access, span] of [["read", read], ["write", written]] as const) {
       const verdict = span && judge(model, span, checks);

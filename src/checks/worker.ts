@@ -163,7 +163,7 @@ function perform(task: Task): Outcome {
     readbacks: replayer.readbacks.counts,
     divergences: replayer.readbacks.divergences,
     beforeRecordedError,
-    failures: replayer.failures,
+    failures: replayer.failures.messages,
     untranslated: [...replayer.launcher.untranslated.values()],
     forcedWaits: replayer.forcedWaits,
     substituted: replayer.substitutes.launches,

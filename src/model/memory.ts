@@ -150,12 +150,10 @@ export class Memory {
   applyRegion({ op, kind, address, bytes, device }: RegionRecord): void {
     if (kind === "segment") {
       if (op === "delete") this.declaredSegments.delete(address);
-      else {this.addSegment({ address, bytes }, {
-          kind: "declared",
-          device,
-          context: 0,
-          allocated: UNKNOWN,
-        });}
+      else {
+        const from = { kind: "declared", device, context: 0, allocated: UNKNOWN } as const;
+        this.addSegment({ address, bytes }, from);
+      }
     } else if (op === "delete") {
       this.#retire(this.#declaredBlocks.delete(address), UNKNOWN);
     } else {

@@ -2,7 +2,7 @@
  * What is ordered before what, from streams, events and the host's waits. Where the trace leaves
  * doubt, work counts as ordered, so that no correct program is accused.
  */
-import type { Event } from "../trace/mod.ts";
+import { type Event, isLegacyStream, type StreamEvent } from "../trace/mod.ts";
 import type { Model } from "./model.ts";
 
 /** For each stream's timeline, how much of its work is known to be done. It has no holes. */
@@ -21,11 +21,6 @@ interface Timeline {
   readonly isBlocking: boolean;
   readonly clock: Clock;
 }
-
-type StreamEvent = Event & { stream: bigint };
-
-/** The low byte of the ids that capture gives to each context's default stream. */
-const DEFAULT_STREAM_TAG = 1n;
 
 function join(into: Clock, other: Clock | undefined): void {
   other?.forEach((count, index) => into[index] = Math.max(into[index] ?? 0, count));
@@ -124,7 +119,7 @@ export class Ordering {
     const timeline = {
       index: this.#all.length,
       context: this.model.contextOf(event),
-      isDefault: (event.stream & 0xffn) === DEFAULT_STREAM_TAG,
+      isDefault: isLegacyStream(event.stream),
       isBlocking: this.model.streams.get(event.stream)?.isBlocking ?? true,
       clock: Array.from({ length: this.#all.length + 1 }, () => 0),
     };

@@ -21,7 +21,7 @@ export type Reference =
     /** It points into a graph's pool, where blocks' bounds and lives are unknown. */
     | { kind: "unbounded"; around: Range; segment: Segment }
     /** It points at no live block, or its graph has outlived the block. */
-    | { kind: "stray"; around: Range; freed: Block | undefined; endOf: Block | undefined }
+    | { kind: "stray"; around: Range; freed: Block | undefined }
   );
 
 const HALF = 2 ** 32;
@@ -115,7 +115,7 @@ function resolve(memory: Memory, word: Word, bounds?: Map<number, Block>): Refer
   const captured = currentForm(memory, bounds?.get(value));
   const segment = memory.segmentAt(value);
   if (captured?.freed && !segment?.isGraphPool) {
-    return { offset, value, kind: "stray", around: captured, freed: captured, endOf: undefined };
+    return { offset, value, kind: "stray", around: captured, freed: captured };
   }
   // What lives in a graph's pool when the graph runs says nothing about its nodes.
   const isUnknown = bounds !== undefined && segment?.isGraphPool;
@@ -139,5 +139,5 @@ function resolve(memory: Memory, word: Word, bounds?: Map<number, Block>): Refer
     return { offset, value, kind: "block", block: ended, segment: memory.segmentAt(value - 1)! };
   }
   const around = segment ? memory.gapAt(value, segment) : freed;
-  return around && { offset, value, kind: "stray", around, freed, endOf: ended };
+  return around && { offset, value, kind: "stray", around, freed };
 }

@@ -26,7 +26,6 @@ const COUNTED_ONLY = new Set<number>([
 export class Survey extends Census {
   readonly stacks = new Stacks();
   readonly deliveries = new Deliveries();
-  readonly kernelNames = new Map<number, string>();
   /** Every range that replay has to give an address. They may overlap. */
   readonly ranges = new RangeMap<Range>();
   /** The host memory among them. */
@@ -44,17 +43,13 @@ export class Survey extends Census {
   /** Why the events end early. */
   readonly damage: string | undefined;
 
-  /** `visit` sees the events that are decoded, which include all that have a stored payload. */
-  constructor(chunk: Chunk, visit?: (event: Event, bytesRead: number) => void) {
+  constructor(chunk: Chunk) {
     super();
     using reader = new EventReader(chunk, (header) => {
       this.see(header);
       return header.status !== 0 || !COUNTED_ONLY.has(header.operation);
     });
-    for (const event of reader) {
-      if (event.status === 0) this.#note(event);
-      visit?.(event, reader.bytesRead);
-    }
+    for (const event of reader) if (event.status === 0) this.#note(event);
     this.damage = reader.damage;
     for (const loss of chunk.losses ?? []) this.notes.add(`the trace was repaired: ${loss}`);
   }
@@ -64,8 +59,6 @@ export class Survey extends Census {
       case "frame":
       case "frameSource":
         return this.stacks.add(event);
-      case "kernel":
-        return void this.kernelNames.set(event.id, event.name);
       case "readback":
         return void (event.ticket === 0 && (this.lastWait = event.number));
       case "syncStream":

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
+import { reasonOf } from "../support/errors.ts";
 import { listFolder } from "../trace/mod.ts";
-import { failureReason } from "./failure_reason.ts";
 
 /**
  * The sidecars at `path`, by name. It may be one file, a folder of `.hrrr` files, a process's
@@ -54,5 +54,5 @@ function sidecarNames(folder: string): string[] {
 }
 
 function unreadable(path: string, cause: unknown): Error {
-  return new Error(`cannot read regions from ${path}: ${failureReason(cause)}`, { cause });
+  return new Error(`cannot read regions from ${path}: ${reasonOf(cause).toLowerCase()}`, { cause });
 }

@@ -1,5 +1,5 @@
+import { reasonOf } from "../support/errors.ts";
 import { isPacked, TraceFile } from "../trace/mod.ts";
-import { failureReason } from "./failure_reason.ts";
 import { BATCH, FRAME, HEADER, RECORD } from "./layout.ts";
 import type { RecordTable } from "./record_table.ts";
 
@@ -22,7 +22,7 @@ export function readSidecar(path: string, table: RecordTable, warn: Warn): void 
       count("skipped: not a regular file");
     }
   } catch (error) {
-    count(`cannot be read: ${failureReason(error)}`);
+    count(`cannot be read: ${reasonOf(error).toLowerCase()}`);
   }
   for (const [message, times] of counts) {
     warn(`${path}: ${message}${times > 1 ? ` (${times} times)` : ""}`);

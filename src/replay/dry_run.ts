@@ -7,9 +7,8 @@ import {
   type Survey,
 } from "../model/mod.ts";
 import { type Chunk, type Event, EventReader } from "../trace/mod.ts";
+import { forEachNode } from "./graph_nodes.ts";
 import { refusedCalls } from "./refused_calls.ts";
-import { serialOrder } from "./serial_order.ts";
-import { nodeEvent } from "./whole_graphs.ts";
 
 export interface DryInspector {
   launch(references: Reference[]): void;
@@ -39,12 +38,6 @@ export function dryRun(
       continue;
     }
     const graph = model.graphs.executables.get(event.graph);
-    for (const index of graph ? serialOrder(graph) : []) {
-      const { work, bounds, isEnabled } = graph!.nodes[index];
-      if (!isEnabled || work.op === "launchGraph") continue;
-      const node = nodeEvent(work, event);
-      model.applyWork(node);
-      show(node, bounds);
-    }
+    if (graph) forEachNode(model, graph, event, (work, { bounds }) => show(work, bounds));
   }
 }

@@ -4,10 +4,7 @@
  * back here until its condition is met.
  */
 import type { Model } from "../model/mod.ts";
-import type { Event, WaitValueEvent } from "../trace/mod.ts";
-import { isLegacyStream } from "./streams.ts";
-
-type StreamEvent = Event & { stream: bigint };
+import { type Event, isLegacyStream, type StreamEvent, type WaitValueEvent } from "../trace/mod.ts";
 
 interface Held {
   readonly event: Event;

@@ -3,9 +3,9 @@
  * run at once, so none may read what another writes.
  *
  * The kernel's parameter is a u32 count, at 8 the address of the answers, at 16 four pairs of bounds
- * for scans, the unused ones last, and from 80 the jobs. A job is its source, target, second target and size as u64, its
- * first tile as u32, and its kind and answer as u16. An answer is two u64 that start at 0 and only
- * grow: the end of the last hit, and the size less the offset of the first.
+ * for scans, the unused ones last, and from 80 the jobs. A job is its source, target, second target
+ * and size as u64, its first tile as u32, and its kind and answer as u16. An answer is two u64 that
+ * start at 0 and only grow: the end of the last hit, and the size less the offset of the first.
  */
 import {
   type Device,

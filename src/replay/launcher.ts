@@ -1,8 +1,9 @@
 /** Turns recorded launches into work on the device. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import { argumentAt, type GraphNode, type Model, referencesIn, type Word } from "../model/mod.ts";
+import { argumentAt, type Model, referencesIn, type Word } from "../model/mod.ts";
 import { hex } from "../support/format.ts";
 import type { LaunchEvent } from "../trace/mod.ts";
+import type { NodePlace } from "./graph_nodes.ts";
 import type { KernelRun } from "./inspector.ts";
 import type { Modules } from "./modules.ts";
 import type { Pointers } from "./pointers.ts";
@@ -30,7 +31,7 @@ export class Launcher {
     event: LaunchEvent,
     lane: Lane,
     wantsReferences: boolean,
-    node?: { index: number; bounds: GraphNode["bounds"] },
+    node?: NodePlace,
   ): KernelRun | undefined {
     const kernel = this.model.code.kernels.get(event.kernel);
     if (!kernel?.module) return undefined;

@@ -1,9 +1,8 @@
 /** Replays each event that is neither a kernel nor a graph. */
-import { callName, type CopyEvent, type Event } from "../trace/mod.ts";
+import { callName, type CopyEvent, type Event, isDefaultStream } from "../trace/mod.ts";
 import type { HostWrites } from "./host_writes.ts";
 import type { Replayer, ReplayInput } from "./replayer.ts";
 import { restoreGlobal } from "./restored_globals.ts";
-import { isDefaultStream } from "./streams.ts";
 
 export class Performer {
   constructor(

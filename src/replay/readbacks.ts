@@ -6,7 +6,7 @@ import type { Range } from "../regions/mod.ts";
 import { type Content, INLINE_BYTES, PIECE_BYTES, type ReadbackEvent } from "../trace/mod.ts";
 import type { Backing } from "./backing.ts";
 import type { Lane, Streams } from "./streams.ts";
-import { sourceOf, spanOf, type Transfers, volumeOf } from "./transfers.ts";
+import { sourceOf, sourceSpanOf, spanOf, type Transfers, volumeOf } from "./transfers.ts";
 
 const STEP_BYTES = 32 * PIECE_BYTES;
 
@@ -54,7 +54,7 @@ export class Readbacks {
   }
 
   read(event: ReadbackEvent, lane: Lane): void {
-    const span = spanOf(sourceOf(event), event);
+    const span = sourceSpanOf(event);
     const source = this.transfers.place(sourceOf(event), event);
     this.#writeThrough(event, source, lane);
     const place = { ...span, event: event.number, stack: event.stack };

@@ -1,8 +1,8 @@
 /** The event loop. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import { type Device, DeviceError, linear, oneRow } from "../../ffi/device.ts";
+import { type Device, linear, oneRow } from "../../ffi/device.ts";
 import { openDevice } from "../../ffi/open.ts";
-import { type Graph, type GraphNode, Model, type Survey } from "../model/mod.ts";
+import { Model, type Survey } from "../model/mod.ts";
 import type { RegionLog } from "../regions/mod.ts";
 import { hex } from "../support/format.ts";
 import {
@@ -12,14 +12,15 @@ import {
   type Event,
   EventReader,
   type LaunchEvent,
-  type LaunchGraphEvent,
-  MissingPayload,
   type Payloads,
   type WaitValueEvent,
 } from "../trace/mod.ts";
 import { AddressMap } from "./address_map.ts";
 import { Backing } from "./backing.ts";
+import { EventFailures } from "./event_failures.ts";
 import { Gpus } from "./gpus.ts";
+import { GraphLauncher } from "./graph_launcher.ts";
+import type { NodePlace } from "./graph_nodes.ts";
 import { HeldStreams, isMet } from "./held_streams.ts";
 import { HostWrites } from "./host_writes.ts";
 import type { Inspector, KernelRun } from "./inspector.ts";
@@ -28,29 +29,21 @@ import { Modules } from "./modules.ts";
 import { neededEvents } from "./needed_events.ts";
 import type { ReplayOptions } from "./options.ts";
 import { Performer } from "./performer.ts";
-import { MissingMemory, Pointers } from "./pointers.ts";
+import { Pointers } from "./pointers.ts";
 import { Readbacks } from "./readbacks.ts";
 import { refusedCalls } from "./refused_calls.ts";
 import { Repeats } from "./repeats.ts";
-import { serialOrder } from "./serial_order.ts";
-import { type Lane, Streams } from "./streams.ts";
+import { Streams } from "./streams.ts";
 import { StrandedStreams, type Unfinished } from "./stranded_streams.ts";
 import { type Receiver, Substitutes } from "./substitutes.ts";
 import { Transfers } from "./transfers.ts";
-import { nodeEvent, WholeGraphs } from "./whole_graphs.ts";
+import { WholeGraphs } from "./whole_graphs.ts";
 import { Workbench } from "./workbench.ts";
 
 const MIN_WATCHDOG_MS = 60_000;
 /** How many times the whole recording's length a single wait may take. */
 const WATCHDOG_FACTOR = 10;
 const RECENT_RUNS = 8;
-
-/** An event could not be replayed, so what follows would mean nothing. */
-export class ReplayStopped extends Error {}
-
-function isFailureOfEvent(error: unknown): error is Error {
-  return [DeviceError, MissingMemory, MissingPayload].some((kind) => error instanceof kind);
-}
 
 export interface ReplayInput {
   chunk: Chunk;
@@ -78,20 +71,17 @@ export class Replayer {
   readonly launcher: Launcher;
   readonly substitutes: Substitutes;
   readonly watchdogMs: number;
-  /** The events that were passed over with `continueOnError`, and why. */
-  readonly failures: string[] = [];
+  readonly failures: EventFailures;
   /** The last few kernel runs, oldest first. */
   readonly recentRuns: KernelRun[] = [];
   readonly #performer: Performer;
-  readonly #wholeGraphs: WholeGraphs;
+  readonly #graphs: GraphLauncher;
   readonly #held: HeldStreams;
   readonly #stranded: StrandedStreams;
-  readonly #lastLanes = new WeakMap<Graph, Lane>();
   readonly #workbenches = new Map<number, Workbench>();
   readonly #startedIn: number;
   #inspector!: Inspector;
   #reached = 0;
-  readonly #failed = new Set<number>();
 
   constructor(private readonly input: ReplayInput) {
     const { survey, payloads, regions, options } = input;
@@ -141,7 +131,8 @@ export class Replayer {
       survey,
     );
     this.#performer = new Performer(this, hostWrites, input);
-    this.#wholeGraphs = new WholeGraphs(this, hostWrites, payloads);
+    this.failures = new EventFailures(options.continueOnError);
+    this.#graphs = new GraphLauncher(this, new WholeGraphs(this, hostWrites, payloads), input);
     this.#held = new HeldStreams(model, (event) => this.#isSatisfied(event));
     this.substitutes = new Substitutes(survey.deliveries, model, payloads);
     this.#stranded = new StrandedStreams(model);
@@ -189,7 +180,7 @@ export class Replayer {
       if (options.verbose) {
         log(`event ${event.number}: ${callName(event)} ${JSON.stringify(describeEvent(event))}`);
       }
-      this.#guarded(event, this.#step);
+      this.failures.attempt(event, this.#step);
       if (options.syncAfterEvent) this.streams.waitForAll();
     }
     this.#held.finish();
@@ -197,38 +188,24 @@ export class Replayer {
     this.streams.waitForAll();
   }
 
-  #guarded(event: Event, step: (event: Event) => void): void {
-    try {
-      step(event);
-    } catch (error) {
-      if (!isFailureOfEvent(error)) throw error;
-      const message = `event ${event.number} (${
-        callName(event)
-      }) cannot be replayed: ${error.message}`;
-      if (!this.input.options.continueOnError) throw new ReplayStopped(message);
-      // All the nodes of a graph share their launch's number.
-      if (!this.#failed.has(event.number)) this.failures.push(message);
-      this.#failed.add(event.number);
-    }
-  }
-
   readonly #step = (event: Event): void => {
     if (this.#held.isActive) this.#held.before(event);
-    if (event.op === "destroyGraph" && event.status === 0) {
-      const graph = this.model.graphs.executables.get(event.graph);
-      if (graph) this.#wholeGraphs.destroy(graph);
-    }
+    if (event.op === "destroyGraph" && event.status === 0) this.#graphs.destroy(event.graph);
     this.model.apply(event);
     if (event.status === 0) this.#submit(event);
     else this.#inspector.event?.(event);
   };
 
+  readonly #submitNode = (event: Event, node: NodePlace): void => {
+    this.failures.attempt(event, () => this.#submit(event, node));
+  };
+
   /** Arguments are resolved now, against the blocks that are live, even if the work must be held. */
-  #submit(event: Event, node?: { index: number; bounds: GraphNode["bounds"] }): void {
+  #submit(event: Event, node?: NodePlace): void {
     if (this.#stranded.unfinished && this.#stranded.swallows(event)) return;
     switch (event.op) {
       case "launchGraph":
-        return this.#launchGraph(event);
+        return this.#graphs.launch(event, this.#held.isActive, this.#submitNode);
       case "substitute":
         return void this.substitutes.launches[event.own ? "own" : "collective"]++;
       case "collective":
@@ -243,7 +220,7 @@ export class Replayer {
   }
 
   #hold(event: Event, run: KernelRun | undefined): void {
-    this.#held.submit(event, () => this.#guarded(event, () => this.#perform(event, run)));
+    this.#held.submit(event, () => this.failures.attempt(event, () => this.#perform(event, run)));
   }
 
   #receive(event: Receiver, isNode: boolean): void {
@@ -260,7 +237,7 @@ export class Replayer {
 
   #prepare(
     event: LaunchEvent,
-    node?: { index: number; bounds: GraphNode["bounds"] },
+    node?: NodePlace,
   ): KernelRun | undefined {
     return this.launcher.prepare(
       event,
@@ -285,42 +262,10 @@ export class Replayer {
     this.#inspector.launch(run, () => this.launcher.execute(run, options.serial));
   }
 
-  #launchGraph(launch: LaunchGraphEvent): void {
-    const graph = this.model.graphs.executables.get(launch.graph);
-    if (!graph) return;
-    // A graph never overlaps itself, even on two streams.
-    const [lane, lastLane] = [this.streams.laneOf(launch), this.#lastLanes.get(graph)];
-    if (lastLane && lastLane !== lane) this.streams.wait(lastLane);
-    this.#lastLanes.set(graph, lane);
-    const isWhole = this.#runWhole(graph, launch, lane);
-    const { options, log } = this.input;
-    if (options.verbose) log(`event ${launch.number}: runs ${isWhole ? "whole" : "node by node"}`);
-    if (isWhole) return;
-    for (const index of serialOrder(graph)) {
-      const { work, bounds, isEnabled } = graph.nodes[index];
-      if (!isEnabled || work.op === "launchGraph") continue;
-      const event = nodeEvent(work, launch);
-      this.model.applyWork(event);
-      this.#guarded(event, () => this.#submit(event, { index, bounds }));
-    }
-  }
-
-  #runWhole(graph: Graph, launch: LaunchGraphEvent, lane: Lane): boolean {
-    const { expandGraphs, continueOnError } = this.input.options;
-    if (expandGraphs || this.#held.isActive || !this.#wholeGraphs.canRun(graph)) return false;
-    try {
-      return this.#wholeGraphs.run(graph, launch, lane);
-    } catch (error) {
-      // One by one, the nodes that are sound still run.
-      if (continueOnError && isFailureOfEvent(error)) return false;
-      throw error;
-    }
-  }
-
   /** A word that cannot be read holds nothing back. */
   #isSatisfied(event: WaitValueEvent): boolean {
     let isSatisfied = true;
-    this.#guarded(event, () => {
+    this.failures.attempt(event, () => {
       const extent = oneRow(Math.min(event.bytes, 8));
       const word = new Uint8Array(8);
       this.streams.waitForAll();

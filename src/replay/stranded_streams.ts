@@ -4,11 +4,8 @@
  * the other streams, where the fault may be.
  */
 import type { Model } from "../model/mod.ts";
-import type { Event } from "../trace/mod.ts";
-import { isLegacyStream } from "./streams.ts";
+import { type Event, isLegacyStream, type StreamEvent } from "../trace/mod.ts";
 import type { Receiver } from "./substitutes.ts";
-
-type StreamEvent = Event & { stream: bigint };
 
 const WORK = new Set<Event["op"]>([
   "launch",

@@ -1,7 +1,7 @@
 /** The device's streams and events that stand in for recorded ones, and the host's waits. */
 import type { Device } from "../../ffi/device.ts";
 import type { Model } from "../model/mod.ts";
-import type { Event } from "../trace/mod.ts";
+import { isLegacyStream, type StreamEvent } from "../trace/mod.ts";
 import type { Gpus } from "./gpus.ts";
 
 /** A wait outlasted the watchdog. */
@@ -18,10 +18,6 @@ export interface Marker {
   readonly handle: bigint;
   readonly ordinal: number;
 }
-
-// Capture makes up ids for default streams, with low bytes that no real handle has.
-export const isLegacyStream = (id: bigint): boolean => (id & 0xffn) === 1n;
-export const isDefaultStream = (id: bigint): boolean => isLegacyStream(id) || (id & 0xffn) === 2n;
 
 const SPIN_MS = 2;
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
@@ -49,7 +45,7 @@ export class Streams {
     private readonly watchdogMs: number,
   ) {}
 
-  laneOf(event: Event & { stream: bigint }): Lane {
+  laneOf(event: StreamEvent): Lane {
     let lane = this.#lanes.get(event.stream);
     if (!lane) {
       const ordinal = this.gpus.standIn(this.model.deviceOf(this.model.contextOf(event)));

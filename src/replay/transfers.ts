@@ -37,6 +37,8 @@ export function spanOf(
   return { address, bytes: (layers - 1) * layerPitch + (rows - 1) * pitch + width };
 }
 
+export const sourceSpanOf = (event: WithSource): Range => spanOf(sourceOf(event), event);
+
 export const volumeOf = ({ width, rows, layers }: Extent): number => width * rows * layers;
 
 /** What an event reads and writes on the device, in recorded addresses. */
@@ -45,7 +47,7 @@ export function spansOf(
 ): { read?: Range; written: Range } {
   const written = event.op === "fill" ? { ...event, layers: 1, targetLayerPitch: 0 } : event;
   return {
-    read: event.op === "copy" ? spanOf(sourceOf(event), event) : undefined,
+    read: event.op === "copy" ? sourceSpanOf(event) : undefined,
     written: spanOf(targetOf(written), written),
   };
 }

@@ -3,6 +3,7 @@ import { type Device, DeviceError, type GraphWork } from "../../ffi/device.ts";
 import type { Graph, GraphNode, Model } from "../model/mod.ts";
 import type { Event, LaunchGraphEvent, Payloads } from "../trace/mod.ts";
 import type { Backing } from "./backing.ts";
+import { nodeEvent } from "./graph_nodes.ts";
 import type { HostWrites } from "./host_writes.ts";
 import type { Launcher } from "./launcher.ts";
 import type { Lane, Marker, Streams } from "./streams.ts";
@@ -160,10 +161,4 @@ export class WholeGraphs {
     if (work.op !== "waitEvent") return undefined;
     return streams.marker(work.marker) ?? streams.markerOn(work.marker, lane);
   }
-}
-
-/** A node's work, as it happens in one launch of its graph. */
-export function nodeEvent(work: Event, launch: LaunchGraphEvent): Event {
-  const { number, call, stream, context } = launch;
-  return { ...work, number, call, stream, context } as Event;
 }

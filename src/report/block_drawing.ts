@@ -2,7 +2,7 @@
 import { type BlockFacts, endOf, type Finding, type Surroundings } from "../model/mod.ts";
 import { counted, hex, printable } from "../support/format.ts";
 import { escaped } from "../support/html.ts";
-import { at } from "./layout.ts";
+import { history } from "./layout.ts";
 
 const [NEIGHBOUR, GAP, BLOCK] = [290, 140, 340];
 const [TOP, HEIGHT, LINE] = [44, 44, 16];
@@ -26,8 +26,7 @@ interface Cell {
 }
 
 function blockCell(kind: string, width: number, block: BlockFacts): Cell {
-  const history = [...at("allocated", block.allocatedAt), ...at("freed", block.freedAt)];
-  const captions = [hex(block.address), ...history];
+  const captions = [hex(block.address), ...history(block)];
   return { kind, width, label: counted(block.bytes, "byte"), captions };
 }
 

@@ -1,8 +1,8 @@
 /** One finding, for people: what happened, where in their code, and what to do next. */
-import type { BlockFacts, Finding, ProcessIdentity, Scalar } from "../model/mod.ts";
+import type { Finding, ProcessIdentity, Scalar } from "../model/mod.ts";
 import { counted, grouped, hex } from "../support/format.ts";
 import { paint } from "../support/terminal.ts";
-import { at, excerpt, heading, nameOf, row } from "./layout.ts";
+import { at, excerpt, heading, history, nameOf, row } from "./layout.ts";
 
 const SHOWN_SCALARS = 12;
 
@@ -54,10 +54,6 @@ function scalarText({ index, bytes, value }: Scalar): string {
       ? value
       : integer
   }`;
-}
-
-function history(block: BlockFacts): string[] {
-  return [...at("allocated", block.allocatedAt), ...at("freed", block.freedAt)];
 }
 
 function memoryRows({ kind, argument, block, neighbour, distance, side }: Finding): string[] {

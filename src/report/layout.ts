@@ -1,6 +1,6 @@
 /** The pieces that the lines of a report are made of. Text from a trace is made printable here. */
 import { kernelNames } from "../../ffi/bridge.ts";
-import { type LaunchFacts, type SourceFrame, userFrames } from "../model/mod.ts";
+import { type BlockFacts, type LaunchFacts, type SourceFrame, userFrames } from "../model/mod.ts";
 import { printable } from "../support/format.ts";
 import { paint } from "../support/terminal.ts";
 import { placeOf, sourceLine } from "./source.ts";
@@ -22,6 +22,11 @@ export function nameOf({ symbol, call }: LaunchFacts): string {
 export function at(verb: string, stack: SourceFrame[] | undefined): string[] {
   const frame = stack && userFrames(stack)[0];
   return frame ? [`${verb} at ${placeOf(frame)}`] : [];
+}
+
+/** Where a block was allocated and freed, as far as that is known. */
+export function history(block: BlockFacts): string[] {
+  return [...at("allocated", block.allocatedAt), ...at("freed", block.freedAt)];
 }
 
 /** The user's own line in a stack. */

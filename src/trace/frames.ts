@@ -24,7 +24,7 @@ export interface Frame {
 
 /** A file that stops in the middle of a frame is `torn`; one that fails a check is corrupt. */
 export class DamagedFrame extends Error {
-  constructor(offset: number, readonly torn: boolean) {
+  constructor(offset: number, torn: boolean) {
     super(`${torn ? "is cut off" : "is corrupt"} at byte ${offset}`);
   }
 }

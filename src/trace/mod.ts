@@ -24,6 +24,7 @@ export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";
 export { repairTrace } from "./repair.ts";
+export { isDefaultStream, isLegacyStream, type StreamEvent } from "./stream_ids.ts";
 export {
   type Chunk,
   isLocked,

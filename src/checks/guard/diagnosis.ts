@@ -12,14 +12,13 @@ import {
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
-import { Ownership } from "./ownership.ts";
-import { SIDES } from "./shadow.ts";
-import { FULL_ALIGNMENT, type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
-import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
-
 import { factsOf, type Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 import type { Fault } from "../protocol.ts";
+import type { ControlResult, Laboratory, Suspect } from "./laboratory.ts";
+import { Ownership } from "./ownership.ts";
+import { FULL_ALIGNMENT, type GuardPlan, isDoubtful, type Unit } from "./plan.ts";
+import { SIDES } from "./shadow.ts";
 
 const VECTOR_ALIGNMENT = 16;
 const ELEMENT_ALIGNMENT = 4;

@@ -3,16 +3,15 @@
  * those have been quiet, its shadow runs are only queued, and their answers are read in batches.
  */
 import { kernelNames } from "../../../ffi/bridge.ts";
-
 import { type Answer, type KernelRun, OutOfMemory, type Workbench } from "../../replay/mod.ts";
 import { tally } from "../../support/format.ts";
 import type { Attempts } from "../attempts.ts";
-import { type Conviction, Diagnosis, type Symptom } from "./diagnosis.ts";
-import { CANARY_PAIRS, type GuardPlan, planGuard } from "./plan.ts";
-import type { Pipeline } from "./pipeline.ts";
-import { Laboratory } from "./laboratory.ts";
 import { addFinding, type Ledger, type Lessons, lessonsOf } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
+import { type Conviction, Diagnosis, type Symptom } from "./diagnosis.ts";
+import { Laboratory } from "./laboratory.ts";
+import type { Pipeline } from "./pipeline.ts";
+import { CANARY_PAIRS, type GuardPlan, planGuard } from "./plan.ts";
 import { Shadow, variationName } from "./shadow.ts";
 
 const QUIET_RUNS_TO_TRUST = 1;

@@ -3,8 +3,8 @@ import { endOf, type Reference, type Side } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
 import type { Attempts } from "../attempts.ts";
-import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
 import type { Fault } from "../protocol.ts";
+import { type GuardPlan, patched, place, type Placement, type Unit } from "./plan.ts";
 import { slackOf, variationName } from "./shadow.ts";
 
 /** Saved around each block, so that an overrun in place does not land twice. */

@@ -2,17 +2,16 @@
  * Queues the shadow runs of kernels that have been quiet, with as little work around them as is safe.
  * Nothing here waits: answers are read later, and a surprise among them has its stretch repeated.
  */
+import type { Side } from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
 import {
   type Answer,
   type KernelRun,
   OutOfMemory,
-  sourceOf,
-  spanOf,
+  sourceSpanOf,
   spansOf,
   type Workbench,
 } from "../../replay/mod.ts";
-import type { Range } from "../../regions/mod.ts";
-import type { Side } from "../../model/mod.ts";
 import type { Event } from "../../trace/mod.ts";
 import type { Ledger, Lessons } from "../ledger.ts";
 import {
@@ -90,7 +89,7 @@ export class Pipeline {
       ? spansOf(event).written
       // The host acts on what it has read, so later runs must see the very same bytes.
       : event.op === "readback"
-      ? spanOf(sourceOf(event), event)
+      ? sourceSpanOf(event)
       : event.op === "allocate"
       ? event
       : undefined;
@@ -130,7 +129,7 @@ export class Pipeline {
     try {
       // Results that are compared must come from equal inputs, beyond doubt.
       const placements = this.#place(bench, plan, !isAudited && !needsBoth);
-      const watch = lessons.writesVariables ? undefined : bench.watchVariables(run);
+      const watch = lessons.writesVariables ? undefined : bench.variables.watch(run);
       const kept = watch ? plan.kept : [...plan.variables, ...plan.kept];
       shadow = new Shadow(bench, run, plan, this.sides, kept, placements);
       const [first, ...others] = shadow.layouts;

@@ -9,6 +9,7 @@ import {
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import type { KernelRun, Slot, Workbench } from "../../replay/mod.ts";
+import { isHostMemory } from "../host_memory.ts";
 import type { Lessons } from "../ledger.ts";
 import type { CheckOptions } from "../options.ts";
 
@@ -24,7 +25,6 @@ export const CANARY_PAIRS: Record<Side, number>[] = [{ after: 0x5a, before: 0 },
   after: 0xc3,
   before: 0,
 }];
-const HOST_KINDS = new Set(["pinned", "registered", "exposed"]);
 
 /** A block, or a segment, that is copied to a slot. */
 export interface Unit {
@@ -76,7 +76,7 @@ export function planGuard(
   const budgetBytes = checks.budgetBytes ?? bench.freeBytes / 2;
   const plan: GuardPlan = {
     units: [],
-    variables: bench.variablesOf(run),
+    variables: bench.variables.of(run),
     kept: [...run.globals],
     poisoned: [],
     omissions: [],
@@ -108,7 +108,7 @@ export function planGuard(
     const segment = checks.guard === "segments" && word.kind !== "stray" ? word.segment : undefined;
     if ((word.kind === "stray" || isDead) && leftFor(word) === undefined) plan.poisoned.push(word);
     else if (word.kind === "stray") keep(word.around, checks.strict ? leftFor(word) : undefined);
-    else if (HOST_KINDS.has(word.segment.kind)) keep(word.segment);
+    else if (isHostMemory(word.segment)) keep(word.segment);
     else if (word.kind === "unbounded" && !segment) {
       // Inside a struct it is most likely stale bytes.
       const { isWhole } = argumentAt(run.kernel, word.offset)!;

@@ -4,8 +4,8 @@
  * untouched, so nothing that the guard does can reach later events.
  */
 import type { Reference, Side } from "../../model/mod.ts";
-import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
 import type { Range } from "../../regions/mod.ts";
+import { type Answer, type KernelRun, Trial, type Workbench } from "../../replay/mod.ts";
 import { type GuardPlan, hasSlack, patched, place, type Placement, type Unit } from "./plan.ts";
 
 export const SIDES: Side[] = ["after", "before"];

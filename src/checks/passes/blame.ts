@@ -11,24 +11,16 @@ import {
   endOf,
   type Finding,
   type LaunchFacts,
+  overlap,
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
-import {
-  type KernelRun,
-  type Replayer,
-  sourceOf,
-  spanOf,
-  spansOf,
-  Trial,
-} from "../../replay/mod.ts";
+import { type KernelRun, type Replayer, sourceSpanOf, spansOf, Trial } from "../../replay/mod.ts";
 import type { Event } from "../../trace/mod.ts";
 import { Attempts } from "../attempts.ts";
 import { factsOf } from "../ledger.ts";
 import type { Passes, Task } from "../protocol.ts";
 import { FreshMemory, getsPattern } from "./fill.ts";
 import { type PassInspector, reachOf } from "./pass.ts";
-
-const overlaps = (a: Range, b: Range): boolean => a.address < endOf(b) && b.address < endOf(a);
 
 export class Blame implements PassInspector<"blame"> {
   readonly wantsReferences = true;
@@ -57,9 +49,7 @@ export class Blame implements PassInspector<"blame"> {
       this.#dependsOnFill(run, this.#suspect.block, this.#suspect.unwritten)
     ) {
       const { block } = this.#suspect;
-      const word = run.references.find(({ value }) =>
-        overlaps({ address: value, bytes: 1 }, block)
-      );
+      const word = run.references.find(({ value }) => overlap({ address: value, bytes: 1 }, block));
       const place = word && argumentAt(run.kernel, word.offset)!;
       this.#blame(
         factsOf(run),
@@ -72,7 +62,7 @@ export class Blame implements PassInspector<"blame"> {
   event(event: Event): void {
     this.#fresh.step(event);
     if (event.status !== 0) return;
-    if (event.op === "readback") this.#read(event, spanOf(sourceOf(event), event));
+    if (event.op === "readback") this.#read(event, sourceSpanOf(event));
     else if (event.op === "upload" || event.op === "copy" || event.op === "fill") {
       const { read, written } = spansOf(event);
       if (read) this.#read(event, read);
@@ -103,7 +93,7 @@ export class Blame implements PassInspector<"blame"> {
   }
 
   #unwrittenIn(range: Range): Uint8Array | undefined {
-    if (!this.#suspect || !overlaps(range, this.#suspect.block)) return undefined;
+    if (!this.#suspect || !overlap(range, this.#suspect.block)) return undefined;
     const { block, unwritten } = this.#suspect;
     return unwritten.subarray(
       Math.max(range.address - block.address, 0),
@@ -118,11 +108,11 @@ export class Blame implements PassInspector<"blame"> {
     const [home] = bench.locate(block);
     const reach = reachOf(bench, run);
     if (
-      home?.bytes !== block.bytes || !reach.some((range) => overlaps(range, home)) ||
+      home?.bytes !== block.bytes || !reach.some((range) => overlap(range, home)) ||
       !unwritten.includes(1)
     ) return false;
     bench.clear();
-    const others = reach.filter((range) => !overlaps(range, home));
+    const others = reach.filter((range) => !overlap(range, home));
     const trial = new Trial(bench, run, [home, ...reach]);
     const filled = bench.read(home).map((byte, at) => unwritten[at] ? pattern : byte);
 

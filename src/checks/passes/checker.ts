@@ -1,5 +1,4 @@
 /** Steers a checking replay: which launches are checked, which are waited for, and what is settled. */
-
 import type { KernelRun, Replayer, Workbench } from "../../replay/mod.ts";
 import { tally } from "../../support/format.ts";
 import type { Event } from "../../trace/mod.ts";

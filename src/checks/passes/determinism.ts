@@ -2,8 +2,8 @@
  * Explains differing readbacks. Each launch is run again on the same inputs; one that gives two
  * results taints what it wrote, and the taint spreads through the blocks that later work touches.
  */
-import { endOf, type LaunchFacts, type Reference } from "../../model/mod.ts";
-import { type Range, RangeMap } from "../../regions/mod.ts";
+import type { LaunchFacts, Reference } from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
 import {
   type KernelRun,
   OutOfMemory,
@@ -15,41 +15,13 @@ import {
 import type { Event } from "../../trace/mod.ts";
 import { factsOf } from "../ledger.ts";
 import type { Passes } from "../protocol.ts";
+import { ByteSet } from "./byte_set.ts";
 import { directReachOf, type PassInspector, reachOf } from "./pass.ts";
 
 /** How often a launch is run again, and how often when that has explained too little. */
 const QUICK_REPEATS = 2;
 const THOROUGH_REPEATS = 16;
 const QUIET_RUNS_TO_TRUST = 4;
-
-/** A set of bytes, at replay's addresses. */
-class ByteSet {
-  readonly #ranges = new RangeMap<Range>();
-
-  touches({ address, bytes }: Range): boolean {
-    return this.#ranges.size > 0 && this.#ranges.overlapping(address, bytes).length > 0;
-  }
-
-  /** Whether this very range has been added, and is whole. */
-  has({ address, bytes }: Range): boolean {
-    return this.#ranges.get(address)?.bytes === bytes;
-  }
-
-  add(range: Range): void {
-    if (this.has(range)) return;
-    this.remove(range);
-    this.#ranges.add({ address: range.address, bytes: range.bytes });
-  }
-
-  remove(range: Range): void {
-    for (const old of this.#ranges.overlapping(range.address, range.bytes)) {
-      this.#ranges.delete(old.address);
-      for (const [address, end] of [[old.address, range.address], [endOf(range), endOf(old)]]) {
-        if (address < end) this.#ranges.add({ address, bytes: end - address });
-      }
-    }
-  }
-}
 
 export class Determinism implements PassInspector<"explain"> {
   readonly wantsReferences = true;

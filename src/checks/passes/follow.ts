@@ -1,6 +1,5 @@
 /** Tells the pointers that a kernel follows from stale bytes that only look like pointers. */
-import type { KernelRun, Replayer } from "../../replay/mod.ts";
-import { Trial } from "../../replay/mod.ts";
+import { type KernelRun, type Replayer, Trial } from "../../replay/mod.ts";
 import type { Event } from "../../trace/mod.ts";
 import { Attempts } from "../attempts.ts";
 import { patched } from "../guard/plan.ts";

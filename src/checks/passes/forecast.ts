@@ -4,7 +4,7 @@
  * taints no more than the device would have, so what it leaves unexplained is worth a whole pass.
  */
 import type { Survey } from "../../model/mod.ts";
-import { dryRun, type KernelRun, type Replayer, sourceOf, spanOf } from "../../replay/mod.ts";
+import { dryRun, type KernelRun, type Replayer, sourceSpanOf } from "../../replay/mod.ts";
 import type { Chunk, Event } from "../../trace/mod.ts";
 import type { Passes } from "../protocol.ts";
 import { Determinism } from "./determinism.ts";
@@ -30,7 +30,7 @@ export class Forecast implements PassInspector<"forecast"> {
   event(event: Event): void {
     this.#determinism.event(event);
     if (event.op !== "readback" || event.status !== 0) return;
-    const span = spanOf(sourceOf(event), event);
+    const span = sourceSpanOf(event);
     if (this.#determinism.excuses(span)) this.#reached.push([event.number, span.address]);
   }
 

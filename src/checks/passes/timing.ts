@@ -2,10 +2,10 @@
 import { type KernelTiming, ReplayTimes, workKey } from "../../model/mod.ts";
 import { type KernelRun, type Replayer, TransferTimer, Trial } from "../../replay/mod.ts";
 import type { Event } from "../../trace/mod.ts";
+import { Attempts } from "../attempts.ts";
 import { nameFilter } from "../kernel_names.ts";
 import { savesTimes } from "../options.ts";
 import { Interruption, type Task } from "../protocol.ts";
-import { Attempts } from "../attempts.ts";
 import { Replacements } from "../replacements.ts";
 import { type PassInspector, reachOf } from "./pass.ts";
 

@@ -1,5 +1,5 @@
 /** Writes one saved kernel run as an ordinary trace. */
-import { hashPieces } from "../../ffi/bridge.ts";
+import { hashPieces } from "../../../ffi/bridge.ts";
 import {
   annotationsAt,
   endOf,
@@ -8,9 +8,9 @@ import {
   type MemoryState,
   overlap,
   type Survey,
-} from "../model/mod.ts";
-import type { Range } from "../regions/mod.ts";
-import { merged } from "../replay/mod.ts";
+} from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
+import { merged, oneRow } from "../../replay/mod.ts";
 import {
   type Content,
   type Event,
@@ -20,10 +20,11 @@ import {
   OPERATION_IDS,
   Payloads,
   RecordingWriter,
-} from "../trace/mod.ts";
-import { stepsOf } from "./extract_files.ts";
-import type { SavedRange, SavedRun } from "./protocol.ts";
-import type { RecordedRun } from "./recorded_runs.ts";
+} from "../../trace/mod.ts";
+import { isHostMemory } from "../host_memory.ts";
+import type { SavedRange, SavedRun } from "../protocol.ts";
+import type { RecordedRun } from "../recorded_runs.ts";
+import { stepsOf } from "./files.ts";
 
 /** How much of the run's memory an extract holds. */
 export interface Scope {
@@ -35,7 +36,6 @@ export interface Scope {
 const CONTEXT = 1;
 const GRAPH = 1n;
 const NEAR_BYTES = 64 << 10;
-const HOST_KINDS = new Set(["pinned", "registered", "exposed"]);
 
 /** Returns the folder of the recording that it has added to `trace`. */
 export function writeExtract(
@@ -86,7 +86,7 @@ function memoryIn({ hasAllSegments, contents }: Scope, saved: SavedRun): MemoryS
     ...contents === "surroundings" ? saved.surroundings : [],
   ];
   const segments = saved.memory.segments.filter((segment) =>
-    HOST_KINDS.has(segment.kind)
+    isHostMemory(segment)
       ? saved.reach.some((range) => overlap(range, segment))
       : hasAllSegments || wanted.some((range) => overlap(range, segment))
   );
@@ -205,10 +205,6 @@ function framesFor({ chunk }: RecordedRun, events: NewEvent[]): NewEvent[] {
   return all
     .filter((it) => used.has(it.op === "frame" ? it.id : it.op === "frameSource" ? it.frame : 0))
     .map((it) => ({ ...it, thread: 0, time: 0, context: 0 }));
-}
-
-function oneRow(width: number): { width: number; rows: number; layers: number } {
-  return { width, rows: 1, layers: 1 };
 }
 
 /** Its size is negative if they have nothing in common. */

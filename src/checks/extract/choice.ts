@@ -1,11 +1,11 @@
 /** Finds the one kernel run that the user means. */
-import { kernelNames } from "../../ffi/bridge.ts";
-import { UserError } from "../support/errors.ts";
-import { inform } from "../support/terminal.ts";
-import type { RecordedProcess } from "../trace/mod.ts";
-import { isNamed, nameFilter } from "./kernel_names.ts";
-import { LISTING, type RecordedRun, runsOf } from "./recorded_runs.ts";
-import { type ReplayRequest, replayTrace } from "./replay_trace.ts";
+import { kernelNames } from "../../../ffi/bridge.ts";
+import { UserError } from "../../support/errors.ts";
+import { inform } from "../../support/terminal.ts";
+import type { RecordedProcess } from "../../trace/mod.ts";
+import { isNamed, nameFilter } from "../kernel_names.ts";
+import { LISTING, type RecordedRun, runsOf } from "../recorded_runs.ts";
+import { type ReplayRequest, replayTrace } from "../replay_trace.ts";
 
 export interface RunChoice {
   event?: number;

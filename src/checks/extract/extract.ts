@@ -1,12 +1,12 @@
 /** Cuts one kernel run out of a trace: the smallest extract that, replayed, does what the run did. */
 import { basename, join } from "node:path";
-import { type ProcessResult, Survey } from "../model/mod.ts";
-import { openTrace } from "../trace/mod.ts";
-import { chooseRun, describeRun, type RunChoice } from "./extract_choice.ts";
-import { intoEmptyFolder } from "./extract_files.ts";
-import { saveRun } from "./extract_save.ts";
-import { type Scope, writeExtract } from "./extract_writer.ts";
-import { type ReplayRequest, replayTrace } from "./replay_trace.ts";
+import { type ProcessResult, Survey } from "../../model/mod.ts";
+import { openTrace } from "../../trace/mod.ts";
+import { type ReplayRequest, replayTrace } from "../replay_trace.ts";
+import { chooseRun, describeRun, type RunChoice } from "./choice.ts";
+import { intoEmptyFolder } from "./files.ts";
+import { saveRun } from "./save.ts";
+import { type Scope, writeExtract } from "./writer.ts";
 
 /** How far beside its blocks a run's reads are looked for, in turn. */
 const MARGINS = [64 << 10, 32 << 20];

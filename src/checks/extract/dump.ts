@@ -1,13 +1,13 @@
 /** Writes the memory that one kernel run can reach as .npy files. */
 import { join } from "node:path";
-import { UserError } from "../support/errors.ts";
-import { writeAll } from "../support/terminal.ts";
-import { chooseRun, describeRun, type RunChoice } from "./extract_choice.ts";
-import { intoEmptyFolder, stepsOf } from "./extract_files.ts";
-import { saveRun } from "./extract_save.ts";
+import { UserError } from "../../support/errors.ts";
+import { writeAll } from "../../support/terminal.ts";
+import type { SavedRange, SavedRun } from "../protocol.ts";
+import type { ReplayRequest } from "../replay_trace.ts";
+import { chooseRun, describeRun, type RunChoice } from "./choice.ts";
+import { intoEmptyFolder, stepsOf } from "./files.ts";
 import { type Dtype, itemBytes, npyData, npyHeader } from "./npy.ts";
-import type { SavedRange, SavedRun } from "./protocol.ts";
-import type { ReplayRequest } from "./replay_trace.ts";
+import { saveRun } from "./save.ts";
 
 export interface DumpOptions extends RunChoice {
   output: string;

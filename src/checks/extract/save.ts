@@ -1,11 +1,11 @@
 /** Gets one kernel run's memory from a replay. */
-import { UserError } from "../support/errors.ts";
-import { warn } from "../support/terminal.ts";
-import { checkToEnd } from "./faults.ts";
-import type { SavedRun } from "./protocol.ts";
-import type { RecordedRun } from "./recorded_runs.ts";
-import { type ReplayRequest, workersFor } from "./replay_trace.ts";
-import { whyItEnded } from "./workers.ts";
+import { UserError } from "../../support/errors.ts";
+import { warn } from "../../support/terminal.ts";
+import { checkToEnd } from "../faults.ts";
+import type { SavedRun } from "../protocol.ts";
+import type { RecordedRun } from "../recorded_runs.ts";
+import { type ReplayRequest, workersFor } from "../replay_trace.ts";
+import { whyItEnded } from "../workers.ts";
 
 /** Replays up to the run, and saves its memory into `folder`, with `margin` bytes on each side. */
 export async function saveRun(

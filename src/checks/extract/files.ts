@@ -1,8 +1,8 @@
 /** The files behind an extract or a dump: its folder, and the memory that a snapshot saved. */
 import { join } from "node:path";
-import type { Range } from "../regions/mod.ts";
-import { reasonOf, UserError } from "../support/errors.ts";
-import type { SavedRange } from "./protocol.ts";
+import type { Range } from "../../regions/mod.ts";
+import { reasonOf, UserError } from "../../support/errors.ts";
+import type { SavedRange } from "../protocol.ts";
 
 const STEP_BYTES = 32 << 20;
 
