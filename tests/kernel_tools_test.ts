@@ -13,6 +13,9 @@ Deno.test("--kernel-filter times the matching launches, and leaves results alone
     const { status, report } = await run.replay(flags);
     assert.deepEqual([status, report.launches.total, report.readbacks.equal], [0, 3, 1]);
     assert(report.timings.every(({ milliseconds }: never) => milliseconds > 0));
+    assert(
+      report.timings.every(({ host, rank }: never) => host === Deno.hostname() && rank === null),
+    );
     return report.timings.map(({ kernel, launches }: never) => [kernel, launches]).sort();
   };
   assert.deepEqual(await timed(["--kernel-filter", "sca"]), [["scale", 2]]);
@@ -45,7 +48,7 @@ Deno.test("--replace-kernel refuses what does not fit, and the guard checks what
   const refusals = {
     [`scale=${await build("int*, long", "")}`]: /parameters of `scale` .* do not match/,
     [`scale=${source}.absent`]: /cannot take scale from/,
-    [`absent=${source}`]: /no kernel is named "absent"/,
+    [`absent=${source}`]: /no kernel named "absent" was launched/,
   };
   for (const [replacement, message] of Object.entries(refusals)) {
     const { status, stderr } = await run.replay(["--replace-kernel", replacement]);

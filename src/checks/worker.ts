@@ -58,7 +58,7 @@ function inspectorFor(
     case "check":
       return new Checker(replayer, task);
     case "explain":
-      return new Determinism(replayer, pass);
+      return new Determinism(replayer, pass, task.checks.event);
     case "forecast":
       return new Forecast(replayer, input, pass.until);
     case "follow":
@@ -163,7 +163,7 @@ function perform(task: Task): Outcome {
     readbacks: replayer.readbacks.counts,
     divergences: replayer.readbacks.divergences,
     beforeRecordedError,
-    failures: replayer.failures,
+    failures: replayer.failures.messages,
     untranslated: [...replayer.launcher.untranslated.values()],
     forcedWaits: replayer.forcedWaits,
     substituted: replayer.substitutes.launches,
