@@ -19,14 +19,6 @@ export function openRecording(
   }
 }
 
-export function removeIfEmpty(trace: string): void {
-  try {
-    Deno.removeSync(trace);
-  } catch {
-    // Another recorder is using it, or has removed it.
-  }
-}
-
 /** Makes `gtrace-<date>-<time>` in the working directory. */
 export function makeDatedFolder(): string {
   const now = new Date();

@@ -2,6 +2,7 @@
 import * as bridge from "../../ffi/bridge.ts";
 import { windowlessProcesses } from "../model/mod.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { removeIfEmpty } from "../support/folders.ts";
 import { counted } from "../support/format.ts";
 import { callerState, installedFile } from "../support/installation.ts";
 import { inform, warn } from "../support/terminal.ts";
@@ -9,7 +10,7 @@ import { Collector, type Totals } from "./collector.ts";
 import { nulTerminated, programEnvironment } from "./environment.ts";
 import { placeInJob } from "./job.ts";
 import { type Request, warnBeforeStart, warnOfEmptyRecording } from "./notices.ts";
-import { linkAsLatest, makeDatedFolder, openRecording, removeIfEmpty } from "./output_folder.ts";
+import { linkAsLatest, makeDatedFolder, openRecording } from "./output_folder.ts";
 import { RankGate } from "./rank_gate.ts";
 import { removeControlFiles } from "./windows/control.ts";
 import { planSetting, type WindowPlan } from "./windows/plan.ts";

@@ -1,7 +1,8 @@
 /** Makes one recording's folder inside a trace. Other recordings there are left as they are. */
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { PackWriter } from "../../ffi/bridge.ts";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { removeIfEmpty } from "../support/folders.ts";
 import { buildInfo } from "../support/installation.ts";
 import { DiskBudget, type DiskOptions } from "./disk_budget.ts";
 import { type EventStart, EventWriter } from "./event_writer.ts";
@@ -106,6 +107,8 @@ export class RecordingWriter {
         this.#chunks.delete(name);
         Deno.removeSync(path, { recursive: true });
         spend(-spent);
+        // An image without a chunk would pass for a process whose events were lost.
+        [dirname(path), dirname(dirname(path))].forEach(removeIfEmpty);
       },
     };
   }
