@@ -9,8 +9,8 @@ import { COMMAND, scratch } from "./support/gtrace.ts";
 import { kernels, program } from "./support/recording.ts";
 
 const SECONDS = Number(Deno.env.get("GTRACE_TEST_SECONDS") ?? 9);
-/** V8 collects less often as it warms up, so dead buffers take more room. The program has none. */
-const SLACK_MB = { program: 2, recorder: SECONDS > 60 ? 64 : 24 };
+/** The recorder has garbage waiting to be collected, and the hash of each upload. */
+const SLACK_MB = { program: 2, recorder: 16 };
 
 /** Without the ring, which has a fixed size and is touched bit by bit. */
 function privateMegabytes(pid: string): number | undefined {

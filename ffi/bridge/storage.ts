@@ -6,7 +6,10 @@ export function sealFrame(kind: number, key: Uint8Array, body: Uint8Array): Uint
   const keyed = new Uint8Array(key.length + body.length);
   keyed.set(key);
   keyed.set(body, key.length);
-  return replyTo(native().frame_seal(kind, keyed));
+  const result = native().frame_seal(kind, keyed);
+  // Frees it now, and not at some later collection.
+  keyed.buffer.transfer(0);
+  return replyTo(result);
 }
 
 /** The hashes of the pieces of `bytes`, which must not be empty. */

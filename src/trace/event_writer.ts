@@ -15,7 +15,8 @@ export interface EventStart {
 
 export class EventWriter {
   readonly #file: Deno.FsFile;
-  #pending: Uint8Array[] = [];
+  /** Reused. Batches that waited for a frame would outlive collections, and V8 would grow its heap. */
+  #pending = new Uint8Array();
   #pendingBytes = 0;
   /** The count and time that the next frame starts from. */
   #flushed: EventStart;
@@ -48,8 +49,12 @@ export class EventWriter {
     const reader = new BatchReader(batch, this.#count, this.#time);
     while (reader.step()) visit?.(reader);
     [this.#count, this.#time] = [reader.number + 1, reader.time];
-    this.#pending.push(batch);
-    this.#pendingBytes += batch.length;
+    const bytes = this.#pendingBytes + batch.length;
+    if (bytes > this.#pending.length) {
+      this.#pending = new Uint8Array(this.#pending.buffer.transfer(2 * bytes));
+    }
+    this.#pending.set(batch, this.#pendingBytes);
+    this.#pendingBytes = bytes;
     if (this.#pendingBytes >= FRAME_BYTES) this.flush();
   }
 
@@ -60,9 +65,8 @@ export class EventWriter {
 
   flush(): void {
     if (this.#pendingBytes === 0) return;
-    const body = new Uint8Array(this.#pendingBytes);
-    this.#pending.reduce((at, batch) => (body.set(batch, at), at + batch.length), 0);
-    [this.#pending, this.#pendingBytes] = [[], 0];
+    const body = this.#pending.subarray(0, this.#pendingBytes);
+    this.#pendingBytes = 0;
     this.#writeFrame(FRAME_KINDS.events, body);
     this.#flushed = { count: this.#count, time: this.#time };
   }
@@ -74,6 +78,7 @@ export class EventWriter {
   }
 
   close(): void {
+    this.#pending = new Uint8Array();
     this.#file.close();
   }
 
