@@ -15,6 +15,7 @@ import {
   start,
   startRecording,
 } from "./support/recording.ts";
+import { modeCommand } from "./support/windows.ts";
 
 const MIB = 1 << 20;
 /** More fills than the ring's 8 MiB hold. */
@@ -77,6 +78,15 @@ Deno.test("an upload is stored once, however many times and processes send it", 
   assert.equal(Math.round(folderBytes(recorded.trace) / MIB), 3);
   const { status, report } = await recorded.replay();
   assert.deepEqual([status, report.readbacks.equal], [0, 3]);
+});
+
+Deno.test("info does not call a trace without data replayable", async () => {
+  using folder = scratch();
+  const command = await modeCommand("steps");
+  await gtrace(["record", "-o", folder.path, "--timing", "--no-data", "--", ...command]);
+  const { status, stdout } = await gtrace(["info", folder.path]);
+  assert.match(stdout, /complete but recorded with --no-data/);
+  assert.equal(status, 3);
 });
 
 Deno.test("uploads are compressed", async () => {

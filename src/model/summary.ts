@@ -135,6 +135,7 @@ export function summarize(
     complete,
     checked: DEPTHS.find((depth) => depths.has(depth))!,
     replayable: problems.length === 0 &&
+      !processes.some(({ recording }) => recording.manifest.withoutData) &&
       summaries.every((it) => Object.keys(it.unsupported).length === 0),
     problems,
     losses: trace.losses,

@@ -141,7 +141,9 @@ function processCount(chunks: ProcessSummary[]): string {
 }
 
 export function summaryText(summary: TraceSummary): string {
-  const caveat = summary.replayable ? "" : " but with unsupported calls";
+  const hasUnsupported = summary.processes.some((it) => Object.keys(it.unsupported).length > 0);
+  const lack = hasUnsupported ? "with unsupported calls" : "recorded with --no-data";
+  const caveat = summary.replayable ? "" : ` but ${lack}`;
   const isRepaired = summary.losses.length > 0 && summary.problems.length === 0;
   const state = summary.complete
     ? `complete${caveat}`
