@@ -65,7 +65,7 @@ def parse_command_line() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="(default: all that need a GPU)")
     add("--no-gpu", action="store_true", help="by default, run the rows that need none instead")
-    add("--rounds", type=int, help="samples of each variant (default: 1 to 10, by the row's cost)")
+    add("--rounds", type=int, help="samples of each variant (default: 1 to 40, by the row's cost)")
     add("--gtrace", type=Path, default=Path(__file__).resolve().parents[1] / "dist/gtrace")
     add("--folder", type=Path, help="where traces go; needs 11 GB (default: the temporary one)")
     add("--json", type=Path, metavar="FILE", help="also write every sample there")

@@ -17,7 +17,7 @@ TRAINING, TINY = "training_steps", "tiny_launches"
 TURNS: Command = [sys.executable, BENCH / "turns.py"]
 SANITIZER = ["compute-sanitizer", "--tool", "memcheck"]
 # The first of a turn's steps is not counted.
-TURN_LENGTHS = {TRAINING: 5, TINY: 5000}
+TURN_LENGTHS = {TRAINING: 4, TINY: 5000}
 TITLES = {TRAINING: "training step, ms", TINY: "tiny operation, us"}
 SANITIZED_STEPS = 3
 PROCESSES = 3
@@ -53,6 +53,12 @@ def compare(setting: Setting, commands: dict[str, list[Command]], *programs: str
     return tables
 
 
+def aim_at_share(table: Table, name: str, most: float) -> None:
+    percent = 100 / table.figure("plain")
+    what = f"{name}, % with a standard error of {percent * table.error(name):.2f},"
+    table.aim(what, percent * table.extra(name), most=most)
+
+
 def recording(setting: Setting) -> Iterator[Table]:
     """a training step and a tiny operation: recorded, timed, and under torch.profiler"""
     commands = {
@@ -62,7 +68,7 @@ def recording(setting: Setting) -> Iterator[Table]:
         "torch.profiler": [[*TURNS, "--profile"]],
     }
     step, tiny = compare(setting, commands, TRAINING, TINY)
-    step.aim("recording, %", 100 * step.extra("record") / step.figure("plain"), most=3)
+    aim_at_share(step, "record", most=3)
     tiny.aim("recording", tiny.extra("record"), most=1)
     for table in (step, tiny):
         table.aim("timing", table.extra("record --timing"), most=table.extra("torch.profiler") / 2)
@@ -76,7 +82,7 @@ def paused(setting: Setting) -> Iterator[Table]:
         "paused": recorded_turns(setting, PAUSED_PROCESSES, "--start-paused"),
     }
     [step] = compare(setting, commands, TRAINING)
-    step.aim("paused, %", 100 * step.extra("paused") / step.figure("plain"), most=1)
+    aim_at_share(step, "paused", most=1)
     yield step
 
 
@@ -185,8 +191,8 @@ def collectives(setting: Setting) -> Iterator[Table]:
 
 STEP_TRACES = {(TRAINING, it) for it in REPLAYED_STEPS}
 GPU_ROWS = [
-    Row(recording, 10),
-    Row(paused, 8),
+    Row(recording, 30),
+    Row(paused, 40),
     Row(guard, 2, {(TRAINING, REPLAYED_STEPS[0])}),
     Row(replay, 2, STEP_TRACES | {(TINY, it) for it in REPLAYED_OPERATIONS}),
     Row(growth, 1, STEP_TRACES),

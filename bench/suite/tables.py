@@ -23,6 +23,11 @@ class Table:
     def extra(self, name: str) -> float:
         return self.figure(name) - self.figure(next(iter(self.samples)))
 
+    def error(self, name: str) -> float:
+        """The standard error of `extra`, where figures are means."""
+        compared = (self.samples[name], next(iter(self.samples.values())))
+        return sum(statistics.variance(values) / len(values) for values in compared) ** 0.5
+
     def aim(self, what: str, value: float, *, most: float | None = None, least: float = 0) -> None:
         is_met = value >= least if most is None else value <= most
         bound = f"at least {least:.2f}" if most is None else f"at most {most:.2f}"
@@ -55,7 +60,7 @@ def sample_processes(
 ) -> Table:
     """Two processes of one program differ by more than some variants do, so those have several.
 
-    A sample is one process's median. Variants with a single process sit out every other round.
+    A sample is one process's mean. Variants with a single process sit out every other round.
     """
     results = {turn: [] for turns in variants.values() for turn in turns}
     for index in range(rounds):
@@ -64,8 +69,14 @@ def sample_processes(
         ]
         for turn in random.sample(due, len(due)):
             results[turn].append(turn())
-    medians = {name: [statistics.median(results[it]) for it in variants[name]] for name in variants}
-    return Table(title, medians, average="mean")
+    means = {name: [trimmed_mean(results[it]) for it in variants[name]] for name in variants}
+    return Table(title, means, average="mean")
+
+
+def trimmed_mean(values: Sequence[float]) -> float:
+    """A virtual core has two speeds, as its sibling is busy or not, so a median would jump."""
+    cut = len(values) // 10
+    return statistics.mean(sorted(values)[cut : len(values) - cut])
 
 
 def sample_together(title: str, measure: Callable[[], dict[str, float]], rounds: int) -> Table:
