@@ -7,16 +7,20 @@ export function parameterNames(call: { parameters: string }): string {
   return [...call.parameters.matchAll(/(\w+): /g)].map((match) => match[1]).join(", ");
 }
 
+function bypassOf(call: RecordedCall): string | undefined {
+  return call.bypass ?? (effectOf(call) === "Effect::Work" ? "Work" : undefined);
+}
+
 /** What an entry point does: it tries the call's bypass, if it has one, and then runs the shim. */
 function entry(call: RecordedCall, index: number): string {
-  const { symbol, parameters, bypass = effectOf(call) === "Effect::Work" && "Work" } = call;
+  const [{ symbol, parameters }, bypass] = [call, bypassOf(call)];
   if (!bypass) return `use run_${symbol} as enter_${symbol};`;
   const names = parameterNames(call);
   return `#[inline(always)]
 unsafe fn enter_${symbol}(route: usize, ${parameters}) -> Status {
-    if let Some(driver) = HOOKS[${index}].known_driver(route) {
+    if let Some(driver) = HOOKS[${index}].known_driver(route) && let Some(_passage) = Bypass::${bypass}.take() {
         let driver: unsafe extern "C" fn(${parameters}) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::${bypass}.take(|| unsafe { driver(${names}) }) { return status }
+        return unsafe { driver(${names}) };
     }
     unsafe { run_${symbol}(route, ${names}) }
 }`;
@@ -29,7 +33,8 @@ function shim(call: RecordedCall, index: number): string {
     `#[unsafe(no_mangle)]
 pub unsafe extern "C" fn ${name}(${parameters}) -> Status { unsafe { enter_${symbol}(${route}, ${names}) } }
 `;
-  return `#[inline(never)]
+  // `cold` has the compiler lay out the bypass without a jump.
+  return `${bypassOf(call) ? "#[cold] " : ""}#[inline(never)]
 unsafe fn run_${symbol}(route: usize, ${parameters}) -> Status {
     let hook = &HOOKS[${index}];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };

@@ -62,7 +62,8 @@ pub unsafe extern "C-unwind" fn report(
     }
 }
 
-/// No `bytes` means a free.
+/// No `bytes` means a free. It is `cold` so that the other way through `report` has no jump.
+#[cold]
 #[inline(never)]
 fn record_block(address: u64, bytes: u64, exact: bool) {
     Call::observe(if bytes > 0 { ALLOCATE_CALL } else { FREE_CALL }, |call| {

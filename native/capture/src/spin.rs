@@ -25,6 +25,7 @@ impl Pauses {
     }
 }
 
+#[repr(C)]
 pub struct SpinLock<T> {
     taken: AtomicBool,
     value: UnsafeCell<T>,

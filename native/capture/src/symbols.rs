@@ -18,6 +18,12 @@ pub fn cached(slot: &AtomicPtr<c_void>, find: impl FnOnce() -> Option<Code>) -> 
     if !known.is_null() {
         return Some(known);
     }
+    find_and_keep(slot, find)
+}
+
+#[cold]
+#[inline(never)]
+fn find_and_keep(slot: &AtomicPtr<c_void>, find: impl FnOnce() -> Option<Code>) -> Option<Code> {
     find().inspect(|found| slot.store(found.cast_mut(), Ordering::Release))
 }
 

@@ -9,7 +9,7 @@ use crate::generated::operations::{AllocateBlock, FreeBlock};
 use rustc_hash::FxHashMap;
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-const BATCH_REPORTS: usize = 1024;
+const BATCH_REPORTS: usize = 4096;
 /// How far ahead the list is fetched: two cache lines.
 const FETCHED_REPORTS: usize = 8;
 /// The table holds this many addresses, or twice the live ones, before the free ones go.

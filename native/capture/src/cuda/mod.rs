@@ -10,6 +10,7 @@ pub mod copies;
 pub mod driver;
 mod exposure;
 mod exposures;
+pub mod graph_order;
 pub mod graph_work;
 pub mod graphs;
 pub mod image;

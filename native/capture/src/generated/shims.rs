@@ -988,7 +988,7 @@ unsafe extern "C" fn found_cuLibraryGetManaged<const ROUTE: usize>(address: *mut
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuLibraryGetManaged(address: *mut u64, bytes: *mut u64, module: Handle, name: *const c_char) -> Status { unsafe { enter_cuLibraryGetManaged(EXPORTED, address, bytes, module, name) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, value: i32) -> Status {
     let hook = &HOOKS[26];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1000,9 +1000,9 @@ unsafe fn run_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, v
 }
 #[inline(always)]
 unsafe fn enter_cuFuncSetAttribute(route: usize, kernel: Handle, attribute: u32, value: i32) -> Status {
-    if let Some(driver) = HOOKS[26].known_driver(route) {
+    if let Some(driver) = HOOKS[26].known_driver(route) && let Some(_passage) = Bypass::Attribute(kernel, attribute, value).take() {
         let driver: unsafe extern "C" fn(kernel: Handle, attribute: u32, value: i32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Attribute(kernel, attribute, value).take(|| unsafe { driver(kernel, attribute, value) }) { return status }
+        return unsafe { driver(kernel, attribute, value) };
     }
     unsafe { run_cuFuncSetAttribute(route, kernel, attribute, value) }
 }
@@ -1010,7 +1010,7 @@ unsafe extern "C" fn found_cuFuncSetAttribute<const ROUTE: usize>(kernel: Handle
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuFuncSetAttribute(kernel: Handle, attribute: u32, value: i32) -> Status { unsafe { enter_cuFuncSetAttribute(EXPORTED, kernel, attribute, value) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, kernel: Handle, device: i32) -> Status {
     let hook = &HOOKS[27];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1022,9 +1022,9 @@ unsafe fn run_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, ker
 }
 #[inline(always)]
 unsafe fn enter_cuKernelSetAttribute(route: usize, attribute: u32, value: i32, kernel: Handle, device: i32) -> Status {
-    if let Some(driver) = HOOKS[27].known_driver(route) {
+    if let Some(driver) = HOOKS[27].known_driver(route) && let Some(_passage) = Bypass::Attribute(kernel, attribute, value).take() {
         let driver: unsafe extern "C" fn(attribute: u32, value: i32, kernel: Handle, device: i32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Attribute(kernel, attribute, value).take(|| unsafe { driver(attribute, value, kernel, device) }) { return status }
+        return unsafe { driver(attribute, value, kernel, device) };
     }
     unsafe { run_cuKernelSetAttribute(route, attribute, value, kernel, device) }
 }
@@ -1383,7 +1383,7 @@ unsafe extern "C" fn found_cuMemUnmap<const ROUTE: usize>(address: u64, bytes: u
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemUnmap(address: u64, bytes: u64) -> Status { unsafe { enter_cuMemUnmap(EXPORTED, address, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
     let hook = &HOOKS[51];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1395,9 +1395,9 @@ unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opa
 }
 #[inline(always)]
 unsafe fn enter_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
-    if let Some(driver) = HOOKS[51].known_driver(route) {
+    if let Some(driver) = HOOKS[51].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(address: u64, bytes: u64, access: Opaque, count: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(address, bytes, access, count) }) { return status }
+        return unsafe { driver(address, bytes, access, count) };
     }
     unsafe { run_cuMemSetAccess(route, address, bytes, access, count) }
 }
@@ -1450,7 +1450,7 @@ unsafe extern "C" fn found_cuMemExportToShareableHandle<const ROUTE: usize>(shar
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemExportToShareableHandle(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status { unsafe { enter_cuMemExportToShareableHandle(EXPORTED, shared, physical, kind, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[55];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1462,9 +1462,9 @@ unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> St
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[55].known_driver(route) {
+    if let Some(driver) = HOOKS[55].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+        return unsafe { driver(target, source, bytes) };
     }
     unsafe { run_cuMemcpy(route, target, source, bytes) }
 }
@@ -1474,7 +1474,7 @@ pub unsafe extern "C" fn cuMemcpy(target: u64, source: u64, bytes: u64) -> Statu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpy(EXPORTED | PER_THREAD, target, source, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[56];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1486,9 +1486,9 @@ unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[56].known_driver(route) {
+    if let Some(driver) = HOOKS[56].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+        return unsafe { driver(target, source, bytes, stream) };
     }
     unsafe { run_cuMemcpyAsync(route, target, source, bytes, stream) }
 }
@@ -1498,7 +1498,7 @@ pub unsafe extern "C" fn cuMemcpyAsync(target: u64, source: u64, bytes: u64, str
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyAsync_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyAsync(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[57];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1510,9 +1510,9 @@ unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[57].known_driver(route) {
+    if let Some(driver) = HOOKS[57].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+        return unsafe { driver(target, source, bytes) };
     }
     unsafe { run_cuMemcpyHtoD_v2(route, target, source, bytes) }
 }
@@ -1522,7 +1522,7 @@ pub unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: u64, bytes: u64) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyHtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyHtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[58];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1534,9 +1534,9 @@ unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[58].known_driver(route) {
+    if let Some(driver) = HOOKS[58].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+        return unsafe { driver(target, source, bytes, stream) };
     }
     unsafe { run_cuMemcpyHtoDAsync_v2(route, target, source, bytes, stream) }
 }
@@ -1546,7 +1546,7 @@ pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: u64, bytes: u
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyHtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[59];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1558,9 +1558,9 @@ unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[59].known_driver(route) {
+    if let Some(driver) = HOOKS[59].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+        return unsafe { driver(target, source, bytes) };
     }
     unsafe { run_cuMemcpyDtoH_v2(route, target, source, bytes) }
 }
@@ -1570,7 +1570,7 @@ pub unsafe extern "C" fn cuMemcpyDtoH_v2(target: u64, source: u64, bytes: u64) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyDtoH_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoH_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[60];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1582,9 +1582,9 @@ unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[60].known_driver(route) {
+    if let Some(driver) = HOOKS[60].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+        return unsafe { driver(target, source, bytes, stream) };
     }
     unsafe { run_cuMemcpyDtoHAsync_v2(route, target, source, bytes, stream) }
 }
@@ -1594,7 +1594,7 @@ pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: u64, source: u64, bytes: u
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoHAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
     let hook = &HOOKS[61];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1606,9 +1606,9 @@ unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[61].known_driver(route) {
+    if let Some(driver) = HOOKS[61].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes) }) { return status }
+        return unsafe { driver(target, source, bytes) };
     }
     unsafe { run_cuMemcpyDtoD_v2(route, target, source, bytes) }
 }
@@ -1618,7 +1618,7 @@ pub unsafe extern "C" fn cuMemcpyDtoD_v2(target: u64, source: u64, bytes: u64) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyDtoD_v2_ptds(target: u64, source: u64, bytes: u64) -> Status { unsafe { enter_cuMemcpyDtoD_v2(EXPORTED | PER_THREAD, target, source, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[62];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1630,9 +1630,9 @@ unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[62].known_driver(route) {
+    if let Some(driver) = HOOKS[62].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, source, bytes, stream) }) { return status }
+        return unsafe { driver(target, source, bytes, stream) };
     }
     unsafe { run_cuMemcpyDtoDAsync_v2(route, target, source, bytes, stream) }
 }
@@ -1642,7 +1642,7 @@ pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2(target: u64, source: u64, bytes: u
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2_ptsz(target: u64, source: u64, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyDtoDAsync_v2(EXPORTED | PER_THREAD, target, source, bytes, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
     let hook = &HOOKS[63];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1654,9 +1654,9 @@ unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, so
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[63].known_driver(route) {
+    if let Some(driver) = HOOKS[63].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, target_context, source, source_context, bytes) }) { return status }
+        return unsafe { driver(target, target_context, source, source_context, bytes) };
     }
     unsafe { run_cuMemcpyPeer(route, target, target_context, source, source_context, bytes) }
 }
@@ -1666,7 +1666,7 @@ pub unsafe extern "C" fn cuMemcpyPeer(target: u64, target_context: Handle, sourc
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyPeer_ptds(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status { unsafe { enter_cuMemcpyPeer(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
     let hook = &HOOKS[64];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1678,9 +1678,9 @@ unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handl
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[64].known_driver(route) {
+    if let Some(driver) = HOOKS[64].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, target_context, source, source_context, bytes, stream) }) { return status }
+        return unsafe { driver(target, target_context, source, source_context, bytes, stream) };
     }
     unsafe { run_cuMemcpyPeerAsync(route, target, target_context, source, source_context, bytes, stream) }
 }
@@ -1690,7 +1690,7 @@ pub unsafe extern "C" fn cuMemcpyPeerAsync(target: u64, target_context: Handle, 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyPeerAsync_ptsz(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpyPeerAsync(EXPORTED | PER_THREAD, target, target_context, source, source_context, bytes, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
     let hook = &HOOKS[65];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1702,9 +1702,9 @@ unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
-    if let Some(driver) = HOOKS[65].known_driver(route) {
+    if let Some(driver) = HOOKS[65].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+        return unsafe { driver(copy) };
     }
     unsafe { run_cuMemcpy2D_v2(route, copy) }
 }
@@ -1714,7 +1714,7 @@ pub unsafe extern "C" fn cuMemcpy2D_v2(copy: *const Copy2d) -> Status { unsafe {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy2D_v2_ptds(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2D_v2(EXPORTED | PER_THREAD, copy) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
     let hook = &HOOKS[66];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1726,9 +1726,9 @@ unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Statu
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
-    if let Some(driver) = HOOKS[66].known_driver(route) {
+    if let Some(driver) = HOOKS[66].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+        return unsafe { driver(copy) };
     }
     unsafe { run_cuMemcpy2DUnaligned_v2(route, copy) }
 }
@@ -1738,7 +1738,7 @@ pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2(copy: *const Copy2d) -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2_ptds(copy: *const Copy2d) -> Status { unsafe { enter_cuMemcpy2DUnaligned_v2(EXPORTED | PER_THREAD, copy) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
     let hook = &HOOKS[67];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1750,9 +1750,9 @@ unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Hand
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[67].known_driver(route) {
+    if let Some(driver) = HOOKS[67].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+        return unsafe { driver(copy, stream) };
     }
     unsafe { run_cuMemcpy2DAsync_v2(route, copy, stream) }
 }
@@ -1762,7 +1762,7 @@ pub unsafe extern "C" fn cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy2DAsync_v2_ptsz(copy: *const Copy2d, stream: Handle) -> Status { unsafe { enter_cuMemcpy2DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
     let hook = &HOOKS[68];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1774,9 +1774,9 @@ unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
-    if let Some(driver) = HOOKS[68].known_driver(route) {
+    if let Some(driver) = HOOKS[68].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+        return unsafe { driver(copy) };
     }
     unsafe { run_cuMemcpy3D_v2(route, copy) }
 }
@@ -1786,7 +1786,7 @@ pub unsafe extern "C" fn cuMemcpy3D_v2(copy: *const Copy3d) -> Status { unsafe {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3D_v2_ptds(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3D_v2(EXPORTED | PER_THREAD, copy) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
     let hook = &HOOKS[69];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1798,9 +1798,9 @@ unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Hand
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[69].known_driver(route) {
+    if let Some(driver) = HOOKS[69].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+        return unsafe { driver(copy, stream) };
     }
     unsafe { run_cuMemcpy3DAsync_v2(route, copy, stream) }
 }
@@ -1810,7 +1810,7 @@ pub unsafe extern "C" fn cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3DAsync_v2_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DAsync_v2(EXPORTED | PER_THREAD, copy, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
     let hook = &HOOKS[70];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1822,9 +1822,9 @@ unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
-    if let Some(driver) = HOOKS[70].known_driver(route) {
+    if let Some(driver) = HOOKS[70].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy) }) { return status }
+        return unsafe { driver(copy) };
     }
     unsafe { run_cuMemcpy3DPeer(route, copy) }
 }
@@ -1834,7 +1834,7 @@ pub unsafe extern "C" fn cuMemcpy3DPeer(copy: *const Copy3d) -> Status { unsafe 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3DPeer_ptds(copy: *const Copy3d) -> Status { unsafe { enter_cuMemcpy3DPeer(EXPORTED | PER_THREAD, copy) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
     let hook = &HOOKS[71];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1846,9 +1846,9 @@ unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Han
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[71].known_driver(route) {
+    if let Some(driver) = HOOKS[71].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(copy, stream) }) { return status }
+        return unsafe { driver(copy, stream) };
     }
     unsafe { run_cuMemcpy3DPeerAsync(route, copy, stream) }
 }
@@ -1858,7 +1858,7 @@ pub unsafe extern "C" fn cuMemcpy3DPeerAsync(copy: *const Copy3d, stream: Handle
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3DPeerAsync_ptsz(copy: *const Copy3d, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DPeerAsync(EXPORTED | PER_THREAD, copy, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
     let hook = &HOOKS[72];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1870,9 +1870,9 @@ unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *co
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[72].known_driver(route) {
+    if let Some(driver) = HOOKS[72].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) }) { return status }
+        return unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) };
     }
     unsafe { run_cuMemcpyBatchAsync(route, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) }
 }
@@ -1882,7 +1882,7 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync(targets: *const u64, sources: *const
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyBatchAsync_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
     let hook = &HOOKS[73];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1894,9 +1894,9 @@ unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[73].known_driver(route) {
+    if let Some(driver) = HOOKS[73].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, stream) }) { return status }
+        return unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, stream) };
     }
     unsafe { run_cuMemcpyBatchAsync_v2(route, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) }
 }
@@ -1906,7 +1906,7 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync_v2(targets: *const u64, sources: *co
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyBatchAsync_v2_ptsz(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status { unsafe { enter_cuMemcpyBatchAsync_v2(EXPORTED | PER_THREAD, targets, sources, sizes, count, attributes, indexes, attribute_count, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
     let hook = &HOOKS[74];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1918,9 +1918,9 @@ unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const Ba
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[74].known_driver(route) {
+    if let Some(driver) = HOOKS[74].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(count, copies, failed, flags, stream) }) { return status }
+        return unsafe { driver(count, copies, failed, flags, stream) };
     }
     unsafe { run_cuMemcpy3DBatchAsync(route, count, copies, failed, flags, stream) }
 }
@@ -1930,7 +1930,7 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync(count: usize, copies: *const Batch
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3DBatchAsync_ptsz(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync(EXPORTED | PER_THREAD, count, copies, failed, flags, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
     let hook = &HOOKS[75];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1942,9 +1942,9 @@ unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[75].known_driver(route) {
+    if let Some(driver) = HOOKS[75].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(count, copies, flags, stream) }) { return status }
+        return unsafe { driver(count, copies, flags, stream) };
     }
     unsafe { run_cuMemcpy3DBatchAsync_v2(route, count, copies, flags, stream) }
 }
@@ -1954,7 +1954,7 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2(count: usize, copies: *const Ba
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status { unsafe { enter_cuMemcpy3DBatchAsync_v2(EXPORTED | PER_THREAD, count, copies, flags, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
     let hook = &HOOKS[76];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1966,9 +1966,9 @@ unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) ->
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
-    if let Some(driver) = HOOKS[76].known_driver(route) {
+    if let Some(driver) = HOOKS[76].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+        return unsafe { driver(target, value, count) };
     }
     unsafe { run_cuMemsetD8_v2(route, target, value, count) }
 }
@@ -1978,7 +1978,7 @@ pub unsafe extern "C" fn cuMemsetD8_v2(target: u64, value: u8, count: u64) -> St
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD8_v2_ptds(target: u64, value: u8, count: u64) -> Status { unsafe { enter_cuMemsetD8_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[77];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -1990,9 +1990,9 @@ unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[77].known_driver(route) {
+    if let Some(driver) = HOOKS[77].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+        return unsafe { driver(target, value, count, stream) };
     }
     unsafe { run_cuMemsetD8Async(route, target, value, count, stream) }
 }
@@ -2002,7 +2002,7 @@ pub unsafe extern "C" fn cuMemsetD8Async(target: u64, value: u8, count: u64, str
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD8Async_ptsz(target: u64, value: u8, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD8Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
     let hook = &HOOKS[78];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2014,9 +2014,9 @@ unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
-    if let Some(driver) = HOOKS[78].known_driver(route) {
+    if let Some(driver) = HOOKS[78].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+        return unsafe { driver(target, value, count) };
     }
     unsafe { run_cuMemsetD16_v2(route, target, value, count) }
 }
@@ -2026,7 +2026,7 @@ pub unsafe extern "C" fn cuMemsetD16_v2(target: u64, value: u16, count: u64) -> 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD16_v2_ptds(target: u64, value: u16, count: u64) -> Status { unsafe { enter_cuMemsetD16_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[79];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2038,9 +2038,9 @@ unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[79].known_driver(route) {
+    if let Some(driver) = HOOKS[79].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+        return unsafe { driver(target, value, count, stream) };
     }
     unsafe { run_cuMemsetD16Async(route, target, value, count, stream) }
 }
@@ -2050,7 +2050,7 @@ pub unsafe extern "C" fn cuMemsetD16Async(target: u64, value: u16, count: u64, s
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD16Async_ptsz(target: u64, value: u16, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD16Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
     let hook = &HOOKS[80];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2062,9 +2062,9 @@ unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
-    if let Some(driver) = HOOKS[80].known_driver(route) {
+    if let Some(driver) = HOOKS[80].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count) }) { return status }
+        return unsafe { driver(target, value, count) };
     }
     unsafe { run_cuMemsetD32_v2(route, target, value, count) }
 }
@@ -2074,7 +2074,7 @@ pub unsafe extern "C" fn cuMemsetD32_v2(target: u64, value: u32, count: u64) -> 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD32_v2_ptds(target: u64, value: u32, count: u64) -> Status { unsafe { enter_cuMemsetD32_v2(EXPORTED | PER_THREAD, target, value, count) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
     let hook = &HOOKS[81];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2086,9 +2086,9 @@ unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[81].known_driver(route) {
+    if let Some(driver) = HOOKS[81].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, value, count, stream) }) { return status }
+        return unsafe { driver(target, value, count, stream) };
     }
     unsafe { run_cuMemsetD32Async(route, target, value, count, stream) }
 }
@@ -2098,7 +2098,7 @@ pub unsafe extern "C" fn cuMemsetD32Async(target: u64, value: u32, count: u64, s
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD32Async_ptsz(target: u64, value: u32, count: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD32Async(EXPORTED | PER_THREAD, target, value, count, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[82];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2110,9 +2110,9 @@ unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[82].known_driver(route) {
+    if let Some(driver) = HOOKS[82].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows) };
     }
     unsafe { run_cuMemsetD2D8_v2(route, target, pitch, value, count, rows) }
 }
@@ -2122,7 +2122,7 @@ pub unsafe extern "C" fn cuMemsetD2D8_v2(target: u64, pitch: u64, value: u8, cou
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D8_v2_ptds(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D8_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[83];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2134,9 +2134,9 @@ unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[83].known_driver(route) {
+    if let Some(driver) = HOOKS[83].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
     unsafe { run_cuMemsetD2D8Async(route, target, pitch, value, count, rows, stream) }
 }
@@ -2146,7 +2146,7 @@ pub unsafe extern "C" fn cuMemsetD2D8Async(target: u64, pitch: u64, value: u8, c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D8Async_ptsz(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D8Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[84];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2158,9 +2158,9 @@ unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[84].known_driver(route) {
+    if let Some(driver) = HOOKS[84].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows) };
     }
     unsafe { run_cuMemsetD2D16_v2(route, target, pitch, value, count, rows) }
 }
@@ -2170,7 +2170,7 @@ pub unsafe extern "C" fn cuMemsetD2D16_v2(target: u64, pitch: u64, value: u16, c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D16_v2_ptds(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D16_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[85];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2182,9 +2182,9 @@ unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[85].known_driver(route) {
+    if let Some(driver) = HOOKS[85].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
     unsafe { run_cuMemsetD2D16Async(route, target, pitch, value, count, rows, stream) }
 }
@@ -2194,7 +2194,7 @@ pub unsafe extern "C" fn cuMemsetD2D16Async(target: u64, pitch: u64, value: u16,
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D16Async_ptsz(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D16Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
     let hook = &HOOKS[86];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2206,9 +2206,9 @@ unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[86].known_driver(route) {
+    if let Some(driver) = HOOKS[86].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows) };
     }
     unsafe { run_cuMemsetD2D32_v2(route, target, pitch, value, count, rows) }
 }
@@ -2218,7 +2218,7 @@ pub unsafe extern "C" fn cuMemsetD2D32_v2(target: u64, pitch: u64, value: u32, c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D32_v2_ptds(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status { unsafe { enter_cuMemsetD2D32_v2(EXPORTED | PER_THREAD, target, pitch, value, count, rows) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
     let hook = &HOOKS[87];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2230,9 +2230,9 @@ unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[87].known_driver(route) {
+    if let Some(driver) = HOOKS[87].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(target, pitch, value, count, rows, stream) }) { return status }
+        return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
     unsafe { run_cuMemsetD2D32Async(route, target, pitch, value, count, rows, stream) }
 }
@@ -2242,7 +2242,7 @@ pub unsafe extern "C" fn cuMemsetD2D32Async(target: u64, pitch: u64, value: u32,
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemsetD2D32Async_ptsz(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status { unsafe { enter_cuMemsetD2D32Async(EXPORTED | PER_THREAD, target, pitch, value, count, rows, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
     let hook = &HOOKS[88];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2254,9 +2254,9 @@ unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz:
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
-    if let Some(driver) = HOOKS[88].known_driver(route) {
+    if let Some(driver) = HOOKS[88].known_driver(route) && let Some(_passage) = Bypass::Launch(kernel).take() {
         let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }) { return status }
+        return unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) };
     }
     unsafe { run_cuLaunchKernel(route, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }
 }
@@ -2266,7 +2266,7 @@ pub unsafe extern "C" fn cuLaunchKernel(kernel: Handle, gx: u32, gy: u32, gz: u3
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuLaunchKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status { unsafe { enter_cuLaunchKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
     let hook = &HOOKS[89];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2278,9 +2278,9 @@ unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, g
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
-    if let Some(driver) = HOOKS[89].known_driver(route) {
+    if let Some(driver) = HOOKS[89].known_driver(route) && let Some(_passage) = Bypass::Launch(kernel).take() {
         let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values) }) { return status }
+        return unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values) };
     }
     unsafe { run_cuLaunchCooperativeKernel(route, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) }
 }
@@ -2290,7 +2290,7 @@ pub unsafe extern "C" fn cuLaunchCooperativeKernel(kernel: Handle, gx: u32, gy: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuLaunchCooperativeKernel_ptsz(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status { unsafe { enter_cuLaunchCooperativeKernel(EXPORTED | PER_THREAD, kernel, gx, gy, gz, bx, by, bz, shared, stream, values) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
     let hook = &HOOKS[90];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2302,9 +2302,9 @@ unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
-    if let Some(driver) = HOOKS[90].known_driver(route) {
+    if let Some(driver) = HOOKS[90].known_driver(route) && let Some(_passage) = Bypass::Launch(kernel).take() {
         let driver: unsafe extern "C" fn(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Launch(kernel).take(|| unsafe { driver(config, kernel, values, extra) }) { return status }
+        return unsafe { driver(config, kernel, values, extra) };
     }
     unsafe { run_cuLaunchKernelEx(route, config, kernel, values, extra) }
 }
@@ -2348,7 +2348,7 @@ pub unsafe extern "C" fn cuStreamAddCallback(stream: Handle, function: Option<St
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamAddCallback_ptsz(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status { unsafe { enter_cuStreamAddCallback(EXPORTED | PER_THREAD, stream, function, data, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[93];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2360,9 +2360,9 @@ unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, va
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[93].known_driver(route) {
+    if let Some(driver) = HOOKS[93].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWaitValue32(route, stream, address, value, flags) }
 }
@@ -2372,7 +2372,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32(stream: Handle, address: u64, value
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWaitValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[94];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2384,9 +2384,9 @@ unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64,
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[94].known_driver(route) {
+    if let Some(driver) = HOOKS[94].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWaitValue32_v2(route, stream, address, value, flags) }
 }
@@ -2396,7 +2396,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32_v2(stream: Handle, address: u64, va
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWaitValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[95];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2408,9 +2408,9 @@ unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, va
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[95].known_driver(route) {
+    if let Some(driver) = HOOKS[95].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWaitValue64(route, stream, address, value, flags) }
 }
@@ -2420,7 +2420,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64(stream: Handle, address: u64, value
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWaitValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[96];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2432,9 +2432,9 @@ unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64,
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[96].known_driver(route) {
+    if let Some(driver) = HOOKS[96].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWaitValue64_v2(route, stream, address, value, flags) }
 }
@@ -2444,7 +2444,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64_v2(stream: Handle, address: u64, va
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWaitValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWaitValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[97];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2456,9 +2456,9 @@ unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, v
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[97].known_driver(route) {
+    if let Some(driver) = HOOKS[97].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWriteValue32(route, stream, address, value, flags) }
 }
@@ -2468,7 +2468,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32(stream: Handle, address: u64, valu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWriteValue32_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
     let hook = &HOOKS[98];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2480,9 +2480,9 @@ unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[98].known_driver(route) {
+    if let Some(driver) = HOOKS[98].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWriteValue32_v2(route, stream, address, value, flags) }
 }
@@ -2492,7 +2492,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32_v2(stream: Handle, address: u64, v
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWriteValue32_v2_ptsz(stream: Handle, address: u64, value: u32, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue32_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[99];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2504,9 +2504,9 @@ unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, v
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[99].known_driver(route) {
+    if let Some(driver) = HOOKS[99].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWriteValue64(route, stream, address, value, flags) }
 }
@@ -2516,7 +2516,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64(stream: Handle, address: u64, valu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWriteValue64_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
     let hook = &HOOKS[100];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2528,9 +2528,9 @@ unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[100].known_driver(route) {
+    if let Some(driver) = HOOKS[100].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, address, value, flags) }) { return status }
+        return unsafe { driver(stream, address, value, flags) };
     }
     unsafe { run_cuStreamWriteValue64_v2(route, stream, address, value, flags) }
 }
@@ -2540,7 +2540,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64_v2(stream: Handle, address: u64, v
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamWriteValue64_v2_ptsz(stream: Handle, address: u64, value: u64, flags: u32) -> Status { unsafe { enter_cuStreamWriteValue64_v2(EXPORTED | PER_THREAD, stream, address, value, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
     let hook = &HOOKS[101];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2552,9 +2552,9 @@ unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, opera
 }
 #[inline(always)]
 unsafe fn enter_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[101].known_driver(route) {
+    if let Some(driver) = HOOKS[101].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, count, operations, flags) }) { return status }
+        return unsafe { driver(stream, count, operations, flags) };
     }
     unsafe { run_cuStreamBatchMemOp(route, stream, count, operations, flags) }
 }
@@ -2564,7 +2564,7 @@ pub unsafe extern "C" fn cuStreamBatchMemOp(stream: Handle, count: u32, operatio
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuStreamBatchMemOp_ptsz(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status { unsafe { enter_cuStreamBatchMemOp(EXPORTED | PER_THREAD, stream, count, operations, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
     let hook = &HOOKS[102];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2576,9 +2576,9 @@ unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, op
 }
 #[inline(always)]
 unsafe fn enter_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[102].known_driver(route) {
+    if let Some(driver) = HOOKS[102].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, count, operations, flags) }) { return status }
+        return unsafe { driver(stream, count, operations, flags) };
     }
     unsafe { run_cuStreamBatchMemOp_v2(route, stream, count, operations, flags) }
 }
@@ -2708,7 +2708,7 @@ unsafe extern "C" fn found_cuEventDestroy_v2<const ROUTE: usize>(marker: Handle)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuEventDestroy_v2(marker: Handle) -> Status { unsafe { enter_cuEventDestroy_v2(EXPORTED, marker) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
     let hook = &HOOKS[111];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2720,9 +2720,9 @@ unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Sta
 }
 #[inline(always)]
 unsafe fn enter_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[111].known_driver(route) {
+    if let Some(driver) = HOOKS[111].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(marker: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(marker, stream) }) { return status }
+        return unsafe { driver(marker, stream) };
     }
     unsafe { run_cuEventRecord(route, marker, stream) }
 }
@@ -2732,7 +2732,7 @@ pub unsafe extern "C" fn cuEventRecord(marker: Handle, stream: Handle) -> Status
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuEventRecord_ptsz(marker: Handle, stream: Handle) -> Status { unsafe { enter_cuEventRecord(EXPORTED | PER_THREAD, marker, stream) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
     let hook = &HOOKS[112];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2744,9 +2744,9 @@ unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handl
 }
 #[inline(always)]
 unsafe fn enter_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[112].known_driver(route) {
+    if let Some(driver) = HOOKS[112].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(marker: Handle, stream: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(marker, stream, flags) }) { return status }
+        return unsafe { driver(marker, stream, flags) };
     }
     unsafe { run_cuEventRecordWithFlags(route, marker, stream, flags) }
 }
@@ -2756,7 +2756,7 @@ pub unsafe extern "C" fn cuEventRecordWithFlags(marker: Handle, stream: Handle, 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuEventRecordWithFlags_ptsz(marker: Handle, stream: Handle, flags: u32) -> Status { unsafe { enter_cuEventRecordWithFlags(EXPORTED | PER_THREAD, marker, stream, flags) } }
 
-#[inline(never)]
+#[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
     let hook = &HOOKS[113];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
@@ -2768,9 +2768,9 @@ unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, fl
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[113].known_driver(route) {
+    if let Some(driver) = HOOKS[113].known_driver(route) && let Some(_passage) = Bypass::Work.take() {
         let driver: unsafe extern "C" fn(stream: Handle, marker: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
-        if let Some(status) = Bypass::Work.take(|| unsafe { driver(stream, marker, flags) }) { return status }
+        return unsafe { driver(stream, marker, flags) };
     }
     unsafe { run_cuStreamWaitEvent(route, stream, marker, flags) }
 }

@@ -8,7 +8,7 @@ use crate::call::{Call, returned};
 use crate::cuda::abi::*;
 use crate::cuda::graph_work::Work;
 use crate::cuda::transfer::Transfer;
-use crate::cuda::{driver, graphs};
+use crate::cuda::{driver, graph_order, graphs};
 use crate::session::lock;
 use crate::timing;
 use std::collections::BTreeMap;
@@ -110,7 +110,8 @@ pub unsafe fn cloned(status: Status, clone: *const Handle, graph: Handle) -> Sta
 
 /// A clone lists its nodes in the order of the original's. With no `owner`, they keep theirs.
 fn inherit(clone: Handle, original: Handle, owner: Option<Handle>) {
-    let nodes = |graph| graphs::sorted_nodes(graph).into_iter().flatten().map(|(node, _)| node);
+    let nodes =
+        |graph| graph_order::sorted_nodes(graph).into_iter().flatten().map(|(node, _)| node);
     for (new, old) in nodes(clone).zip(nodes(original)) {
         if let Some(transfer) = copy_of(old) {
             let mut copies = lock(&COPIES);

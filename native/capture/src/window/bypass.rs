@@ -1,11 +1,12 @@
 //! The short way to the driver between windows, for a call that tells gtrace nothing new.
 //!
 //! A framework's own code pushes gtrace's out of the caches between two calls, so the cost of a
-//! call is in its branches and its lines of code. Here every question is asked, and one branch
-//! depends on the answers. Whatever is in doubt goes the long way, through `admit`.
+//! call is in its jumps and its lines of code. This way is a straight run of questions, inside the
+//! entry point. Whatever is in doubt goes the long way, through `admit`.
 
 use super::NONE;
-use crate::cuda::abi::{Handle, Status};
+use super::gate::Outermost;
+use crate::cuda::abi::Handle;
 use crate::cuda::code;
 use crate::session::Session;
 use crate::this_thread::this_thread;
@@ -19,13 +20,25 @@ pub enum Bypass {
     Attribute(Handle, u32, i32),
 }
 
-impl Bypass {
-    /// None if the call has not been made.
+/// Held while the driver is called.
+pub struct Passage {
+    _steady: Outermost,
+}
+
+impl Drop for Passage {
     #[inline(always)]
-    pub fn take(self, forward: impl FnOnce() -> Status) -> Option<Status> {
+    fn drop(&mut self) {
+        this_thread().is_in_call.set(false);
+    }
+}
+
+impl Bypass {
+    /// None if the call must go the long way.
+    #[inline(always)]
+    pub fn take(self) -> Option<Passage> {
         let (session, thread) = (Session::started()?, this_thread());
         let state = &session.window;
-        if state.is_open() | thread.is_in_call.get() {
+        if state.is_open() || thread.is_in_call.get() {
             return None;
         }
         let signals = session.open_channel()?.signals();
@@ -34,25 +47,23 @@ impl Bypass {
         let is_news = match self {
             Bypass::Launch(kernel) => {
                 !code::is_described(session, kernel)
-                    | (launches >= state.opens_at.load(Relaxed))
-                    | (launches >= state.closes_at.load(Relaxed))
-                    | !session.timing.is_off()
+                    || launches >= state.opens_at.load(Relaxed)
+                    || launches >= state.closes_at.load(Relaxed)
+                    || !session.timing.is_off()
             }
             Bypass::Work => session.cuda.addresses.any_shared(),
             Bypass::Attribute(kernel, attribute, value) => {
                 !code::has_attribute(session, kernel, attribute, value)
             }
         };
-        let is_wished = state.wish.load(Acquire) | signals.wish.load(Relaxed) != NONE;
-        if is_news | is_wished | state.is_open() | session.cuda.captures.any() {
+        let is_wished = || state.wish.load(Acquire) != NONE || signals.wish.load(Relaxed) != NONE;
+        if is_news || is_wished() || state.is_open() || session.cuda.captures.any() {
             return None;
         }
         if let Bypass::Launch(_) = self {
             signals.launches.store(state.launches.fetch_add(1, Relaxed) + 1, Relaxed);
         }
         thread.is_in_call.set(true);
-        let status = forward();
-        thread.is_in_call.set(false);
-        Some(status)
+        Some(Passage { _steady })
     }
 }

@@ -15,6 +15,9 @@ pub struct Gate {
 /// While this lives, no window opens, and none ends unless the device will not fall idle.
 pub struct Steady(Option<&'static Gate>);
 
+/// A `Steady` that is inside no other, and so has less to do when it ends.
+pub struct Outermost(&'static Gate);
+
 /// While this lives, no other thread is inside.
 pub struct Shut<'a>(&'a Gate);
 
@@ -41,13 +44,13 @@ impl Gate {
 
     /// None where `enter` would wait, or if the thread is inside already.
     #[inline(always)]
-    pub fn try_enter(&'static self) -> Option<Steady> {
+    pub fn try_enter(&'static self) -> Option<Outermost> {
         if is_inside() {
             return None;
         }
         this_thread().gate_depth.set(1);
         self.inside.fetch_add(1, Ordering::SeqCst);
-        let steady = Steady(Some(self));
+        let steady = Outermost(self);
         (!self.is_shut.load(Ordering::SeqCst)).then_some(steady)
     }
 
@@ -94,6 +97,14 @@ impl Drop for Steady {
         {
             gate.inside.fetch_sub(1, Ordering::Release);
         }
+    }
+}
+
+impl Drop for Outermost {
+    #[inline(always)]
+    fn drop(&mut self) {
+        this_thread().gate_depth.set(0);
+        self.0.inside.fetch_sub(1, Ordering::Release);
     }
 }
 

@@ -5,8 +5,8 @@
 use super::{Marks, Span, driver as own};
 use crate::call::Call;
 use crate::cuda::abi::*;
+use crate::cuda::graph_order::sorted_nodes;
 use crate::cuda::graph_work::Work;
-use crate::cuda::graphs::sorted_nodes;
 use crate::cuda::{capturing, driver};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
