@@ -106,7 +106,8 @@ Deno.test("a failed process that has gone is named, and denies a clean verdict",
   await gtrace(["record", ...flags, "--", "sh", "-c", script, ...await modeCommand("")]);
   const info = JSON.parse((await gtrace(["info", "--json", folder.path])).stdout);
   const [, gone] = /let go of (\d) process(?:es)? that exited with 5/.exec(info.without_window)!;
-  assert.equal(Number(gone) + info.processes.length, 8);
+  const left = new Set(info.processes.map(({ pid }: { pid: number }) => pid));
+  assert.equal(Number(gone) + left.size, 8);
   const { status, stdout } = await gtrace(["replay", folder.path]);
   assert.match(stdout, /that exited with 5/);
   assert.equal(status, 3);
