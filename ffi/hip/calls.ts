@@ -1,6 +1,7 @@
 /** The CUDA calls that a `CudaDevice` makes, answered by HIP. */
 import { heldAmdAbort } from "../bridge.ts";
 import { type Calls, INVALID_VALUE, NOT_READY } from "../cuda/driver.ts";
+import { ATTRIBUTE_BYTES } from "../cuda/kernel.ts";
 import { COOPERATIVE } from "../generated/hip_abi.ts";
 import {
   type Buffer,
@@ -17,7 +18,6 @@ const LAUNCH_FAILURE = 719;
 const NOT_SUPPORTED = 801;
 /** gtrace's own attribute: the grid's size in threads, where its last blocks are not whole. */
 const GRID_IN_THREADS = 0x1000;
-const ATTRIBUTE_BYTES = 72;
 
 /** An offset and a size for each parameter, by a kernel's handle. */
 export type Layouts = Map<bigint, [number, number][]>;
@@ -144,7 +144,8 @@ export function cudaCallsOver(hip: Runtime, layouts: Layouts): Calls {
       hip.hipGraphAddMemcpyNode(out, graph, after, count, pitchedCopy(copy)),
     cuGraphAddMemsetNode: (out, graph, after, count, fill) =>
       hip.hipGraphAddMemsetNode(out, graph, after, count, fillParameters(fill)),
-    cuGraphAddBatchMemOpNode: hip.hipGraphAddBatchMemOpNode ?? (() => NOT_SUPPORTED),
+    // Before HIP 7.14 such a node keeps the caller's array, and ffi/cuda has one for all of them.
+    cuGraphAddBatchMemOpNode: () => NOT_SUPPORTED,
     cuGraphAddEventRecordNode: hip.hipGraphAddEventRecordNode,
     cuGraphAddEventWaitNode: hip.hipGraphAddEventWaitNode,
     cuGraphAddEmptyNode: hip.hipGraphAddEmptyNode,

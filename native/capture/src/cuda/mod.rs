@@ -10,6 +10,7 @@ pub mod copies;
 pub mod driver;
 mod exposure;
 mod exposures;
+pub mod graph_order;
 pub mod graph_work;
 pub mod graphs;
 pub mod image;
@@ -18,6 +19,7 @@ pub mod launches;
 pub mod mapping;
 pub mod memory;
 mod order;
+pub mod span;
 pub mod streams;
 pub mod transfer;
 mod upload_source;
@@ -27,7 +29,7 @@ pub mod values;
 pub struct State {
     pub addresses: addresses::Addresses,
     callbacks: callbacks::Callbacks,
-    captures: capturing::Captures,
+    pub captures: capturing::Captures,
     code: code::Code,
     contexts: contexts::Contexts,
     graphs: graphs::Graphs,

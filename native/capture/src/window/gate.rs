@@ -15,6 +15,9 @@ pub struct Gate {
 /// While this lives, no window opens, and none ends unless the device will not fall idle.
 pub struct Steady(Option<&'static Gate>);
 
+/// A `Steady` that is inside no other, and so has less to do when it ends.
+pub struct Outermost(&'static Gate);
+
 /// While this lives, no other thread is inside.
 pub struct Shut<'a>(&'a Gate);
 
@@ -37,6 +40,18 @@ impl Gate {
             }
         }
         Steady(Some(self))
+    }
+
+    /// None where `enter` would wait, or if the thread is inside already.
+    #[inline(always)]
+    pub fn try_enter(&'static self) -> Option<Outermost> {
+        if is_inside() {
+            return None;
+        }
+        this_thread().gate_depth.set(1);
+        self.inside.fetch_add(1, Ordering::SeqCst);
+        let steady = Outermost(self);
+        (!self.is_shut.load(Ordering::SeqCst)).then_some(steady)
     }
 
     #[cold]
@@ -74,7 +89,7 @@ impl Steady {
 }
 
 impl Drop for Steady {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(gate) = self.0
             && this_thread().gate_depth.replace(this_thread().gate_depth.get().saturating_sub(1))
@@ -82,6 +97,14 @@ impl Drop for Steady {
         {
             gate.inside.fetch_sub(1, Ordering::Release);
         }
+    }
+}
+
+impl Drop for Outermost {
+    #[inline(always)]
+    fn drop(&mut self) {
+        this_thread().gate_depth.set(0);
+        self.0.inside.fetch_sub(1, Ordering::Release);
     }
 }
 
