@@ -112,3 +112,42 @@ Deno.test("a failed process that has gone is named, and denies a clean verdict",
   assert.match(stdout, /that exited with 5/);
   assert.equal(status, 3);
 });
+
+/** Records `script`, beside a process that lives until it ends. `$0 $1 MODE` runs a worker. */
+async function recordBeside(trace: string, script: string, status: number, ...flags: string[]) {
+  const whole = `{ ${script}; sleep 0.4; } | "$0" "$1" prompted; exit ${status}`;
+  const command = ["sh", "-c", whole, ...await modeCommand("")];
+  await gtrace(["record", "-o", trace, "--keep-last", "0.1", ...flags, "--", ...command]);
+  return await gtrace(["replay", trace]);
+}
+
+Deno.test("a worker that faulted and exited with 0 outlasts those that called _exit", async () => {
+  using folder = scratch();
+  const script = `"$0" "$1" faulting-worker; for i in $(seq 18); do "$0" "$1" worker; done`;
+  const { status, stdout, stderr } = await recordBeside(folder.path, script, 0);
+  assert.equal(status, 1, stdout);
+  assert.match(stderr, /let go of 2 processes that ended without a call to exit/);
+});
+
+for (
+  const [mode, programStatus, fate] of [
+    ["faulting-worker", 0, /that met a fault on the device \(status 700\)/],
+    ["worker", 1, /that ended without a call to exit/],
+  ] as const
+) {
+  Deno.test(`a ${mode} that has gone is a problem, and leaves the first failure in doubt`, async () => {
+    using folder = scratch();
+    const script = `for i in 0 1 2 3 4 5 6; do RANK=$i "$0" "$1" ${mode}; sleep 0.3; done`;
+    const { status, stdout } = await recordBeside(
+      folder.path,
+      script,
+      programStatus,
+      "--max-disk=10M",
+    );
+    assert.match(stdout, fate);
+    assert.notEqual(status, 0);
+    const { first_failure } = JSON.parse((await gtrace(["info", "--json", folder.path])).stdout);
+    assert.equal(first_failure.certain, false);
+    if (mode === "worker") assert.equal(first_failure.rank, 0);
+  });
+}

@@ -25,7 +25,7 @@ export function failureOf(
   return failureAtEnd(recording, { pid, rank, code, time });
 }
 
-/** Of the ranks that ended while no window was open. Without `chosen`, some may have no events. */
+/** Of the ranks whose end no window shows. Without `chosen`, some may have no events. */
 export function failuresOutsideWindows(trace: Trace, chosen?: RecordedProcess[]): Failure[] {
   return trace.recordings.flatMap((recording) =>
     (recording.manifest.end?.endings ?? [])

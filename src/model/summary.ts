@@ -126,6 +126,7 @@ export function summarize(
     });
   });
   const isOfAll = processes.length === trace.processes.length;
+  const hasLetGo = trace.recordings.some(({ manifest }) => manifest.end?.dropped?.length);
   const complete = problems.length === 0 && trace.losses.length === 0;
   return {
     path: trace.path,
@@ -146,7 +147,7 @@ export function summarize(
         ...summaries.flatMap(({ failure }) => failure ?? []),
         ...failuresOutsideWindows(trace, isOfAll ? undefined : processes),
       ],
-      complete && isOfAll,
+      complete && isOfAll && !hasLetGo,
     ),
     recordings: trace.recordings.map(({ manifest: { host, command, startedAt, release, end } }) => (
       { host, command, started_at: startedAt, release, status: end?.status ?? null }

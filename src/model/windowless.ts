@@ -12,7 +12,7 @@ interface Absence {
 const NAMED_PROCESSES = 8;
 
 export function windowlessProcesses(end: End | null): Absence[] {
-  return end ? [...neverOpened(end), ...letGo(end.dropped ?? [])] : [];
+  return end ? [...neverOpened(end), ...letGo(end)] : [];
 }
 
 function neverOpened({ windowless = [], status }: End): Absence[] {
@@ -32,14 +32,19 @@ function neverOpened({ windowless = [], status }: End): Absence[] {
 }
 
 /** A long job can have thousands, so each kind gets one line. */
-function letGo(dropped: Dropped[]): Absence[] {
-  return [...Map.groupBy(dropped, ({ code }) => code)].map(([code, processes]) => {
-    const fate = code === undefined ? "ended without a call to exit" : `exited with ${code}`;
+function letGo({ dropped = [], status }: End): Absence[] {
+  return [...Map.groupBy(dropped, fateOf)].map(([fate, processes]) => {
+    const [{ code, deviceError }] = processes;
     const pids = processes.slice(0, NAMED_PROCESSES).map(({ pid }) => pid).join(", ");
     const rest = processes.length > NAMED_PROCESSES ? ", …" : "";
     const text = `the flight recorder let go of ${
       counted(processes.length, "process")
     } that ${fate}: ${pids}${rest}`;
-    return { text, hasFailed: code !== undefined };
+    return { text, hasFailed: deviceError !== undefined || (code ?? status) !== 0 };
   });
+}
+
+function fateOf({ code, deviceError }: Dropped): string {
+  if (deviceError !== undefined) return `met a fault on the device (status ${deviceError})`;
+  return code === undefined ? "ended without a call to exit" : `exited with ${code}`;
 }

@@ -38,8 +38,8 @@ export class ProcessChunks {
   /** Of all the chunks that there have been. */
   count = 0;
   exitCode: number | undefined;
-  /** Set if it is a rank that has ended outside a window. */
-  ending: Ending | undefined;
+  /** The driver's status at the first fault on the device, in a window that has closed. */
+  deviceError: number | undefined;
   /** Called when the process has paused for a snapshot. */
   onSnapshot: () => void = () => {};
   readonly #folder: string;
@@ -47,6 +47,8 @@ export class ProcessChunks {
   /** Kept only where a window may open. */
   #tracked: { state: LiveState; snapshots: Snapshots } | undefined;
   #taking: Taking | undefined;
+  #ending: Ending | undefined;
+  #hasEndedInWindow = false;
   #nextNumber = 0;
   #time = 0;
 
@@ -63,6 +65,17 @@ export class ProcessChunks {
 
   get isTakingSnapshot(): boolean {
     return this.#taking !== undefined;
+  }
+
+  /** Set if it is a rank that has ended, and no window shows how. */
+  get ending(): Ending | undefined {
+    return this.#hasEndedInWindow && this.chunks.length > 0 ? undefined : this.#ending;
+  }
+
+  /** Once it has ended. `_exit` and `exec` look like a kill, so those are unknown. */
+  get fate(): "well" | "failed" | "unknown" {
+    if (this.deviceError !== undefined || this.exitCode) return "failed";
+    return this.exitCode === 0 ? "well" : "unknown";
   }
 
   /** Must come before any wish. A recording that had no plan reads its state back from the disk. */
@@ -128,9 +141,10 @@ export class ProcessChunks {
   /** The process has ended, or is no longer recorded. */
   end(isWhole: boolean): void {
     const rank = this.#tracked?.state.all("process")[0]?.rank ?? -1;
-    if (isWhole && !this.current && rank >= 0) {
-      this.ending = { pid: this.ring.pid, rank, code: this.exitCode, time: this.#time };
+    if (isWhole && rank >= 0) {
+      this.#ending = { pid: this.ring.pid, rank, code: this.exitCode, time: this.#time };
     }
+    this.#hasEndedInWindow = this.current !== undefined;
     this.#tracked = this.#taking = undefined;
     this.#close(isWhole);
   }
@@ -156,6 +170,7 @@ export class ProcessChunks {
     if (!current) return;
     this.current = undefined;
     this.#nextNumber = current.folder.events.count;
+    this.deviceError ??= current.census.deviceError?.status;
     current.close(isWhole);
   }
 

@@ -9,7 +9,7 @@ import { readSealedJson, sealedJson } from "./sealed_json.ts";
 export { FORMAT_VERSION };
 export const MANIFEST_NAME = "manifest.json";
 
-/** How a rank ended while no window was open. Without a call to `exit`, `time` is its last event's. */
+/** How a rank ended, where no window shows it. Without a call to `exit`, `time` is its last event's. */
 const ENDING = v.object({
   pid: v.number(),
   rank: v.number(),
@@ -25,7 +25,12 @@ const WINDOWLESS = v.object({
   code: v.optional(v.number()),
 });
 
-const DROPPED = v.object({ pid: v.number(), code: v.optional(v.number()) });
+const DROPPED = v.object({
+  pid: v.number(),
+  code: v.optional(v.number()),
+  /** The driver's status, if it met a fault on the device. */
+  deviceError: v.optional(v.number()),
+});
 
 export type Dropped = v.InferOutput<typeof DROPPED>;
 

@@ -6,7 +6,7 @@ import { PieceSet } from "./piece_set.ts";
 
 /** A pack with less than this share in use is emptied, so packs hold at most twice what is needed. */
 const WORTH_EMPTYING = 0.5;
-/** `_exit` and `exec` look like a kill, so only this many processes stay for having ended badly. */
+/** Of those that failed, and again of those that may have. A job can have thousands of either. */
 const FAILURES_KEPT = 16;
 
 export class Retention {
@@ -37,9 +37,10 @@ export class Retention {
   /** Does a little of what is due. Returns whether there may be more. */
   tidy(): boolean {
     // One that failed is what the flight recorder is for.
-    const byFate = Object.groupBy(this.#longGone(), (it) => it.exitCode === 0 ? "well" : "badly");
-    for (const process of [...byFate.well ?? [], ...byFate.badly?.slice(0, -FAILURES_KEPT) ?? []]) {
-      this.#drop(process, process.chunks.length);
+    for (const [fate, processes] of Map.groupBy(this.#longGone(), ({ fate }) => fate)) {
+      for (const process of fate === "well" ? processes : processes.slice(0, -FAILURES_KEPT)) {
+        this.#drop(process, process.chunks.length);
+      }
     }
     return this.#mayCompact &&= this.budget.compact(WORTH_EMPTYING);
   }
@@ -50,10 +51,11 @@ export class Retention {
     let oldest: [ProcessChunks, ChunkOutput] | undefined;
     for (const [process, endedAt] of this.#processes) {
       const [chunk, next] = process.chunks;
-      const mayGo = next || chunk && endedAt !== undefined && process.exitCode === 0;
+      const mayGo = next || chunk && endedAt !== undefined && process.fate === "well";
       if (mayGo && chunk.startedAt < (oldest?.[1].startedAt ?? Infinity)) oldest = [process, chunk];
     }
-    const process = oldest?.[0] ?? this.#longGone()[0];
+    const gone = this.#longGone();
+    const process = oldest?.[0] ?? gone.find(({ fate }) => fate !== "failed") ?? gone[0];
     if (process) this.#drop(process, 1);
     return process !== undefined;
   }
@@ -70,8 +72,8 @@ export class Retention {
     for (const chunk of process.chunks.splice(0, count)) chunk.folder.remove();
     if (process.chunks.length === 0) {
       this.#processes.delete(process);
-      const { ring: { pid }, exitCode: code } = process;
-      if (process.count > 0 && code !== 0) this.dropped.push({ pid, code });
+      const { ring: { pid }, exitCode: code, deviceError, fate } = process;
+      if (process.count > 0 && fate !== "well") this.dropped.push({ pid, code, deviceError });
     }
     const needed = [...this.#processes.keys()].flatMap((it) => it.neededPieces());
     this.budget.packs.keepOnly(PieceSet.joined(needed));

@@ -201,6 +201,13 @@ void work() {
   finish(nullptr);
 }
 
+// Catches its fault, and ends as if all were well.
+void faultingWorker() {
+  work();
+  step(nullptr, 0x1000, 1);
+  EXPECT(cuStreamSynchronize(nullptr) != 0);
+}
+
 // Before the profiler starts, a kernel's attribute goes back and forth, and blocks come and go at
 // more addresses than capture remembers. Of each thousand, the first stays.
 void restless() {
@@ -255,6 +262,7 @@ int main(int, char** argv) {
                         // As a forked Python worker ends.
                         {"worker", [] { work(), _exit(0); }},
                         {"failing-worker", [] { work(), std::exit(5); }},
+                        {"faulting-worker", faultingWorker},
                         {"restless", restless},
                         {"crowded", crowded},
                         {"mid-capture", midCapture}});
