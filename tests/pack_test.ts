@@ -122,3 +122,14 @@ Deno.test("damage is told when it is packed, and still shows in a part", async (
     }
   }
 });
+
+Deno.test("a lost window still shows in a pack of its process, but not of another window", async () => {
+  using copy = copyOfFixture("windows");
+  const [{ pid, chunks }] = openTrace(copy.trace).processes;
+  Deno.removeSync(chunks[1].path, { recursive: true });
+  for (const [choice, status] of [[`--pid=${pid}`, 3], ["--window=0", 0]] as const) {
+    const path = join(copy.path, `${status}.tar`);
+    await gtrace(["pack", copy.trace, choice, "-o", path]);
+    assert.equal((await replay(path)).status, status);
+  }
+});

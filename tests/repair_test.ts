@@ -98,6 +98,17 @@ Deno.test("a repair that is really killed has harmed nothing", async () => {
   assert.deepEqual([problems, [...reader].length, reader.damage], [[], 1000, undefined]);
 });
 
+Deno.test("a window of which nothing is left is named in the report of the others", async () => {
+  using copy = copyOfFixture("windows");
+  Deno.truncateSync(openTrace(copy.trace).processes[0].chunks[1].eventFiles[0], 20);
+  const { trace: { losses } } = repairTrace(copy.trace);
+  const { stdout, stderr, report } = await replay(copy.trace);
+  assert.equal(losses.length, 1);
+  for (const text of [stdout + stderr, JSON.stringify(report)]) {
+    assert(text.includes(losses[0]), text);
+  }
+});
+
 Deno.test("process folders without events are passed over", async () => {
   using copy = copyOfFixture("upload");
   const [{ path }] = openTrace(copy.trace).recordings;

@@ -18,7 +18,13 @@ import { Payloads } from "./payloads.ts";
 import { REPAIR_NAME } from "./repair_note.ts";
 import { sealedJson } from "./sealed_json.ts";
 import { paddingAfter, TAR_BLOCK, tarHeader } from "./tar.ts";
-import type { Chunk, RecordedProcess, Recording, Trace } from "./trace.ts";
+import {
+  type Chunk,
+  missingChunks,
+  type RecordedProcess,
+  type Recording,
+  type Trace,
+} from "./trace.ts";
 
 /** Whatever else the user keeps in a trace's folder is not sent along with it. */
 function isOurs(name: string): boolean {
@@ -51,10 +57,16 @@ function* eventsOf(chunks: Chunk[]): Generator<Event> {
 const bytesIn = (spans: Span[]): number => spans.reduce((sum, { bytes }) => sum + bytes, 0);
 
 /** The packs are narrowed, and the manifest too, so that what is left out does not count as lost. */
-function partOf(recording: Recording, processes: RecordedProcess[]): Member[] {
+function partOf(trace: Trace, recording: Recording, processes: RecordedProcess[]): Member[] {
   const { path, manifest } = recording;
   const own = processes.flatMap((process) => process.chunks);
-  const chunks = own.map((chunk) => relative(path, chunk.path));
+  const chunks = [
+    ...own.map((chunk) => relative(path, chunk.path)),
+    // A process that is packed whole still lacks the windows that it has lost.
+    ...missingChunks(recording).filter((chunk) =>
+      processes.some((it) => trace.processes.includes(it) && chunk.startsWith(`pid-${it.pid}/`))
+    ),
+  ];
   const isWanted = (name: string): boolean =>
     name === REPAIR_NAME ||
     (isSidecar(name)
@@ -85,7 +97,7 @@ function partOf(recording: Recording, processes: RecordedProcess[]): Member[] {
 
 function filesOfPart(trace: Trace, processes: RecordedProcess[]): Member[] {
   return [...Map.groupBy(processes, (it) => it.recording)].flatMap(([recording, own]) =>
-    partOf(recording, own).map((member) => (
+    partOf(trace, recording, own).map((member) => (
       { ...member, name: join(relative(trace.path, recording.path), member.name) }
     ))
   );

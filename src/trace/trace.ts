@@ -41,7 +41,7 @@ export interface Chunk {
   index: number;
   path: string;
   eventFiles: string[];
-  /** After `repair`: what it has given up, of this chunk or of its recording. */
+  /** After `repair`: what it has given up, of this chunk, of its recording, or of another whole. */
   losses?: string[];
   /** After `repair`: the first event that it has given up. */
   endsBefore?: number;
@@ -118,7 +118,15 @@ function readFolders(path: string): Trace {
     ...ownLosses(recording),
     ...Object.values(recording.repair?.chunks ?? {}).map(({ loss }) => loss),
   ]);
+  shareUnownedLosses(processes.flatMap(({ chunks }) => chunks), losses);
   return { path, recordings, processes, problems, losses };
+}
+
+/** A window or a process of which nothing is left has no report of its own, so the others tell. */
+function shareUnownedLosses(chunks: Chunk[], losses: string[]): void {
+  const unowned = new Set(losses).difference(new Set(chunks.flatMap(({ losses = [] }) => losses)));
+  if (unowned.size === 0) return;
+  for (const chunk of chunks) chunk.losses = [...chunk.losses ?? [], ...unowned];
 }
 
 /** One rank's unreadable manifest must not cost the other ranks their replay. */
@@ -187,13 +195,19 @@ function ownLosses({ repair }: Recording): string[] {
 }
 
 /** What a recording that is over lacks, by its manifest. No text depends on where it lies. */
-export function lossesOf({ path, manifest: { end } }: Recording): string[] {
+export function lossesOf(recording: Recording): string[] {
+  const { end } = recording.manifest;
   if (end === null) return ["was cut short: its recorder died, or its disk was full"];
-  const present = new Set(chunkFolders(path).map((chunk) => relative(path, chunk)));
   return [
     ...end.problems.map((problem) => `was cut short: ${problem}`),
-    ...end.chunks.filter((chunk) => !present.has(chunk)).map((chunk) => `${chunk} is missing`),
+    ...missingChunks(recording).map((chunk) => `${chunk} is missing`),
   ];
+}
+
+/** By path from the recording's folder. */
+export function missingChunks({ path, manifest: { end } }: Recording): string[] {
+  const present = new Set(chunkFolders(path).map((chunk) => relative(path, chunk)));
+  return end?.chunks.filter((chunk) => !present.has(chunk)) ?? [];
 }
 
 function problemsOf(recording: Recording): string[] {
