@@ -140,6 +140,26 @@ Deno.test("--event ends the search for nondeterminism too", async () => {
   assert.deepEqual([status, report.readbacks], [0, { equal: 0, nondeterministic: 1, diverged: 0 }]);
 });
 
+Deno.test("--event compares a readback whose result came later", async () => {
+  using run = await recorded("nondeterministic-async");
+  const [{ event }] = await run.events(["--op", "readback"]);
+  const { report } = await run.replay(["--event", String(event)]);
+  assert.deepEqual(report.readbacks, { equal: 0, nondeterministic: 1, diverged: 0 });
+});
+
+Deno.test("--event times its launch alone, and refuses a replacement for another", async () => {
+  using run = await recorded("fault", 1);
+  const [{ event }] = await run.events(["--op", "launch"]);
+  const timed = await run.replay(["--event", String(event), "--timing"]);
+  assert.equal(timed.status, 0, timed.stdout);
+  const replacement = ["--replace-kernel", `fill=${(await programCommand("checked"))[1]}`];
+  const { status, stderr } = await run.replay(["--event", String(event), ...replacement]);
+  assert.deepEqual([status, /no kernel named "fill" was launched at event/.test(stderr)], [
+    2,
+    true,
+  ]);
+});
+
 Deno.test("check --guard-segments guards segments in place of blocks", async () => {
   using folder = scratch();
   const check = async (name: string) =>

@@ -24,21 +24,19 @@ export function checkSelection(
   if (event !== undefined && !processes.some((process) => hasWorkAt(process, event))) {
     throw new UserError(`event ${event} is not a launch or a copy; ${LISTING}`);
   }
-  const holdsText = nameFilter(kernelFilter);
-  const isMatched = kernelFilter === undefined ||
+  const wasLaunched = (matches: (symbol: string) => boolean): boolean =>
     runsOf(processes, event).some((run) =>
-      (event ?? run.event) === run.event && holdsText(run.kernel.name)
+      (event ?? run.event) === run.event && matches(run.kernel.name)
     );
-  if (!isMatched) {
-    const place = event === undefined ? "" : ` at event ${event}`;
+  const place = event === undefined ? "" : ` at event ${event}`;
+  if (kernelFilter !== undefined && !wasLaunched(nameFilter(kernelFilter))) {
     throw new UserError(
       `no kernel whose name holds "${kernelFilter}" was launched${place}; ${LISTING}`,
     );
   }
   for (const { name } of replacements) {
-    const hasName = memoized((symbol) => isNamed(symbol, name));
-    if (runsOf(processes).some(({ kernel }) => hasName(kernel.name))) continue;
-    throw new UserError(`no kernel named "${name}" was launched; ${LISTING}`);
+    if (wasLaunched(memoized((symbol) => isNamed(symbol, name)))) continue;
+    throw new UserError(`no kernel named "${name}" was launched${place}; ${LISTING}`);
   }
 }
 

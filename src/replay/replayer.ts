@@ -172,7 +172,8 @@ export class Replayer {
     this.readbacks.excuses = (range) => inspector.excuses?.(range) ?? false;
     const refused = refusedCalls(this.input.chunk, this.input.survey);
     using reader = new EventReader(this.input.chunk, neededEvents(options, this.input.survey));
-    for (let event; (event = reader.next()) && !inspector.isDone?.(event);) {
+    let event;
+    while ((event = reader.next()) && !inspector.isDone?.(event)) {
       this.#reached = event.number;
       // Reading the clock would cost more than such an event does.
       if (event.op !== "allocateBlock" && event.op !== "freeBlock") progress(event.number);
@@ -184,6 +185,10 @@ export class Replayer {
       if (options.syncAfterEvent) this.streams.waitForAll();
     }
     this.#held.finish();
+    // What an asynchronous readback gave the program is written only after its wait.
+    for (; event && this.readbacks.counts.unobserved > 0; event = reader.next()) {
+      if (event.op === "readbackResult") this.readbacks.expect(event.ticket, event.content);
+    }
     inspector.finish?.();
     this.streams.waitForAll();
   }

@@ -350,6 +350,12 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     show(derived, 2);
     show(steady, 2);
   }},
+  {"nondeterministic-async", [](Pool& pool) {
+    CUdeviceptr time = pool.take(8);
+    run("stamp", time);
+    CHECK(cuMemcpyDtoHAsync_v2(kit::allocatePinned<long>(1), time, 8, stream));
+    CHECK(cuStreamSynchronize(stream));
+  }},
   {"nondeterministic-loop", [](Pool& pool) {
     CUdeviceptr time = pool.take(8), sum = pool.take(8), steady = pool.take(8);
     run("stamp", time);

@@ -40,6 +40,10 @@ export class Timing implements PassInspector<"time"> {
     if (milliseconds !== undefined) this.#keep(event, null, milliseconds);
   }
 
+  isDone({ number }: Event): boolean {
+    return number > (this.task.checks.event ?? Infinity);
+  }
+
   finish(): void {
     try {
       this.#times?.save({ path: this.task.chunk });
