@@ -100,7 +100,7 @@ impl Call {
 
     /// This call, with the caller's stack, and after the ranges and the test that it is in.
     pub fn located(mut self) -> Call {
-        if !self.is_ignored() {
+        if !self.session.is_idle_fork() {
             annotations::catch_up(self);
             self.stamp.stack = gtrace_stacks::current(&mut self.aside());
         }

@@ -11,6 +11,10 @@ int main(int, char** argv) {
   pid_t child = std::strcmp(argv[1], "raw") == 0 ? syscall(SYS_fork) : fork();
   if (child == 0) {
     if (isBefore) mark(3);
+    if (std::strcmp(argv[1], "after") == 0) {
+      EXPECT(cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr) != 0);
+      EXPECT(cuMemsetD32_v2(0x1000, 0, 1) != 0);
+    }
     std::exit(0);
   }
   int status;
