@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Cuts a late bug down to a file that can be sent, on a real GPU: extract.py PATH_TO_GTRACE."""
 
 import re

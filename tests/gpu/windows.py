@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Replays real programs from windows and from the flight recorder, on a real GPU."""
 
 import argparse
