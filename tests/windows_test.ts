@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { folderBytes } from "../src/trace/mod.ts";
 import { testOnBoth } from "./kit/build.ts";
 import { gtrace, scratch } from "./support/gtrace.ts";
@@ -153,6 +154,29 @@ Deno.test("ctl stops a program that is idle, and a start then waits for its next
   await recording.finish();
   assert.deepEqual(recording.windows(), [[0, 2], [2, 2]]);
   assert.equal((await recording.replay()).readbacks.equal, 2);
+});
+
+Deno.test("each of several ctl commands at once gets its own answer", async () => {
+  using recording = await startWindowed(["--start-paused"], "prompted");
+  await recording.send("1");
+  await recording.stdout.until("step 1\n");
+  const ctl = (action: string) => gtrace(["ctl", action, recording.trace, "--wait", "60"]);
+  // Nothing shows when a request has arrived, so the other side is repeated until it has.
+  async function repeating<Result>(nudge: () => Promise<unknown>, awaited: Promise<Result>) {
+    let isDone = false;
+    for (awaited = awaited.finally(() => isDone = true); !isDone;) await nudge();
+    return await awaited;
+  }
+  const replaced = await repeating(() => ctl("stop"), ctl("start"));
+  assert.deepEqual([replaced.status, /a later `stop` replaced it/.test(replaced.stdout)], [
+    3,
+    true,
+  ]);
+  const starts = Promise.all([ctl("start"), ctl("start"), ctl("start")]);
+  const step = () => Promise.all([recording.send("2"), sleep(1000)]);
+  assert.deepEqual((await repeating(step, starts)).map(({ status }) => status), [0, 0, 0]);
+  await recording.finish();
+  assert.equal(recording.windows().length, 1);
 });
 
 Deno.test("ctl opens another window after one has had its launches", async () => {

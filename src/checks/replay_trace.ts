@@ -13,7 +13,13 @@ import type { ReplayOptions } from "../replay/mod.ts";
 import { UserError } from "../support/errors.ts";
 import { counted } from "../support/format.ts";
 import { inform, progressBar, warn } from "../support/terminal.ts";
-import type { Chunk, RecordedProcess, Trace } from "../trace/mod.ts";
+import {
+  type Chunk,
+  type Identity,
+  narrowed,
+  type RecordedProcess,
+  type Trace,
+} from "../trace/mod.ts";
 import { conclude } from "./conclusion.ts";
 import { emptyLedger } from "./ledger.ts";
 import type { CheckOptions } from "./options.ts";
@@ -26,6 +32,8 @@ import { Workers } from "./workers.ts";
 export interface ReplayRequest {
   trace: Trace;
   processes: RecordedProcess[];
+  /** How they were chosen, which also holds for those that have no window. */
+  identity: Identity;
   regions: RegionOptions;
   options: ReplayOptions;
   checks: CheckOptions;
@@ -38,14 +46,16 @@ export interface ReplayRequest {
 export async function replayTrace(request: ReplayRequest): Promise<ReplayResult> {
   const start = performance.now();
   const { trace, processes, checks } = request;
-  checkSelection(processes, checks);
+  checkSelection(trace, processes, checks);
   const problems = [...trace.problems, ...storageProblems(processes, request.regions)];
   if (processes.length === 0) {
     problems.push(
       "no process in the trace used the GPU, or no window opened, so nothing was checked",
     );
-  } else if (processes.length === trace.processes.length) {
-    const absent = trace.recordings.flatMap(({ manifest }) => windowlessProcesses(manifest.end));
+  } else {
+    const absent = trace.recordings.flatMap(({ manifest }) =>
+      windowlessProcesses(narrowed(manifest.end, request.identity))
+    );
     for (const { text, hasFailed } of absent) hasFailed ? problems.push(text) : warn(text);
   }
 

@@ -1,28 +1,46 @@
 /** Refuses a choice of launches that matches none, which would otherwise look like a clean run. */
 import { UserError } from "../support/errors.ts";
-import { type Chunk, EventReader, type RecordedProcess } from "../trace/mod.ts";
+import {
+  type Chunk,
+  EventReader,
+  type RecordedProcess,
+  type Trace,
+  warnOfLosses,
+} from "../trace/mod.ts";
 import { isNamed, memoized, nameFilter } from "./kernel_names.ts";
 import type { CheckOptions } from "./options.ts";
 import { LISTING, runsOf } from "./recorded_runs.ts";
 
 const WORK = ["launch", "launchGraph", "upload", "copy", "fill", "readback", "collective"];
 
-/** A process's events are numbered on from one chunk to the next, so only one can hold `event`. */
+/**
+ * A process's events are numbered on from one chunk to the next, so only one can hold `event`, or
+ * else one right after it whose start is damaged.
+ */
 export function chunksAround({ chunks }: RecordedProcess, event: number | undefined): Chunk[] {
   if (event === undefined || chunks.length === 1) return chunks;
-  const startsInTime = (chunk: Chunk): boolean => {
+  const starts = chunks.map((chunk) => {
     using reader = new EventReader(chunk);
-    return (reader.next()?.number ?? Infinity) <= event;
-  };
-  return chunks.filter(startsInTime).slice(-1);
+    return reader.next()?.number ?? NaN;
+  });
+  const [first, end] = [
+    starts.findLastIndex((it) => it <= event),
+    starts.findIndex((it) => it > event),
+  ];
+  return chunks.slice(Math.max(first, 0), end < 0 ? undefined : end);
 }
 
 export function checkSelection(
+  trace: Trace,
   processes: RecordedProcess[],
   { event, kernelFilter, replacements }: CheckOptions,
 ): void {
+  function refuse(reason: string): never {
+    warnOfLosses(trace);
+    throw new UserError(`${reason}; ${LISTING}`);
+  }
   if (event !== undefined && !processes.some((process) => hasWorkAt(process, event))) {
-    throw new UserError(`event ${event} is not a launch or a copy; ${LISTING}`);
+    refuse(`event ${event} is not a launch or a copy`);
   }
   const wasLaunched = (matches: (symbol: string) => boolean): boolean =>
     runsOf(processes, event).some((run) =>
@@ -30,13 +48,11 @@ export function checkSelection(
     );
   const place = event === undefined ? "" : ` at event ${event}`;
   if (kernelFilter !== undefined && !wasLaunched(nameFilter(kernelFilter))) {
-    throw new UserError(
-      `no kernel whose name holds "${kernelFilter}" was launched${place}; ${LISTING}`,
-    );
+    refuse(`no kernel whose name holds "${kernelFilter}" was launched${place}`);
   }
   for (const { name } of replacements) {
     if (wasLaunched(memoized((symbol) => isNamed(symbol, name)))) continue;
-    throw new UserError(`no kernel named "${name}" was launched${place}; ${LISTING}`);
+    refuse(`no kernel named "${name}" was launched${place}`);
   }
 }
 

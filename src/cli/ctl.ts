@@ -27,7 +27,7 @@ export function addCtl(program: Command): void {
         pending: "not done yet; the request stands, and is granted when the program queues work",
       };
       for (const { recording, outcome, text } of replies) {
-        const words = outcome === "done" ? text : unanswered[outcome];
+        const words = outcome === "ended" || outcome === "pending" ? unanswered[outcome] : text;
         print(printable(`${recording.manifest.host}: ${words}`));
       }
       const isDone = replies.every(({ outcome }) => outcome === "done");

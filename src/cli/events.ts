@@ -3,14 +3,8 @@ import { type EventFilter, eventLine, listEvents } from "../report/mod.ts";
 import { STATUS } from "../support/errors.ts";
 import { print, warn } from "../support/terminal.ts";
 import { openTrace, OPERATION_IDS } from "../trace/mod.ts";
-import {
-  chooseProcesses,
-  examples,
-  type ProcessFlags,
-  readsTrace,
-  repeated,
-  wholeNumber,
-} from "./shared.ts";
+import { chooseProcesses, type ProcessFlags } from "./process_choice.ts";
+import { examples, readsTrace, repeated, wholeNumber } from "./shared.ts";
 
 const LINES_PER_WRITE = 512;
 
@@ -38,14 +32,15 @@ export function addEvents(program: Command): void {
     )
     .action((path: string, flags: ProcessFlags & EventFilter & { json?: boolean }) => {
       const trace = openTrace(path);
+      const processes = chooseProcesses(trace, flags);
       const problems = [...trace.problems];
       const lines: string[] = [];
-      for (const listed of listEvents(chooseProcesses(trace, flags), flags, problems)) {
+      for (const listed of listEvents(processes, flags, problems)) {
         lines.push(flags.json ? JSON.stringify(listed) : eventLine(listed));
         if (lines.length === LINES_PER_WRITE && !print(lines.splice(0).join("\n"))) return;
       }
       if (lines.length > 0) print(lines.join("\n"));
-      for (const problem of problems) warn(problem);
+      for (const flaw of [...problems, ...trace.losses]) warn(flaw);
       Deno.exitCode = problems.length > 0 ? STATUS.incomplete : STATUS.clean;
     });
 }

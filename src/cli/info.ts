@@ -4,7 +4,8 @@ import { summaryText } from "../report/mod.ts";
 import { STATUS } from "../support/errors.ts";
 import { print } from "../support/terminal.ts";
 import { openTrace } from "../trace/mod.ts";
-import { chooseProcesses, examples, type ProcessFlags, readsTrace } from "./shared.ts";
+import { chooseProcesses, type ProcessFlags } from "./process_choice.ts";
+import { examples, readsTrace } from "./shared.ts";
 
 export function addInfo(program: Command): void {
   readsTrace(

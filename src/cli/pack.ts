@@ -4,7 +4,8 @@ import { STATUS } from "../support/errors.ts";
 import { printable, size } from "../support/format.ts";
 import { print, warn } from "../support/terminal.ts";
 import { openTrace, packTrace } from "../trace/mod.ts";
-import { chooseProcesses, examples, type ProcessFlags, readsTrace } from "./shared.ts";
+import { chooseProcesses, type ProcessFlags } from "./process_choice.ts";
+import { examples, readsTrace } from "./shared.ts";
 
 export function addPack(program: Command): void {
   readsTrace(program.command("pack"))
@@ -13,9 +14,10 @@ export function addPack(program: Command): void {
     .addHelpText("after", examples("gtrace pack bug -o bug.tar", "gtrace replay bug.tar"))
     .action((path: string, { output, ...choice }: ProcessFlags & { output: string }) => {
       const trace = openTrace(path);
-      const part = Object.keys(choice).length > 0 ? chooseProcesses(trace, choice) : undefined;
+      const processes = chooseProcesses(trace, choice);
+      const part = Object.keys(choice).length > 0 ? { processes, identity: choice } : undefined;
       const bytes = packTrace(trace, output, part);
-      const { problems } = summarize(trace, part ?? trace.processes);
+      const { problems } = summarize(trace, processes);
       problems.forEach(warn);
       print(printable(`Packed ${path} into ${output}: ${size(bytes)}.`));
       Deno.exitCode = problems.length > 0 ? STATUS.incomplete : STATUS.clean;

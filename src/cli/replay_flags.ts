@@ -1,7 +1,8 @@
 /** The flags that `replay` and `check` share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Side } from "../model/mod.ts";
-import { positiveNumber, type ProcessFlags, repeated, wholeNumber } from "./shared.ts";
+import type { ProcessFlags } from "./process_choice.ts";
+import { positiveNumber, repeated, wholeNumber } from "./shared.ts";
 
 export interface ReplayFlags extends ProcessFlags {
   report?: string;

@@ -4,7 +4,7 @@ import { findSidecars } from "../regions/mod.ts";
 import { warn } from "../support/terminal.ts";
 import { openTrace } from "../trace/mod.ts";
 import type { ReplayFlags } from "./replay_flags.ts";
-import { chooseProcesses } from "./shared.ts";
+import { chooseProcesses } from "./process_choice.ts";
 
 export function requestFor(
   path: string,
@@ -18,6 +18,7 @@ export function requestFor(
   return {
     trace,
     processes: chooseProcesses(trace, flags),
+    identity: { pid: flags.pid, rank: flags.rank },
     regions: {
       useOwn: flags.regions !== false,
       extraPaths: Array.isArray(flags.regions) ? flags.regions : [],

@@ -4,13 +4,8 @@ import { grouped } from "../support/format.ts";
 import { inform, print, warn } from "../support/terminal.ts";
 import type { Stretch } from "../timeline/mod.ts";
 import { LATEST_LINK } from "../trace/mod.ts";
-import {
-  chooseProcesses,
-  examples,
-  positiveNumber,
-  type ProcessFlags,
-  wholeNumber,
-} from "./shared.ts";
+import { chooseProcesses, type ProcessFlags } from "./process_choice.ts";
+import { examples, positiveNumber, wholeNumber } from "./shared.ts";
 import { seconds } from "./window_flags.ts";
 
 type TimelineFlags = ProcessFlags & Stretch & { output?: string };

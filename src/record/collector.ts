@@ -151,9 +151,9 @@ export class Collector {
 
   #close(drain: ProcessDrain): void {
     if (!this.#drains.delete(drain)) return;
-    const { ring: { pid, launches }, output: { count, exitCode: code } } = drain;
+    const { ring: { pid, launches }, output: { count, rank, exitCode: code } } = drain;
     this.#mostLaunches = Math.max(this.#mostLaunches ?? 0, launches);
-    if (count === 0 && launches > 0) this.windowless.push({ pid, launches, code });
+    if (count === 0 && launches > 0) this.windowless.push({ pid, rank, launches, code });
     this.#schedule.remove(drain.output);
     drain.close();
   }

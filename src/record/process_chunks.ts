@@ -47,6 +47,7 @@ export class ProcessChunks {
   /** Kept only where a window may open. */
   #tracked: { state: LiveState; snapshots: Snapshots } | undefined;
   #taking: Taking | undefined;
+  #rank: number | undefined;
   #ending: Ending | undefined;
   #hasEndedInWindow = false;
   #nextNumber = 0;
@@ -65,6 +66,12 @@ export class ProcessChunks {
 
   get isTakingSnapshot(): boolean {
     return this.#taking !== undefined;
+  }
+
+  /** Known only where a window may open. */
+  get rank(): number | undefined {
+    const rank = this.#tracked?.state.all("process")[0]?.rank ?? -1;
+    return rank < 0 ? this.#rank : rank;
   }
 
   /** Set if it is a rank that has ended, and no window shows how. */
@@ -140,8 +147,8 @@ export class ProcessChunks {
 
   /** The process has ended, or is no longer recorded. */
   end(isWhole: boolean): void {
-    const rank = this.#tracked?.state.all("process")[0]?.rank ?? -1;
-    if (isWhole && rank >= 0) {
+    const rank = this.#rank = this.rank;
+    if (isWhole && rank !== undefined) {
       this.#ending = { pid: this.ring.pid, rank, code: this.exitCode, time: this.#time };
     }
     this.#hasEndedInWindow = this.current !== undefined;

@@ -69,6 +69,11 @@ export class Readbacks {
     else this.#observed.set(event.ticket, observation);
   }
 
+  /** Of those that have been read, and whose recorded result has not come. */
+  awaitedTickets(): Iterable<number> {
+    return this.#observed.keys();
+  }
+
   expect(ticket: number, content: Content): void {
     const observation = this.#observed.get(ticket);
     this.#observed.delete(ticket);

@@ -184,11 +184,14 @@ export class Replayer {
       this.failures.attempt(event, this.#step);
       if (options.syncAfterEvent) this.streams.waitForAll();
     }
-    this.#held.finish();
-    // What an asynchronous readback gave the program is written only after its wait.
-    for (; event && this.readbacks.counts.unobserved > 0; event = reader.next()) {
-      if (event.op === "readbackResult") this.readbacks.expect(event.ticket, event.content);
+    // An asynchronous readback's result is written after its wait. One that is still held back
+    // will run too early, and is not compared.
+    const awaited = new Set(this.readbacks.awaitedTickets());
+    for (; event && awaited.size > 0; event = reader.next()) {
+      if (event.op !== "readbackResult" || !awaited.delete(event.ticket)) continue;
+      this.readbacks.expect(event.ticket, event.content);
     }
+    this.#held.finish();
     inspector.finish?.();
     this.streams.waitForAll();
   }

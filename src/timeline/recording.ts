@@ -88,7 +88,7 @@ export abstract class Recording {
   readonly repairs = { streams: 0, relinked: 0, madeUnknown: 0 };
   /** Where the times on the device come from, if the input says. */
   readonly timedBy = new Set<string>();
-  /** Flaws in the input that cost nothing. */
+  /** Flaws and gaps that cost nothing of what the input holds. */
   readonly mended: string[] = [];
   /** Flaws that lost part of the input. */
   readonly damage: string[] = [];

@@ -21,12 +21,14 @@ export type Ending = v.InferOutput<typeof ENDING>;
 
 const WINDOWLESS = v.object({
   pid: v.number(),
+  rank: v.optional(v.number()),
   launches: v.number(),
   code: v.optional(v.number()),
 });
 
 const DROPPED = v.object({
   pid: v.number(),
+  rank: v.optional(v.number()),
   code: v.optional(v.number()),
   /** The driver's status, if it met a fault on the device. */
   deviceError: v.optional(v.number()),
@@ -66,6 +68,26 @@ const MANIFEST = v.object({
 });
 
 export type Manifest = v.InferOutput<typeof MANIFEST>;
+
+/** Chooses the processes that have all that it gives. */
+export interface Identity {
+  pid?: number;
+  rank?: number;
+}
+
+/** Leaves out what a manifest's end says of other processes that have no events. */
+export function narrowed(end: Manifest["end"], { pid, rank }: Identity): Manifest["end"] {
+  const chosen = <Entry extends Identity>(entries?: Entry[]): Entry[] | undefined =>
+    entries?.filter((it) => (pid ?? it.pid) === it.pid && (rank ?? it.rank) === it.rank);
+  if (!end) return end;
+  const { windowless, dropped, endings } = end;
+  return {
+    ...end,
+    windowless: chosen(windowless),
+    dropped: chosen(dropped),
+    endings: chosen(endings),
+  };
+}
 
 /** Replaces the file in one step. */
 export function writeManifest(folder: string, manifest: Manifest): void {

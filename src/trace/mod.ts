@@ -19,7 +19,14 @@ export {
   sidecarBytes,
   sidecarDamage,
 } from "./inventory.ts";
-export { type Dropped, type Ending, FORMAT_VERSION, type Manifest } from "./manifest.ts";
+export {
+  type Dropped,
+  type Ending,
+  FORMAT_VERSION,
+  type Identity,
+  type Manifest,
+  narrowed,
+} from "./manifest.ts";
 export { packTrace } from "./pack_trace.ts";
 export { MissingPayload, Payloads } from "./payloads.ts";
 export { type ChunkFolder, RecordingWriter } from "./recording_writer.ts";
@@ -33,4 +40,5 @@ export {
   type RecordedProcess,
   type Recording,
   type Trace,
+  warnOfLosses,
 } from "./trace.ts";

@@ -13,7 +13,7 @@ import {
   RECORDING_DEPTH,
   REPLAY_TIMES_NAME,
 } from "./inventory.ts";
-import { MANIFEST_NAME } from "./manifest.ts";
+import { type Identity, MANIFEST_NAME, narrowed } from "./manifest.ts";
 import { Payloads } from "./payloads.ts";
 import { REPAIR_NAME } from "./repair_note.ts";
 import { sealedJson } from "./sealed_json.ts";
@@ -39,6 +39,12 @@ interface Member {
   spans?: Span[];
 }
 
+interface Part {
+  processes: RecordedProcess[];
+  /** How they were chosen. */
+  identity: Identity;
+}
+
 /** A recording that cannot be read goes in too, so that the pack does not pass for whole. */
 function filesOf({ path, recordings }: Trace): Member[] {
   const isRecording = recordings[0].path === path;
@@ -57,7 +63,7 @@ function* eventsOf(chunks: Chunk[]): Generator<Event> {
 const bytesIn = (spans: Span[]): number => spans.reduce((sum, { bytes }) => sum + bytes, 0);
 
 /** The packs are narrowed, and the manifest too, so that what is left out does not count as lost. */
-function partOf(trace: Trace, recording: Recording, processes: RecordedProcess[]): Member[] {
+function partOf(trace: Trace, recording: Recording, { processes, identity }: Part): Member[] {
   const { path, manifest } = recording;
   const own = processes.flatMap((process) => process.chunks);
   const chunks = [
@@ -84,10 +90,7 @@ function partOf(trace: Trace, recording: Recording, processes: RecordedProcess[]
     ),
     ...isIntact ? packs.map(({ name, spans }) => [name, { bytes: bytesIn(spans) }]) : [],
   ]);
-  const endings = manifest.end?.endings?.filter(({ pid }) =>
-    processes.some((it) => it.pid === pid)
-  );
-  const end = manifest.end && { ...manifest.end, endings, chunks, files };
+  const end = manifest.end && { ...narrowed(manifest.end, identity), chunks, files };
   return [
     { name: MANIFEST_NAME, content: sealedJson({ ...manifest, end }) },
     ...packs,
@@ -95,16 +98,16 @@ function partOf(trace: Trace, recording: Recording, processes: RecordedProcess[]
   ];
 }
 
-function filesOfPart(trace: Trace, processes: RecordedProcess[]): Member[] {
+function filesOfPart(trace: Trace, { processes, identity }: Part): Member[] {
   return [...Map.groupBy(processes, (it) => it.recording)].flatMap(([recording, own]) =>
-    partOf(trace, recording, own).map((member) => (
+    partOf(trace, recording, { processes: own, identity }).map((member) => (
       { ...member, name: join(relative(trace.path, recording.path), member.name) }
     ))
   );
 }
 
 /** Packs the whole trace, or only `part`. Returns the size. On failure it leaves no file. */
-export function packTrace(trace: Trace, path: string, part?: RecordedProcess[]): number {
+export function packTrace(trace: Trace, path: string, part?: Part): number {
   let output: Deno.FsFile | undefined;
   try {
     const files = part ? filesOfPart(trace, part) : filesOf(trace);

@@ -1,6 +1,7 @@
 /** Finds what a trace's folders hold. No link inside a trace is followed. */
 import { basename, join, relative } from "node:path";
 import { reasonOf, UserError } from "../support/errors.ts";
+import { warn } from "../support/terminal.ts";
 import { isPacked, listFolder, mountArchive, unlessGone } from "./files.ts";
 import { type Manifest, MANIFEST_NAME, readManifest } from "./manifest.ts";
 import { readRepairNote, REPAIR_NAME, type RepairNote } from "./repair_note.ts";
@@ -218,6 +219,11 @@ function problemsOf(recording: Recording): string[] {
     ...hasDamagedRepair ? [`${REPAIR_NAME} is damaged: run \`gtrace repair\` again`] : [],
   ].filter((loss) => !repair?.losses.includes(loss))
     .map((loss) => `${path}${loss.startsWith("was ") ? " " : "/"}${loss}`);
+}
+
+/** For a command that has no report, or is about to say that the trace lacks what was asked for. */
+export function warnOfLosses({ problems, losses }: Trace): void {
+  for (const text of [...problems, ...losses]) warn(text);
 }
 
 /** A recorder holds a lock on its folder for as long as it lives. */

@@ -195,7 +195,7 @@ export const TRACE_TARGETS: Record<string, Target> = {
       } finally {
         const { trace } = repairTrace(path);
         rmSync(join(folder, "part.tar"), { force: true });
-        packTrace(trace, join(folder, "part.tar"), trace.processes);
+        packTrace(trace, join(folder, "part.tar"), { processes: trace.processes, identity: {} });
       }
     },
   },
@@ -217,7 +217,7 @@ export const TRACE_TARGETS: Record<string, Target> = {
       traces.map(openTrace).flatMap((trace) =>
         trace.processes.map((process) => {
           const path = join(folder, `${crypto.randomUUID()}.tar`);
-          packTrace(trace, path, [process]);
+          packTrace(trace, path, { processes: [process], identity: {} });
           return Deno.readFileSync(path);
         })
       ),

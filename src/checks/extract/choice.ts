@@ -1,8 +1,9 @@
 /** Finds the one kernel run that the user means. */
 import { kernelNames } from "../../../ffi/bridge.ts";
+import { storageProblems } from "../../model/mod.ts";
 import { UserError } from "../../support/errors.ts";
-import { inform } from "../../support/terminal.ts";
-import type { RecordedProcess } from "../../trace/mod.ts";
+import { inform, warn } from "../../support/terminal.ts";
+import { type RecordedProcess, warnOfLosses } from "../../trace/mod.ts";
 import { isNamed, nameFilter } from "../kernel_names.ts";
 import { LISTING, type RecordedRun, runsOf } from "../recorded_runs.ts";
 import { type ReplayRequest, replayTrace } from "../replay_trace.ts";
@@ -29,7 +30,9 @@ function matches(processes: RecordedProcess[], choice: RunChoice, isExact: boole
 
 /** Among several runs that match, it is the first in which the request's checks find something. */
 export async function chooseRun(request: ReplayRequest, choice: RunChoice): Promise<RecordedRun> {
-  const { processes } = request;
+  const { trace, processes, regions } = request;
+  warnOfLosses(trace);
+  for (const problem of storageProblems(processes, regions)) warn(problem);
   const exact = choice.kernel === undefined ? [] : matches(processes, choice, true);
   const [first, second] = exact.length > 0 ? exact : matches(processes, choice, false);
   if (!first) throw new UserError(`${describeMiss(choice)}; ${LISTING}`);
@@ -45,7 +48,12 @@ export async function chooseRun(request: ReplayRequest, choice: RunChoice): Prom
   const checks = { ...request.checks, event: choice.event, kernelFilter: choice.kernel };
   for (const process of processes) {
     if (matches([process], choice, exact.length > 0).length === 0) continue;
-    const result = await replayTrace({ ...request, processes: [process], checks });
+    const result = await replayTrace({
+      ...request,
+      processes: [process],
+      identity: process,
+      checks,
+    });
     for (const { event, node } of result.processes.flatMap((it) => it.findings)) {
       if ((choice.event ?? event) !== event || (choice.node ?? node) !== node) continue;
       const place = { ...choice, event, node: node ?? undefined };

@@ -32,7 +32,14 @@ export async function saveRun(
     const reason = ending.kind === "done" ? "it never ran" : whyItEnded(ending);
     throw new UserError(`the replay did not get through event ${event}: ${reason}${hint}`);
   }
-  if (seen?.divergences.length || Object.keys(survey.unsupported).length > 0) {
+  for (const failure of seen?.failures.slice(0, 1) ?? []) warn(failure);
+  const flaws = [
+    seen?.divergences,
+    seen?.failures,
+    workers.task.skipped,
+    Object.keys(survey.unsupported),
+  ];
+  if (flaws.some((it) => it?.length) || seen?.unfinished?.isGuessed) {
     warn("the replay up to this launch is not exact, so its inputs may not be either");
   }
   return answer;

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { reasonOf, UserError } from "../../support/errors.ts";
 import { isLocked, type Recording, type Trace } from "../../trace/mod.ts";
-import { type ControlRequest, sendRequest, takeAnswer } from "./control.ts";
+import { type ControlAnswer, type ControlRequest, sendRequest, takeAnswer } from "./control.ts";
 
 const POLL_MS = 20;
 
 export interface Reply {
   recording: Recording;
-  outcome: "done" | "pending" | "ended";
-  /** The recorder's words, once it is done. */
+  outcome: ControlAnswer["outcome"] | "pending" | "ended";
+  /** The recorder's words, if it has answered. */
   text?: string;
 }
 
@@ -24,17 +24,17 @@ export function askRecorders(
     manifest.end === null && (manifest.host !== Deno.hostname() || isLocked(path));
   const live = trace.recordings.filter(isLive);
   if (live.length === 0) throw new UserError(`${trace.path} is not being recorded`);
-  const request = { id: crypto.randomUUID(), verb };
   const deadline = performance.now() + 1000 * seconds;
   return Promise.all(live.map(async (recording): Promise<Reply> => {
+    let request: ControlRequest;
     try {
-      sendRequest(recording.path, request);
+      request = sendRequest(recording.path, verb);
     } catch (error) {
       throw new UserError(`cannot reach the recorder of ${recording.path}: ${reasonOf(error)}`);
     }
     for (; performance.now() < deadline; await sleep(POLL_MS)) {
-      const text = takeAnswer(recording.path, request);
-      if (text !== undefined) return { recording, outcome: "done", text };
+      const answer = takeAnswer(recording.path, request);
+      if (answer) return { recording, ...answer };
       if (!isLive(recording)) return { recording, outcome: "ended" };
     }
     return { recording, outcome: "pending" };

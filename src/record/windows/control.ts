@@ -1,63 +1,76 @@
 /**
- * How `gtrace ctl` talks to a recorder: through two small files in its recording's folder, so that
- * it works from any host that shares the trace, and only for those who may write there.
+ * How `gtrace ctl` talks to a recorder: through small files in its recording's folder, so that it
+ * works from any host that shares the trace, and only for those who may write there.
  */
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
 
-const REQUEST = v.object({ id: v.string(), verb: v.picklist(["start", "stop"]) });
-const ANSWER = v.object({ id: v.string(), text: v.string() });
+const FOLDER = "control";
+const REQUEST = v.object({
+  id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),
+  verb: v.picklist(["start", "stop"]),
+});
+const ANSWER = v.object({ outcome: v.picklist(["done", "replaced"]), text: v.string() });
 
 export type ControlRequest = v.InferOutput<typeof REQUEST>;
+export type ControlAnswer = v.InferOutput<typeof ANSWER>;
 
 function post(path: string, message: object): void {
-  const draft = `${path}.${crypto.randomUUID()}`;
-  Deno.writeTextFileSync(draft, JSON.stringify(message), { mode: 0o600 });
-  Deno.renameSync(draft, path);
+  Deno.writeTextFileSync(`${path}.new`, JSON.stringify(message), { mode: 0o600 });
+  Deno.renameSync(`${path}.new`, path);
 }
 
-function read<T>(path: string, schema: v.GenericSchema<T>): T | undefined {
+function take<T>(path: string, schema: v.GenericSchema<T>): T | undefined {
   try {
-    return v.parse(schema, JSON.parse(Deno.readTextFileSync(path)));
+    const text = Deno.readTextFileSync(path);
+    Deno.removeSync(path);
+    return v.parse(schema, JSON.parse(text));
   } catch {
     return undefined;
   }
 }
 
-export function sendRequest(folder: string, request: ControlRequest): void {
-  post(join(folder, "request"), request);
+export function sendRequest(recording: string, verb: ControlRequest["verb"]): ControlRequest {
+  const request = { id: `${Date.now()}-${crypto.randomUUID()}`, verb };
+  mkdirSync(join(recording, FOLDER), { recursive: true, mode: 0o700 });
+  post(join(recording, FOLDER, `${request.id}.request`), request);
+  return request;
 }
 
-export function takeRequest(folder: string): ControlRequest | undefined {
-  const [path, taken] = [join(folder, "request"), join(folder, "request.taken")];
-  if (!existsSync(path)) return undefined;
+/** In the order in which they were sent. */
+export function takeRequests(recording: string): ControlRequest[] {
+  const folder = join(recording, FOLDER);
+  if (!existsSync(folder)) return [];
   try {
-    // A request that arrives between the reading and the removal must not be lost.
-    Deno.renameSync(path, taken);
-    const request = read(taken, REQUEST);
-    Deno.removeSync(taken);
-    return request;
+    return readdirSync(folder).filter((name) => name.endsWith(".request")).sort()
+      .flatMap((name) => take(join(folder, name), REQUEST) ?? []);
   } catch {
-    return undefined;
+    // `ctl` says that it got no answer.
+    return [];
   }
 }
 
-export function answerRequest(folder: string, { id }: ControlRequest, text: string): void {
+export function answerRequest(
+  recording: string,
+  { id }: ControlRequest,
+  answer: ControlAnswer,
+): void {
   try {
-    post(join(folder, "answer"), { id, text });
+    post(join(recording, FOLDER, `${id}.answer`), answer);
   } catch {
     // A full disk is reported where it matters, and `ctl` says that it got no answer.
   }
 }
 
-export function takeAnswer(folder: string, { id }: ControlRequest): string | undefined {
-  const answer = read(join(folder, "answer"), ANSWER);
-  if (answer?.id !== id) return undefined;
-  rmSync(join(folder, "answer"), { force: true });
-  return answer.text;
+export function takeAnswer(recording: string, { id }: ControlRequest): ControlAnswer | undefined {
+  return take(join(recording, FOLDER, `${id}.answer`), ANSWER);
 }
 
-export function removeControlFiles(folder: string): void {
-  for (const name of ["request", "answer"]) rmSync(join(folder, name), { force: true });
+export function removeControlFiles(recording: string): void {
+  try {
+    rmSync(join(recording, FOLDER), { recursive: true, force: true });
+  } catch {
+    // Another user's `ctl` made it, or one is writing. That must not cost the trace its manifest.
+  }
 }

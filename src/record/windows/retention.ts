@@ -72,8 +72,8 @@ export class Retention {
     for (const chunk of process.chunks.splice(0, count)) chunk.folder.remove();
     if (process.chunks.length === 0) {
       this.#processes.delete(process);
-      const { ring: { pid }, exitCode: code, deviceError, fate } = process;
-      if (process.count > 0 && fate !== "well") this.dropped.push({ pid, code, deviceError });
+      const { ring: { pid }, rank, exitCode: code, deviceError, fate } = process;
+      if (process.count > 0 && fate !== "well") this.dropped.push({ pid, rank, code, deviceError });
     }
     const needed = [...this.#processes.keys()].flatMap((it) => it.neededPieces());
     this.budget.packs.keepOnly(PieceSet.joined(needed));

@@ -3,7 +3,7 @@ import { counted } from "../../support/format.ts";
 import type { RecordingWriter } from "../../trace/mod.ts";
 import type { ChunkOutput } from "../chunk_output.ts";
 import type { ProcessChunks } from "../process_chunks.ts";
-import { answerRequest, type ControlRequest, takeRequest } from "./control.ts";
+import { answerRequest, type ControlAnswer, type ControlRequest, takeRequests } from "./control.ts";
 import type { WindowPlan } from "./plan.ts";
 import { Retention } from "./retention.ts";
 
@@ -35,7 +35,8 @@ export class Schedule {
   readonly #startTimes: number[];
   /** What processes that begin later are wished, and until when. */
   #standing: { wish: Course["wish"]; until: number } = { wish: "nothing", until: 0 };
-  #request: ControlRequest | undefined;
+  /** Those that wait for an answer. They all ask for the same. */
+  readonly #requests: ControlRequest[] = [];
   #lookedAt = 0;
 
   constructor(private readonly recording: RecordingWriter, private readonly plan: WindowPlan) {
@@ -150,19 +151,27 @@ export class Schedule {
   }
 
   #serveRequests(): void {
-    const fresh = takeRequest(this.recording.path);
-    if (fresh) {
-      this.#request = fresh;
+    for (const fresh of takeRequests(this.recording.path)) {
+      if (fresh.verb !== this.#requests[0]?.verb) {
+        this.#answer({
+          outcome: "replaced",
+          text: `not done: a later \`${fresh.verb}\` replaced it`,
+        });
+      }
+      this.#requests.push(fresh);
       this.#wantOfAll(fresh.verb === "start" ? "open" : "close");
     }
-    if (!this.#request) return;
-    const isStart = this.#request.verb === "start";
+    if (this.#requests.length === 0) return;
+    const isStart = this.#requests[0].verb === "start";
     const isDone = ([process, { wish }]: [ProcessChunks, Course]): boolean =>
       !process.isTakingSnapshot && (isStart ? wish !== "open" : !process.current);
     if (isStart && this.#courses.size === 0 || !this.#courses.entries().every(isDone)) return;
     const processes = counted(this.#courses.size, "process");
     const text = isStart ? `recording ${processes}` : `stopped recording ${processes}`;
-    answerRequest(this.recording.path, this.#request, text);
-    this.#request = undefined;
+    this.#answer({ outcome: "done", text });
+  }
+
+  #answer(answer: ControlAnswer): void {
+    for (const it of this.#requests.splice(0)) answerRequest(this.recording.path, it, answer);
   }
 }

@@ -1,6 +1,6 @@
 /** Imports gtrace's own traces. They hold the true order of the calls, so nothing needs repair. */
 import { basename } from "node:path";
-import { ReplayTimes } from "../../model/mod.ts";
+import { ReplayTimes, windowlessProcesses } from "../../model/mod.ts";
 import { UserError } from "../../support/errors.ts";
 import { counted, grouped, shellLine } from "../../support/format.ts";
 import {
@@ -11,6 +11,7 @@ import {
   OPERATION_IDS,
   type RecordedProcess,
   type Trace,
+  warnOfLosses,
 } from "../../trace/mod.ts";
 import type { Imported } from "../timeline.ts";
 import { inBatches, plainEvent, type TraceEvent } from "../trace_event.ts";
@@ -46,11 +47,14 @@ export function importTrace(
   });
   const shown = all.filter(({ recording }) => recording.work.length + recording.damage.length > 0);
   if (shown.length === 0) {
+    warnOfLosses(trace);
     throw new UserError(
       `${trace.path} has no GPU work in that time; \`gtrace events\` shows times`,
     );
   }
   shown[0].recording.damage.push(...trace.problems, ...trace.losses);
+  const absent = manifests.flatMap(({ end }) => windowlessProcesses(end));
+  shown[0].recording.mended.push(...absent.map(({ text }) => text));
   return shown;
 }
 

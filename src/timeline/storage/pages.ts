@@ -109,7 +109,7 @@ function atOffset(offset: number, transfer: (file: Deno.FsFile) => void): void {
     file.seekSync(offset, Deno.SeekMode.Start);
     transfer(file);
   } catch (error) {
-    const advice = "set TMPDIR to a folder with room, or choose a part with --duration";
+    const advice = "set TMPDIR to a folder with room";
     throw new UserError(
       `a timeline this long needs a temporary file: ${reasonOf(error)}; ${advice}`,
     );

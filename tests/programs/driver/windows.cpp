@@ -201,6 +201,19 @@ void work() {
   finish(nullptr);
 }
 
+// A readback waits for a word that is written only after two more launches.
+void heldReadback() {
+  CUdeviceptr values = buffer(1), flag = buffer(0), other = buffer(0);
+  unsigned* host = pinned(0);
+  CUstream reader = kit::createStream(), writer = kit::createStream();
+  CHECK(cuStreamWaitValue32_v2(reader, flag, 1, 0));
+  CHECK(cuMemcpyDtoHAsync_v2(host, values, BYTES, reader));
+  step(writer, other, 1);
+  step(writer, values, 1);
+  CHECK(cuStreamWriteValue32_v2(writer, flag, 1, 0));
+  finish(reader);
+}
+
 // Catches its fault, and ends as if all were well.
 void faultingWorker() {
   work();
@@ -263,6 +276,7 @@ int main(int, char** argv) {
                         {"worker", [] { work(), _exit(0); }},
                         {"failing-worker", [] { work(), std::exit(5); }},
                         {"faulting-worker", faultingWorker},
+                        {"held-readback", heldReadback},
                         {"restless", restless},
                         {"crowded", crowded},
                         {"mid-capture", midCapture}});
