@@ -182,6 +182,8 @@ def main() -> int:
     names = options.names or list(CHECKS)
     if unknown := set(names) - set(CHECKS):
         parser.error(f"no such check: {', '.join(unknown)}")
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(tempfile.mkdtemp(dir=options.keep) if options.keep else temporary)
         slots = Semaphore(options.jobs)
