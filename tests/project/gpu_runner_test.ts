@@ -151,7 +151,7 @@ Deno.test("--deep records the clean cases with the flags that change a program",
   const tidy = cleanCase({}, { record_flags: ["--watch-host"] });
   const { log } = await run({ tidy, bug: bugCase() }, ["--deep"]);
   assert.match(log("tidy"), /trace --watch-host --quarantine -- /);
-  assert.match(log("tidy"), /replay \S+ --in-kernel /);
+  assert.match(log("tidy"), /replay \S+ --guard-blocks .* --in-kernel /);
   assert.match(log("bug"), /trace -- /);
 });
 

@@ -49,9 +49,9 @@ def replays(case: Case, scope: Scope) -> list[Replay]:
         return [replay("checked" if case.flags else "plain", case.flags or [])]
     planned = [replay("plain", [])]
     if not scope.plain_only:
-        planned.append(replay("checked", case.flags or ALL_CHECKS))
-    if scope.deep:
-        planned.append(replay("in-kernel", ["--in-kernel"]))
+        flags = case.flags or ALL_CHECKS
+        added = ["--in-kernel"] if scope.deep and "--in-kernel" not in flags else []
+        planned.append(replay("checked", flags + added))
     if scope.no_placement and not case.stores_pointers:
         planned.append(replay("moved", ["--no-placement"]))
     return planned
