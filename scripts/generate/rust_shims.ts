@@ -9,7 +9,7 @@ use crate::driver::graph_node::Work;
 use crate::driver::transfer::Transfer;
 use crate::generated::operations::*;
 use crate::handlers::launches::{Request, Shape};
-use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, streams, values};
+use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, pools, streams, values};
 use crate::interpose::hook::{EXPORTED, Hook, PER_THREAD};
 use crate::os::span::items;
 use crate::os::symbols::Code;

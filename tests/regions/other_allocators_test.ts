@@ -30,6 +30,7 @@ for (
   const [mode, kind, bytes] of [
     ["overrun", "out-of-bounds", 240],
     ["after-free", "use-after-free", 256],
+    ["pool-starts-driver", "use-after-free", 256],
     ["after-older-free", "use-after-free", 256],
   ] as const
 ) {

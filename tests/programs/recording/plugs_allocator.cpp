@@ -57,7 +57,12 @@ void segments() {
 
 int main(int, char** argv) {
   c10::cuda::CUDACachingAllocator::allocator = &plugged;
+  if (std::strcmp(argv[2], "pool-starts-driver") == 0) {
+    pool.startsDriver = true;
+    plugged.malloc(BYTES, 0, nullptr);
+  }
   return runMode(argv, {{"overrun", overrun},
+                        {"pool-starts-driver", afterFree},
                         {"after-free", afterFree},
                         {"after-older-free", afterOlderFree},
                         {"shared-pool", sharedPool},

@@ -9,8 +9,12 @@
 struct UsersPool {
   char* next = nullptr;
   void* last = nullptr;
+  bool startsDriver = false;
 
-  void reserve() { next = next ? next : reinterpret_cast<char*>(kit::allocate(1 << 20)); }
+  void reserve() {
+    if (std::exchange(startsDriver, false)) kit::start();
+    next = next ? next : reinterpret_cast<char*>(kit::allocate(1 << 20));
+  }
   void giveBack(void* data) { last = data; }
   void* take(size_t) {
     reserve();

@@ -66,9 +66,10 @@ unsafe fn malloc(this: usize, bytes: u64, _: i8, _: usize, real: impl FnOnce() -
     if !is_current(this) {
         return real();
     }
-    static START: PerProcess<Start> = PerProcess::new();
-    observe(ALLOCATE_CALL, |call| START.get(call.session).0.call_once(|| describe_pool(call)));
+    start(|call| addresses::of(call).has_device_memory());
     let address = real();
+    // If that has begun the recording, the process had no device memory before.
+    start(|_| false);
     if address != 0 && bytes > 0 {
         let tensor = pytorch_tensors::being_allocated(bytes);
         let block = AllocateBlock { address, bytes, exact: 1, tensor };
@@ -112,10 +113,18 @@ fn is_current(allocator: usize) -> bool {
         .is_some_and(|variable| unsafe { *variable.cast::<usize>() } == allocator)
 }
 
+/// Describes the pool, the first time that it is called during a recording.
+fn start(had_device_memory: impl FnOnce(Call) -> bool) {
+    static START: PerProcess<Start> = PerProcess::new();
+    observe(ALLOCATE_CALL, |call| {
+        START.get(call.session).0.call_once(|| describe_pool(call, had_device_memory(call)));
+    });
+}
+
 /// A pool that was there before PyTorch asked for anything may serve other libraries, whose blocks
 /// are not seen. RMM is made for that, and may start empty.
-fn describe_pool(call: Call) {
-    if addresses::of(call).has_device_memory() || symbols::loaded(b"librmm").is_some() {
+fn describe_pool(call: Call, had_device_memory: bool) {
+    if had_device_memory || symbols::loaded(b"librmm").is_some() {
         call.emit_without_context(&SharePool {});
     }
     if room::limit() > 0 {

@@ -11,7 +11,7 @@ use crate::driver::graph_node::Work;
 use crate::driver::transfer::Transfer;
 use crate::generated::operations::*;
 use crate::handlers::launches::{Request, Shape};
-use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, streams, values};
+use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, pools, streams, values};
 use crate::interpose::hook::{EXPORTED, Hook, PER_THREAD};
 use crate::os::span::items;
 use crate::os::symbols::Code;
@@ -1557,7 +1557,7 @@ unsafe fn run_hipMallocFromPoolAsync(route: usize, address: *mut u64, bytes: u64
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, pool: Handle, stream: Handle| { let status = unsafe { driver(address, bytes, pool, stream) }; outcome.set(Some(status)); last_error::follow(status) };
     let forward: Forward = &|| real(address, bytes, pool, stream);
-    hip::run(hook.id, Effect::Allocation, route, &outcome, forward, &|call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
+    hip::run(hook.id, Effect::Allocation, route, &outcome, forward, &|call| unsafe { memory::allocate_from_pool(call, forward, address, bytes, pool, stream) })
 }
 unsafe extern "C" fn found_hipMallocFromPoolAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { run_hipMallocFromPoolAsync(ROUTE, address, bytes, pool, stream) } }
 #[unsafe(no_mangle)]

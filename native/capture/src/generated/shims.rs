@@ -10,7 +10,7 @@ use crate::driver::graph_node::Work;
 use crate::driver::transfer::Transfer;
 use crate::generated::operations::*;
 use crate::handlers::launches::{Request, Shape};
-use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, streams, values};
+use crate::handlers::{callbacks, code, copies, graphs, launches, mapping, memory, pools, streams, values};
 use crate::interpose::hook::{EXPORTED, Hook, PER_THREAD};
 use crate::os::span::items;
 use crate::os::symbols::Code;
@@ -22,7 +22,7 @@ use std::ffi::c_char;
 use std::mem::transmute;
 use std::ptr::null;
 
-pub static HOOKS: [Hook; 185] = [
+pub static HOOKS: [Hook; 188] = [
     Hook::new(1, "cuInit", 2000, c"cuInit", None, [found_cuInit::<0> as Code, found_cuInit::<PER_THREAD> as Code]),
     Hook::new(2, "cuDevicePrimaryCtxRetain", 7000, c"cuDevicePrimaryCtxRetain", None, [found_cuDevicePrimaryCtxRetain::<0> as Code, found_cuDevicePrimaryCtxRetain::<PER_THREAD> as Code]),
     Hook::new(3, "cuDevicePrimaryCtxRelease", 7000, c"cuDevicePrimaryCtxRelease", None, [found_cuDevicePrimaryCtxRelease::<0> as Code, found_cuDevicePrimaryCtxRelease::<PER_THREAD> as Code]),
@@ -60,6 +60,9 @@ pub static HOOKS: [Hook; 185] = [
     Hook::new(46, "cuMemHostRegister", 4000, c"cuMemHostRegister", None, [found_cuMemHostRegister::<0> as Code, found_cuMemHostRegister::<PER_THREAD> as Code]),
     Hook::new(47, "cuMemAllocAsync", 11020, c"cuMemAllocAsync", Some(c"cuMemAllocAsync_ptsz"), [found_cuMemAllocAsync::<0> as Code, found_cuMemAllocAsync::<PER_THREAD> as Code]),
     Hook::new(48, "cuMemAllocFromPoolAsync", 11020, c"cuMemAllocFromPoolAsync", Some(c"cuMemAllocFromPoolAsync_ptsz"), [found_cuMemAllocFromPoolAsync::<0> as Code, found_cuMemAllocFromPoolAsync::<PER_THREAD> as Code]),
+    Hook::new(236, "cuMemPoolCreate", 11020, c"cuMemPoolCreate", None, [found_cuMemPoolCreate::<0> as Code, found_cuMemPoolCreate::<PER_THREAD> as Code]),
+    Hook::new(237, "cuMemGetDefaultMemPool", 13000, c"cuMemGetDefaultMemPool", None, [found_cuMemGetDefaultMemPool::<0> as Code, found_cuMemGetDefaultMemPool::<PER_THREAD> as Code]),
+    Hook::new(238, "cuMemGetMemPool", 13000, c"cuMemGetMemPool", None, [found_cuMemGetMemPool::<0> as Code, found_cuMemGetMemPool::<PER_THREAD> as Code]),
     Hook::new(49, "cuMemFree", 3020, c"cuMemFree_v2", None, [found_cuMemFree_v2::<0> as Code, found_cuMemFree_v2::<PER_THREAD> as Code]),
     Hook::new(50, "cuMemFreeHost", 2000, c"cuMemFreeHost", None, [found_cuMemFreeHost::<0> as Code, found_cuMemFreeHost::<PER_THREAD> as Code]),
     Hook::new(51, "cuMemHostUnregister", 4000, c"cuMemHostUnregister", None, [found_cuMemHostUnregister::<0> as Code, found_cuMemHostUnregister::<PER_THREAD> as Code]),
@@ -211,7 +214,7 @@ pub static HOOKS: [Hook; 185] = [
 ];
 
 /// Sorted.
-pub static HARMLESS: [&str; 258] = [
+pub static HARMLESS: [&str; 255] = [
     "cuArray3DGetDescriptor",
     "cuArrayGetDescriptor",
     "cuArrayGetMemoryRequirements",
@@ -389,14 +392,11 @@ pub static HARMLESS: [&str; 258] = [
     "cuMemGetAddressRange",
     "cuMemGetAllocationGranularity",
     "cuMemGetAllocationPropertiesFromHandle",
-    "cuMemGetDefaultMemPool",
     "cuMemGetHandleForAddressRange",
     "cuMemGetInfo",
     "cuMemGetLocationInfo",
-    "cuMemGetMemPool",
     "cuMemHostGetDevicePointer",
     "cuMemHostGetFlags",
-    "cuMemPoolCreate",
     "cuMemPoolDestroy",
     "cuMemPoolExportToShareableHandle",
     "cuMemPoolGetAccess",
@@ -1192,7 +1192,7 @@ unsafe fn run_cuMemAllocFromPoolAsync(route: usize, address: *mut u64, bytes: u6
     let outcome = Cell::new(None);
     let real = |address: *mut u64, bytes: u64, pool: Handle, stream: Handle| { let status = unsafe { driver(address, bytes, pool, stream) }; outcome.set(Some(status)); status };
     let forward = || real(address, bytes, pool, stream);
-    intercept(hook.id, Effect::Allocation, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate(call, forward, address, bytes, MemoryKind::Pooled, Some(stream)) })
+    intercept(hook.id, Effect::Allocation, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { memory::allocate_from_pool(call, forward, address, bytes, pool, stream) })
 }
 use run_cuMemAllocFromPoolAsync as enter_cuMemAllocFromPoolAsync;
 unsafe extern "C" fn found_cuMemAllocFromPoolAsync<const ROUTE: usize>(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { enter_cuMemAllocFromPoolAsync(ROUTE, address, bytes, pool, stream) } }
@@ -1202,8 +1202,53 @@ pub unsafe extern "C" fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: u64, 
 pub unsafe extern "C" fn cuMemAllocFromPoolAsync_ptsz(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) -> Status { unsafe { enter_cuMemAllocFromPoolAsync(EXPORTED | PER_THREAD, address, bytes, pool, stream) } }
 
 #[inline(never)]
-unsafe fn run_cuMemFree_v2(route: usize, address: u64) -> Status {
+unsafe fn run_cuMemPoolCreate(route: usize, pool: *mut Handle, properties: *const PhysicalProperties) -> Status {
     let hook = &HOOKS[37];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(pool: *mut Handle, properties: *const PhysicalProperties) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |pool: *mut Handle, properties: *const PhysicalProperties| { let status = unsafe { driver(pool, properties) }; outcome.set(Some(status)); status };
+    let forward = || real(pool, properties);
+    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::create(call, forward, pool, properties) })
+}
+use run_cuMemPoolCreate as enter_cuMemPoolCreate;
+unsafe extern "C" fn found_cuMemPoolCreate<const ROUTE: usize>(pool: *mut Handle, properties: *const PhysicalProperties) -> Status { unsafe { enter_cuMemPoolCreate(ROUTE, pool, properties) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemPoolCreate(pool: *mut Handle, properties: *const PhysicalProperties) -> Status { unsafe { enter_cuMemPoolCreate(EXPORTED, pool, properties) } }
+
+#[inline(never)]
+unsafe fn run_cuMemGetDefaultMemPool(route: usize, pool: *mut Handle, location: *const u32, kind: u32) -> Status {
+    let hook = &HOOKS[38];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(pool: *mut Handle, location: *const u32, kind: u32) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |pool: *mut Handle, location: *const u32, kind: u32| { let status = unsafe { driver(pool, location, kind) }; outcome.set(Some(status)); status };
+    let forward = || real(pool, location, kind);
+    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::found(call, forward, pool, location) })
+}
+use run_cuMemGetDefaultMemPool as enter_cuMemGetDefaultMemPool;
+unsafe extern "C" fn found_cuMemGetDefaultMemPool<const ROUTE: usize>(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetDefaultMemPool(ROUTE, pool, location, kind) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemGetDefaultMemPool(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetDefaultMemPool(EXPORTED, pool, location, kind) } }
+
+#[inline(never)]
+unsafe fn run_cuMemGetMemPool(route: usize, pool: *mut Handle, location: *const u32, kind: u32) -> Status {
+    let hook = &HOOKS[39];
+    let Some(driver) = hook.driver(route) else { return NOT_FOUND };
+    let driver: unsafe extern "C" fn(pool: *mut Handle, location: *const u32, kind: u32) -> Status = unsafe { transmute(driver) };
+    let outcome = Cell::new(None);
+    let real = |pool: *mut Handle, location: *const u32, kind: u32| { let status = unsafe { driver(pool, location, kind) }; outcome.set(Some(status)); status };
+    let forward = || real(pool, location, kind);
+    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::found(call, forward, pool, location) })
+}
+use run_cuMemGetMemPool as enter_cuMemGetMemPool;
+unsafe extern "C" fn found_cuMemGetMemPool<const ROUTE: usize>(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetMemPool(ROUTE, pool, location, kind) } }
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemGetMemPool(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetMemPool(EXPORTED, pool, location, kind) } }
+
+#[inline(never)]
+unsafe fn run_cuMemFree_v2(route: usize, address: u64) -> Status {
+    let hook = &HOOKS[40];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1218,7 +1263,7 @@ pub unsafe extern "C" fn cuMemFree_v2(address: u64) -> Status { unsafe { enter_c
 
 #[inline(never)]
 unsafe fn run_cuMemFreeHost(route: usize, address: u64) -> Status {
-    let hook = &HOOKS[38];
+    let hook = &HOOKS[41];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1233,7 +1278,7 @@ pub unsafe extern "C" fn cuMemFreeHost(address: u64) -> Status { unsafe { enter_
 
 #[inline(never)]
 unsafe fn run_cuMemHostUnregister(route: usize, address: u64) -> Status {
-    let hook = &HOOKS[39];
+    let hook = &HOOKS[42];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1248,7 +1293,7 @@ pub unsafe extern "C" fn cuMemHostUnregister(address: u64) -> Status { unsafe { 
 
 #[inline(never)]
 unsafe fn run_cuIpcCloseMemHandle(route: usize, address: u64) -> Status {
-    let hook = &HOOKS[40];
+    let hook = &HOOKS[43];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1263,7 +1308,7 @@ pub unsafe extern "C" fn cuIpcCloseMemHandle(address: u64) -> Status { unsafe { 
 
 #[inline(never)]
 unsafe fn run_cuMemFreeAsync(route: usize, address: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[41];
+    let hook = &HOOKS[44];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1280,7 +1325,7 @@ pub unsafe extern "C" fn cuMemFreeAsync_ptsz(address: u64, stream: Handle) -> St
 
 #[inline(never)]
 unsafe fn run_cuIpcOpenMemHandle(route: usize, address: *mut u64, shared: IpcHandle, flags: u32) -> Status {
-    let hook = &HOOKS[42];
+    let hook = &HOOKS[45];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: *mut u64, shared: IpcHandle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1295,7 +1340,7 @@ pub unsafe extern "C" fn cuIpcOpenMemHandle(address: *mut u64, shared: IpcHandle
 
 #[inline(never)]
 unsafe fn run_cuIpcOpenMemHandle_v2(route: usize, address: *mut u64, shared: IpcHandle, flags: u32) -> Status {
-    let hook = &HOOKS[43];
+    let hook = &HOOKS[46];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: *mut u64, shared: IpcHandle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1310,7 +1355,7 @@ pub unsafe extern "C" fn cuIpcOpenMemHandle_v2(address: *mut u64, shared: IpcHan
 
 #[inline(never)]
 unsafe fn run_cuMemPoolImportPointer(route: usize, address: *mut u64, pool: Handle, shared: Opaque) -> Status {
-    let hook = &HOOKS[44];
+    let hook = &HOOKS[47];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: *mut u64, pool: Handle, shared: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1325,7 +1370,7 @@ pub unsafe extern "C" fn cuMemPoolImportPointer(address: *mut u64, pool: Handle,
 
 #[inline(never)]
 unsafe fn run_cuMemCreate(route: usize, physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status {
-    let hook = &HOOKS[45];
+    let hook = &HOOKS[48];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(physical: *mut Handle, bytes: u64, properties: *const PhysicalProperties, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1340,7 +1385,7 @@ pub unsafe extern "C" fn cuMemCreate(physical: *mut Handle, bytes: u64, properti
 
 #[inline(never)]
 unsafe fn run_cuMemImportFromShareableHandle(route: usize, physical: *mut Handle, shared: Opaque, kind: u32) -> Status {
-    let hook = &HOOKS[46];
+    let hook = &HOOKS[49];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(physical: *mut Handle, shared: Opaque, kind: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1355,7 +1400,7 @@ pub unsafe extern "C" fn cuMemImportFromShareableHandle(physical: *mut Handle, s
 
 #[inline(never)]
 unsafe fn run_cuMemRetainAllocationHandle(route: usize, physical: *mut Handle, address: u64) -> Status {
-    let hook = &HOOKS[47];
+    let hook = &HOOKS[50];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(physical: *mut Handle, address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1370,7 +1415,7 @@ pub unsafe extern "C" fn cuMemRetainAllocationHandle(physical: *mut Handle, addr
 
 #[inline(never)]
 unsafe fn run_cuMemRelease(route: usize, physical: Handle) -> Status {
-    let hook = &HOOKS[48];
+    let hook = &HOOKS[51];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(physical: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1385,7 +1430,7 @@ pub unsafe extern "C" fn cuMemRelease(physical: Handle) -> Status { unsafe { ent
 
 #[inline(never)]
 unsafe fn run_cuMemMap(route: usize, address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status {
-    let hook = &HOOKS[49];
+    let hook = &HOOKS[52];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64, bytes: u64, offset: u64, physical: Handle, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1400,7 +1445,7 @@ pub unsafe extern "C" fn cuMemMap(address: u64, bytes: u64, offset: u64, physica
 
 #[inline(never)]
 unsafe fn run_cuMemUnmap(route: usize, address: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[50];
+    let hook = &HOOKS[53];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1415,7 +1460,7 @@ pub unsafe extern "C" fn cuMemUnmap(address: u64, bytes: u64) -> Status { unsafe
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
-    let hook = &HOOKS[51];
+    let hook = &HOOKS[54];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(address: u64, bytes: u64, access: Opaque, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1425,7 +1470,7 @@ unsafe fn run_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opa
 }
 #[inline(always)]
 unsafe fn enter_cuMemSetAccess(route: usize, address: u64, bytes: u64, access: Opaque, count: u64) -> Status {
-    if let Some(driver) = HOOKS[51].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[54].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(address: u64, bytes: u64, access: Opaque, count: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(address, bytes, access, count) };
     }
@@ -1437,7 +1482,7 @@ pub unsafe extern "C" fn cuMemSetAccess(address: u64, bytes: u64, access: Opaque
 
 #[inline(never)]
 unsafe fn run_cuIpcGetMemHandle(route: usize, shared: Opaque, address: u64) -> Status {
-    let hook = &HOOKS[52];
+    let hook = &HOOKS[55];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(shared: Opaque, address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1452,7 +1497,7 @@ pub unsafe extern "C" fn cuIpcGetMemHandle(shared: Opaque, address: u64) -> Stat
 
 #[inline(never)]
 unsafe fn run_cuMemPoolExportPointer(route: usize, shared: Opaque, address: u64) -> Status {
-    let hook = &HOOKS[53];
+    let hook = &HOOKS[56];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(shared: Opaque, address: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1467,7 +1512,7 @@ pub unsafe extern "C" fn cuMemPoolExportPointer(shared: Opaque, address: u64) ->
 
 #[inline(never)]
 unsafe fn run_cuMemExportToShareableHandle(route: usize, shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status {
-    let hook = &HOOKS[54];
+    let hook = &HOOKS[57];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(shared: Opaque, physical: Handle, kind: u32, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1482,7 +1527,7 @@ pub unsafe extern "C" fn cuMemExportToShareableHandle(shared: Opaque, physical: 
 
 #[inline(never)]
 unsafe fn run_cuMulticastCreate(route: usize, object: *mut Handle, properties: Opaque) -> Status {
-    let hook = &HOOKS[55];
+    let hook = &HOOKS[58];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: *mut Handle, properties: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1497,7 +1542,7 @@ pub unsafe extern "C" fn cuMulticastCreate(object: *mut Handle, properties: Opaq
 
 #[inline(never)]
 unsafe fn run_cuMulticastAddDevice(route: usize, object: Handle, device: i32) -> Status {
-    let hook = &HOOKS[56];
+    let hook = &HOOKS[59];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: Handle, device: i32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1512,7 +1557,7 @@ pub unsafe extern "C" fn cuMulticastAddDevice(object: Handle, device: i32) -> St
 
 #[inline(never)]
 unsafe fn run_cuMulticastBindMem(route: usize, object: Handle, at: u64, physical: Handle, offset: u64, bytes: u64, flags: u64) -> Status {
-    let hook = &HOOKS[57];
+    let hook = &HOOKS[60];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: Handle, at: u64, physical: Handle, offset: u64, bytes: u64, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1527,7 +1572,7 @@ pub unsafe extern "C" fn cuMulticastBindMem(object: Handle, at: u64, physical: H
 
 #[inline(never)]
 unsafe fn run_cuMulticastBindMem_v2(route: usize, object: Handle, device: i32, at: u64, physical: Handle, offset: u64, bytes: u64, flags: u64) -> Status {
-    let hook = &HOOKS[58];
+    let hook = &HOOKS[61];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: Handle, device: i32, at: u64, physical: Handle, offset: u64, bytes: u64, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1542,7 +1587,7 @@ pub unsafe extern "C" fn cuMulticastBindMem_v2(object: Handle, device: i32, at: 
 
 #[inline(never)]
 unsafe fn run_cuMulticastBindAddr(route: usize, object: Handle, at: u64, address: u64, bytes: u64, flags: u64) -> Status {
-    let hook = &HOOKS[59];
+    let hook = &HOOKS[62];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: Handle, at: u64, address: u64, bytes: u64, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1557,7 +1602,7 @@ pub unsafe extern "C" fn cuMulticastBindAddr(object: Handle, at: u64, address: u
 
 #[inline(never)]
 unsafe fn run_cuMulticastBindAddr_v2(route: usize, object: Handle, device: i32, at: u64, address: u64, bytes: u64, flags: u64) -> Status {
-    let hook = &HOOKS[60];
+    let hook = &HOOKS[63];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(object: Handle, device: i32, at: u64, address: u64, bytes: u64, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1572,7 +1617,7 @@ pub unsafe extern "C" fn cuMulticastBindAddr_v2(object: Handle, device: i32, at:
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[61];
+    let hook = &HOOKS[64];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1582,7 +1627,7 @@ unsafe fn run_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> St
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[61].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[64].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes) };
     }
@@ -1596,7 +1641,7 @@ pub unsafe extern "C" fn cuMemcpy_ptds(target: u64, source: u64, bytes: u64) -> 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[62];
+    let hook = &HOOKS[65];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1606,7 +1651,7 @@ unsafe fn run_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAsync(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[62].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[65].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes, stream) };
     }
@@ -1620,7 +1665,7 @@ pub unsafe extern "C" fn cuMemcpyAsync_ptsz(target: u64, source: u64, bytes: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[63];
+    let hook = &HOOKS[66];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1630,7 +1675,7 @@ unsafe fn run_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[63].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[66].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes) };
     }
@@ -1644,7 +1689,7 @@ pub unsafe extern "C" fn cuMemcpyHtoD_v2_ptds(target: u64, source: u64, bytes: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[64];
+    let hook = &HOOKS[67];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1654,7 +1699,7 @@ unsafe fn run_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[64].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[67].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes, stream) };
     }
@@ -1668,7 +1713,7 @@ pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2_ptsz(target: u64, source: u64, byt
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[65];
+    let hook = &HOOKS[68];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1678,7 +1723,7 @@ unsafe fn run_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoH_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[65].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[68].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes) };
     }
@@ -1692,7 +1737,7 @@ pub unsafe extern "C" fn cuMemcpyDtoH_v2_ptds(target: u64, source: u64, bytes: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[66];
+    let hook = &HOOKS[69];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1702,7 +1747,7 @@ unsafe fn run_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoHAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[66].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[69].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes, stream) };
     }
@@ -1716,7 +1761,7 @@ pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2_ptsz(target: u64, source: u64, byt
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[67];
+    let hook = &HOOKS[70];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1726,7 +1771,7 @@ unsafe fn run_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoD_v2(route: usize, target: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[67].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[70].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes) };
     }
@@ -1740,7 +1785,7 @@ pub unsafe extern "C" fn cuMemcpyDtoD_v2_ptds(target: u64, source: u64, bytes: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[68];
+    let hook = &HOOKS[71];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1750,7 +1795,7 @@ unsafe fn run_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoDAsync_v2(route: usize, target: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[68].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[71].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes, stream) };
     }
@@ -1764,7 +1809,7 @@ pub unsafe extern "C" fn cuMemcpyDtoDAsync_v2_ptsz(target: u64, source: u64, byt
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
-    let hook = &HOOKS[69];
+    let hook = &HOOKS[72];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1774,7 +1819,7 @@ unsafe fn run_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, so
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyPeer(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[69].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[72].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_context, source, source_context, bytes) };
     }
@@ -1788,7 +1833,7 @@ pub unsafe extern "C" fn cuMemcpyPeer_ptds(target: u64, target_context: Handle, 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[70];
+    let hook = &HOOKS[73];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1798,7 +1843,7 @@ unsafe fn run_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handl
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyPeerAsync(route: usize, target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[70].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[73].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, target_context: Handle, source: u64, source_context: Handle, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_context, source, source_context, bytes, stream) };
     }
@@ -1812,7 +1857,7 @@ pub unsafe extern "C" fn cuMemcpyPeerAsync_ptsz(target: u64, target_context: Han
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
-    let hook = &HOOKS[71];
+    let hook = &HOOKS[74];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1822,7 +1867,7 @@ unsafe fn run_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2D_v2(route: usize, copy: *const Copy2d) -> Status {
-    if let Some(driver) = HOOKS[71].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[74].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy) };
     }
@@ -1836,7 +1881,7 @@ pub unsafe extern "C" fn cuMemcpy2D_v2_ptds(copy: *const Copy2d) -> Status { uns
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
-    let hook = &HOOKS[72];
+    let hook = &HOOKS[75];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1846,7 +1891,7 @@ unsafe fn run_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Statu
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2DUnaligned_v2(route: usize, copy: *const Copy2d) -> Status {
-    if let Some(driver) = HOOKS[72].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[75].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy) };
     }
@@ -1860,7 +1905,7 @@ pub unsafe extern "C" fn cuMemcpy2DUnaligned_v2_ptds(copy: *const Copy2d) -> Sta
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
-    let hook = &HOOKS[73];
+    let hook = &HOOKS[76];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy2d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1870,7 +1915,7 @@ unsafe fn run_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Hand
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy2DAsync_v2(route: usize, copy: *const Copy2d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[73].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[76].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy2d, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy, stream) };
     }
@@ -1884,7 +1929,7 @@ pub unsafe extern "C" fn cuMemcpy2DAsync_v2_ptsz(copy: *const Copy2d, stream: Ha
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
-    let hook = &HOOKS[74];
+    let hook = &HOOKS[77];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1894,7 +1939,7 @@ unsafe fn run_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3D_v2(route: usize, copy: *const Copy3d) -> Status {
-    if let Some(driver) = HOOKS[74].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[77].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy) };
     }
@@ -1908,7 +1953,7 @@ pub unsafe extern "C" fn cuMemcpy3D_v2_ptds(copy: *const Copy3d) -> Status { uns
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    let hook = &HOOKS[75];
+    let hook = &HOOKS[78];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1918,7 +1963,7 @@ unsafe fn run_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Hand
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DAsync_v2(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[75].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[78].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy, stream) };
     }
@@ -1932,7 +1977,7 @@ pub unsafe extern "C" fn cuMemcpy3DAsync_v2_ptsz(copy: *const Copy3d, stream: Ha
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
-    let hook = &HOOKS[76];
+    let hook = &HOOKS[79];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1942,7 +1987,7 @@ unsafe fn run_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DPeer(route: usize, copy: *const Copy3d) -> Status {
-    if let Some(driver) = HOOKS[76].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[79].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy) };
     }
@@ -1956,7 +2001,7 @@ pub unsafe extern "C" fn cuMemcpy3DPeer_ptds(copy: *const Copy3d) -> Status { un
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    let hook = &HOOKS[77];
+    let hook = &HOOKS[80];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1966,7 +2011,7 @@ unsafe fn run_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Han
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DPeerAsync(route: usize, copy: *const Copy3d, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[77].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[80].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const Copy3d, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy, stream) };
     }
@@ -1980,7 +2025,7 @@ pub unsafe extern "C" fn cuMemcpy3DPeerAsync_ptsz(copy: *const Copy3d, stream: H
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
-    let hook = &HOOKS[78];
+    let hook = &HOOKS[81];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -1990,7 +2035,7 @@ unsafe fn run_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *co
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyBatchAsync(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[78].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[81].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, failed: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, failed, stream) };
     }
@@ -2004,7 +2049,7 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync_ptsz(targets: *const u64, sources: *
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[79];
+    let hook = &HOOKS[82];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2014,7 +2059,7 @@ unsafe fn run_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyBatchAsync_v2(route: usize, targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[79].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[82].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(targets: *const u64, sources: *const u64, sizes: *const u64, count: usize, attributes: Opaque, indexes: Opaque, attribute_count: usize, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(targets, sources, sizes, count, attributes, indexes, attribute_count, stream) };
     }
@@ -2028,7 +2073,7 @@ pub unsafe extern "C" fn cuMemcpyBatchAsync_v2_ptsz(targets: *const u64, sources
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[80];
+    let hook = &HOOKS[83];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2038,7 +2083,7 @@ unsafe fn run_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const Ba
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DBatchAsync(route: usize, count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[80].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[83].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, failed: Opaque, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(count, copies, failed, flags, stream) };
     }
@@ -2052,7 +2097,7 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync_ptsz(count: usize, copies: *const 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[81];
+    let hook = &HOOKS[84];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2062,7 +2107,7 @@ unsafe fn run_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DBatchAsync_v2(route: usize, count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[81].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[84].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(count: usize, copies: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(count, copies, flags, stream) };
     }
@@ -2076,7 +2121,7 @@ pub unsafe extern "C" fn cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: *con
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyWithAttributesAsync(route: usize, target: u64, source: u64, bytes: u64, attributes: Opaque, stream: Handle) -> Status {
-    let hook = &HOOKS[82];
+    let hook = &HOOKS[85];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, attributes: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2086,7 +2131,7 @@ unsafe fn run_cuMemcpyWithAttributesAsync(route: usize, target: u64, source: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyWithAttributesAsync(route: usize, target: u64, source: u64, bytes: u64, attributes: Opaque, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[82].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[85].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: u64, bytes: u64, attributes: Opaque, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, bytes, attributes, stream) };
     }
@@ -2100,7 +2145,7 @@ pub unsafe extern "C" fn cuMemcpyWithAttributesAsync_ptsz(target: u64, source: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpy3DWithAttributesAsync(route: usize, copy: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[83];
+    let hook = &HOOKS[86];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(copy: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2110,7 +2155,7 @@ unsafe fn run_cuMemcpy3DWithAttributesAsync(route: usize, copy: *const BatchedCo
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpy3DWithAttributesAsync(route: usize, copy: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[83].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[86].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(copy: *const BatchedCopy3d, flags: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(copy, flags, stream) };
     }
@@ -2124,7 +2169,7 @@ pub unsafe extern "C" fn cuMemcpy3DWithAttributesAsync_ptsz(copy: *const Batched
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
-    let hook = &HOOKS[84];
+    let hook = &HOOKS[87];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2134,7 +2179,7 @@ unsafe fn run_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) ->
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD8_v2(route: usize, target: u64, value: u8, count: u64) -> Status {
-    if let Some(driver) = HOOKS[84].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[87].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count) };
     }
@@ -2148,7 +2193,7 @@ pub unsafe extern "C" fn cuMemsetD8_v2_ptds(target: u64, value: u8, count: u64) 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[85];
+    let hook = &HOOKS[88];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2158,7 +2203,7 @@ unsafe fn run_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD8Async(route: usize, target: u64, value: u8, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[85].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[88].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u8, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count, stream) };
     }
@@ -2172,7 +2217,7 @@ pub unsafe extern "C" fn cuMemsetD8Async_ptsz(target: u64, value: u8, count: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
-    let hook = &HOOKS[86];
+    let hook = &HOOKS[89];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2182,7 +2227,7 @@ unsafe fn run_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD16_v2(route: usize, target: u64, value: u16, count: u64) -> Status {
-    if let Some(driver) = HOOKS[86].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[89].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count) };
     }
@@ -2196,7 +2241,7 @@ pub unsafe extern "C" fn cuMemsetD16_v2_ptds(target: u64, value: u16, count: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[87];
+    let hook = &HOOKS[90];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2206,7 +2251,7 @@ unsafe fn run_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD16Async(route: usize, target: u64, value: u16, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[87].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[90].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u16, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count, stream) };
     }
@@ -2220,7 +2265,7 @@ pub unsafe extern "C" fn cuMemsetD16Async_ptsz(target: u64, value: u16, count: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
-    let hook = &HOOKS[88];
+    let hook = &HOOKS[91];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2230,7 +2275,7 @@ unsafe fn run_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD32_v2(route: usize, target: u64, value: u32, count: u64) -> Status {
-    if let Some(driver) = HOOKS[88].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[91].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count) };
     }
@@ -2244,7 +2289,7 @@ pub unsafe extern "C" fn cuMemsetD32_v2_ptds(target: u64, value: u32, count: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[89];
+    let hook = &HOOKS[92];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2254,7 +2299,7 @@ unsafe fn run_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD32Async(route: usize, target: u64, value: u32, count: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[89].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[92].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, value: u32, count: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, value, count, stream) };
     }
@@ -2268,7 +2313,7 @@ pub unsafe extern "C" fn cuMemsetD32Async_ptsz(target: u64, value: u32, count: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[90];
+    let hook = &HOOKS[93];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2278,7 +2323,7 @@ unsafe fn run_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D8_v2(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[90].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[93].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows) };
     }
@@ -2292,7 +2337,7 @@ pub unsafe extern "C" fn cuMemsetD2D8_v2_ptds(target: u64, pitch: u64, value: u8
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[91];
+    let hook = &HOOKS[94];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2302,7 +2347,7 @@ unsafe fn run_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D8Async(route: usize, target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[91].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[94].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
@@ -2316,7 +2361,7 @@ pub unsafe extern "C" fn cuMemsetD2D8Async_ptsz(target: u64, pitch: u64, value: 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[92];
+    let hook = &HOOKS[95];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2326,7 +2371,7 @@ unsafe fn run_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D16_v2(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[92].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[95].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows) };
     }
@@ -2340,7 +2385,7 @@ pub unsafe extern "C" fn cuMemsetD2D16_v2_ptds(target: u64, pitch: u64, value: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[93];
+    let hook = &HOOKS[96];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2350,7 +2395,7 @@ unsafe fn run_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D16Async(route: usize, target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[93].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[96].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
@@ -2364,7 +2409,7 @@ pub unsafe extern "C" fn cuMemsetD2D16Async_ptsz(target: u64, pitch: u64, value:
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
-    let hook = &HOOKS[94];
+    let hook = &HOOKS[97];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2374,7 +2419,7 @@ unsafe fn run_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D32_v2(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status {
-    if let Some(driver) = HOOKS[94].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[97].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows) };
     }
@@ -2388,7 +2433,7 @@ pub unsafe extern "C" fn cuMemsetD2D32_v2_ptds(target: u64, pitch: u64, value: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[95];
+    let hook = &HOOKS[98];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2398,7 +2443,7 @@ unsafe fn run_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u
 }
 #[inline(always)]
 unsafe fn enter_cuMemsetD2D32Async(route: usize, target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[95].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[98].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, pitch, value, count, rows, stream) };
     }
@@ -2412,7 +2457,7 @@ pub unsafe extern "C" fn cuMemsetD2D32Async_ptsz(target: u64, pitch: u64, value:
 
 #[cold] #[inline(never)]
 unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
-    let hook = &HOOKS[96];
+    let hook = &HOOKS[99];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2422,7 +2467,7 @@ unsafe fn run_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz:
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status {
-    if let Some(driver) = HOOKS[96].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
+    if let Some(driver) = HOOKS[99].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
         let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) };
     }
@@ -2436,7 +2481,7 @@ pub unsafe extern "C" fn cuLaunchKernel_ptsz(kernel: Handle, gx: u32, gy: u32, g
 
 #[cold] #[inline(never)]
 unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
-    let hook = &HOOKS[97];
+    let hook = &HOOKS[100];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2446,7 +2491,7 @@ unsafe fn run_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, g
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchCooperativeKernel(route: usize, kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status {
-    if let Some(driver) = HOOKS[97].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
+    if let Some(driver) = HOOKS[100].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
         let driver: unsafe extern "C" fn(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, values: Pointers) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(kernel, gx, gy, gz, bx, by, bz, shared, stream, values) };
     }
@@ -2460,7 +2505,7 @@ pub unsafe extern "C" fn cuLaunchCooperativeKernel_ptsz(kernel: Handle, gx: u32,
 
 #[cold] #[inline(never)]
 unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
-    let hook = &HOOKS[98];
+    let hook = &HOOKS[101];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2470,7 +2515,7 @@ unsafe fn run_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel
 }
 #[inline(always)]
 unsafe fn enter_cuLaunchKernelEx(route: usize, config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status {
-    if let Some(driver) = HOOKS[98].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
+    if let Some(driver) = HOOKS[101].known_driver(route) && let Some(_guard) = Bypass::Launch(kernel).try_enter() {
         let driver: unsafe extern "C" fn(config: *const LaunchConfig, kernel: Handle, values: Pointers, extra: Pointers) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(config, kernel, values, extra) };
     }
@@ -2484,7 +2529,7 @@ pub unsafe extern "C" fn cuLaunchKernelEx_ptsz(config: *const LaunchConfig, kern
 
 #[inline(never)]
 unsafe fn run_cuLaunchHostFunc(route: usize, stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status {
-    let hook = &HOOKS[99];
+    let hook = &HOOKS[102];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, function: Option<HostFunction>, data: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2501,7 +2546,7 @@ pub unsafe extern "C" fn cuLaunchHostFunc_ptsz(stream: Handle, function: Option<
 
 #[inline(never)]
 unsafe fn run_cuStreamAddCallback(route: usize, stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status {
-    let hook = &HOOKS[100];
+    let hook = &HOOKS[103];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, function: Option<StreamCallback>, data: Opaque, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2518,7 +2563,7 @@ pub unsafe extern "C" fn cuStreamAddCallback_ptsz(stream: Handle, function: Opti
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[101];
+    let hook = &HOOKS[104];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2528,7 +2573,7 @@ unsafe fn run_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, va
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[101].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[104].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2542,7 +2587,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32_ptsz(stream: Handle, address: u64, 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[102];
+    let hook = &HOOKS[105];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2552,7 +2597,7 @@ unsafe fn run_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64,
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[102].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[105].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2566,7 +2611,7 @@ pub unsafe extern "C" fn cuStreamWaitValue32_v2_ptsz(stream: Handle, address: u6
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[103];
+    let hook = &HOOKS[106];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2576,7 +2621,7 @@ unsafe fn run_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, va
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[103].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[106].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2590,7 +2635,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64_ptsz(stream: Handle, address: u64, 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[104];
+    let hook = &HOOKS[107];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2600,7 +2645,7 @@ unsafe fn run_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64,
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[104].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[107].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2614,7 +2659,7 @@ pub unsafe extern "C" fn cuStreamWaitValue64_v2_ptsz(stream: Handle, address: u6
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[105];
+    let hook = &HOOKS[108];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2624,7 +2669,7 @@ unsafe fn run_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, v
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue32(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[105].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[108].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2638,7 +2683,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32_ptsz(stream: Handle, address: u64,
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    let hook = &HOOKS[106];
+    let hook = &HOOKS[109];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2648,7 +2693,7 @@ unsafe fn run_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue32_v2(route: usize, stream: Handle, address: u64, value: u32, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[106].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[109].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u32, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2662,7 +2707,7 @@ pub unsafe extern "C" fn cuStreamWriteValue32_v2_ptsz(stream: Handle, address: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[107];
+    let hook = &HOOKS[110];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2672,7 +2717,7 @@ unsafe fn run_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, v
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue64(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[107].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[110].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2686,7 +2731,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64_ptsz(stream: Handle, address: u64,
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    let hook = &HOOKS[108];
+    let hook = &HOOKS[111];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2696,7 +2741,7 @@ unsafe fn run_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWriteValue64_v2(route: usize, stream: Handle, address: u64, value: u64, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[108].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[111].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, address: u64, value: u64, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, address, value, flags) };
     }
@@ -2710,7 +2755,7 @@ pub unsafe extern "C" fn cuStreamWriteValue64_v2_ptsz(stream: Handle, address: u
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    let hook = &HOOKS[109];
+    let hook = &HOOKS[112];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2720,7 +2765,7 @@ unsafe fn run_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, opera
 }
 #[inline(always)]
 unsafe fn enter_cuStreamBatchMemOp(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[109].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[112].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, count, operations, flags) };
     }
@@ -2734,7 +2779,7 @@ pub unsafe extern "C" fn cuStreamBatchMemOp_ptsz(stream: Handle, count: u32, ope
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    let hook = &HOOKS[110];
+    let hook = &HOOKS[113];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2744,7 +2789,7 @@ unsafe fn run_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, op
 }
 #[inline(always)]
 unsafe fn enter_cuStreamBatchMemOp_v2(route: usize, stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[110].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[113].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, count: u32, operations: *const MemoryOperation, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, count, operations, flags) };
     }
@@ -2758,7 +2803,7 @@ pub unsafe extern "C" fn cuStreamBatchMemOp_v2_ptsz(stream: Handle, count: u32, 
 
 #[inline(never)]
 unsafe fn run_cuLaunchHostFunc_v2(route: usize, stream: Handle, function: Option<HostFunction>, data: Opaque, waiting: u32) -> Status {
-    let hook = &HOOKS[111];
+    let hook = &HOOKS[114];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, function: Option<HostFunction>, data: Opaque, waiting: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2775,7 +2820,7 @@ pub unsafe extern "C" fn cuLaunchHostFunc_v2_ptsz(stream: Handle, function: Opti
 
 #[inline(never)]
 unsafe fn run_cuStreamCreate(route: usize, stream: *mut Handle, flags: u32) -> Status {
-    let hook = &HOOKS[112];
+    let hook = &HOOKS[115];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: *mut Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2790,7 +2835,7 @@ pub unsafe extern "C" fn cuStreamCreate(stream: *mut Handle, flags: u32) -> Stat
 
 #[inline(never)]
 unsafe fn run_cuStreamCreateWithPriority(route: usize, stream: *mut Handle, flags: u32, priority: i32) -> Status {
-    let hook = &HOOKS[113];
+    let hook = &HOOKS[116];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: *mut Handle, flags: u32, priority: i32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2805,7 +2850,7 @@ pub unsafe extern "C" fn cuStreamCreateWithPriority(stream: *mut Handle, flags: 
 
 #[inline(never)]
 unsafe fn run_cuStreamDestroy(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[114];
+    let hook = &HOOKS[117];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2820,7 +2865,7 @@ pub unsafe extern "C" fn cuStreamDestroy(stream: Handle) -> Status { unsafe { en
 
 #[inline(never)]
 unsafe fn run_cuStreamDestroy_v2(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[115];
+    let hook = &HOOKS[118];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2835,7 +2880,7 @@ pub unsafe extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status { unsafe {
 
 #[inline(never)]
 unsafe fn run_cuEventCreate(route: usize, marker: *mut Handle, flags: u32) -> Status {
-    let hook = &HOOKS[116];
+    let hook = &HOOKS[119];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: *mut Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2850,7 +2895,7 @@ pub unsafe extern "C" fn cuEventCreate(marker: *mut Handle, flags: u32) -> Statu
 
 #[inline(never)]
 unsafe fn run_cuIpcOpenEventHandle(route: usize, marker: *mut Handle, shared: IpcHandle) -> Status {
-    let hook = &HOOKS[117];
+    let hook = &HOOKS[120];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: *mut Handle, shared: IpcHandle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2865,7 +2910,7 @@ pub unsafe extern "C" fn cuIpcOpenEventHandle(marker: *mut Handle, shared: IpcHa
 
 #[inline(never)]
 unsafe fn run_cuEventDestroy(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[118];
+    let hook = &HOOKS[121];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2880,7 +2925,7 @@ pub unsafe extern "C" fn cuEventDestroy(marker: Handle) -> Status { unsafe { ent
 
 #[inline(never)]
 unsafe fn run_cuEventDestroy_v2(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[119];
+    let hook = &HOOKS[122];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2895,7 +2940,7 @@ pub unsafe extern "C" fn cuEventDestroy_v2(marker: Handle) -> Status { unsafe { 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
-    let hook = &HOOKS[120];
+    let hook = &HOOKS[123];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2905,7 +2950,7 @@ unsafe fn run_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Sta
 }
 #[inline(always)]
 unsafe fn enter_cuEventRecord(route: usize, marker: Handle, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[120].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[123].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(marker: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(marker, stream) };
     }
@@ -2919,7 +2964,7 @@ pub unsafe extern "C" fn cuEventRecord_ptsz(marker: Handle, stream: Handle) -> S
 
 #[cold] #[inline(never)]
 unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
-    let hook = &HOOKS[121];
+    let hook = &HOOKS[124];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle, stream: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2929,7 +2974,7 @@ unsafe fn run_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handl
 }
 #[inline(always)]
 unsafe fn enter_cuEventRecordWithFlags(route: usize, marker: Handle, stream: Handle, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[121].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[124].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(marker: Handle, stream: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(marker, stream, flags) };
     }
@@ -2943,7 +2988,7 @@ pub unsafe extern "C" fn cuEventRecordWithFlags_ptsz(marker: Handle, stream: Han
 
 #[cold] #[inline(never)]
 unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
-    let hook = &HOOKS[122];
+    let hook = &HOOKS[125];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, marker: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2953,7 +2998,7 @@ unsafe fn run_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, fl
 }
 #[inline(always)]
 unsafe fn enter_cuStreamWaitEvent(route: usize, stream: Handle, marker: Handle, flags: u32) -> Status {
-    if let Some(driver) = HOOKS[122].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[125].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(stream: Handle, marker: Handle, flags: u32) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(stream, marker, flags) };
     }
@@ -2967,7 +3012,7 @@ pub unsafe extern "C" fn cuStreamWaitEvent_ptsz(stream: Handle, marker: Handle, 
 
 #[inline(never)]
 unsafe fn run_cuStreamSynchronize(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[123];
+    let hook = &HOOKS[126];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -2984,7 +3029,7 @@ pub unsafe extern "C" fn cuStreamSynchronize_ptsz(stream: Handle) -> Status { un
 
 #[inline(never)]
 unsafe fn run_cuStreamQuery(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[124];
+    let hook = &HOOKS[127];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3001,7 +3046,7 @@ pub unsafe extern "C" fn cuStreamQuery_ptsz(stream: Handle) -> Status { unsafe {
 
 #[inline(never)]
 unsafe fn run_cuEventSynchronize(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[125];
+    let hook = &HOOKS[128];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3016,7 +3061,7 @@ pub unsafe extern "C" fn cuEventSynchronize(marker: Handle) -> Status { unsafe {
 
 #[inline(never)]
 unsafe fn run_cuEventQuery(route: usize, marker: Handle) -> Status {
-    let hook = &HOOKS[126];
+    let hook = &HOOKS[129];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3031,7 +3076,7 @@ pub unsafe extern "C" fn cuEventQuery(marker: Handle) -> Status { unsafe { enter
 
 #[inline(never)]
 unsafe fn run_cuEventElapsedTime(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
-    let hook = &HOOKS[127];
+    let hook = &HOOKS[130];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3046,7 +3091,7 @@ pub unsafe extern "C" fn cuEventElapsedTime(milliseconds: Opaque, start: Handle,
 
 #[inline(never)]
 unsafe fn run_cuEventElapsedTime_v2(route: usize, milliseconds: Opaque, start: Handle, end: Handle) -> Status {
-    let hook = &HOOKS[128];
+    let hook = &HOOKS[131];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(milliseconds: Opaque, start: Handle, end: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3061,7 +3106,7 @@ pub unsafe extern "C" fn cuEventElapsedTime_v2(milliseconds: Opaque, start: Hand
 
 #[inline(never)]
 unsafe fn run_cuStreamBeginCapture(route: usize, stream: Handle) -> Status {
-    let hook = &HOOKS[129];
+    let hook = &HOOKS[132];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3078,7 +3123,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture_ptsz(stream: Handle) -> Status { u
 
 #[inline(never)]
 unsafe fn run_cuStreamBeginCapture_v2(route: usize, stream: Handle, mode: u32) -> Status {
-    let hook = &HOOKS[130];
+    let hook = &HOOKS[133];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3095,7 +3140,7 @@ pub unsafe extern "C" fn cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32)
 
 #[inline(never)]
 unsafe fn run_cuStreamBeginCaptureToGraph(route: usize, stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status {
-    let hook = &HOOKS[131];
+    let hook = &HOOKS[134];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, mode: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3112,7 +3157,7 @@ pub unsafe extern "C" fn cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph:
 
 #[inline(never)]
 unsafe fn run_cuStreamEndCapture(route: usize, stream: Handle, graph: *mut Handle) -> Status {
-    let hook = &HOOKS[132];
+    let hook = &HOOKS[135];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, graph: *mut Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3129,7 +3174,7 @@ pub unsafe extern "C" fn cuStreamEndCapture_ptsz(stream: Handle, graph: *mut Han
 
 #[inline(never)]
 unsafe fn run_cuGraphAddKernelNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[133];
+    let hook = &HOOKS[136];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3144,7 +3189,7 @@ pub unsafe extern "C" fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, 
 
 #[inline(never)]
 unsafe fn run_cuGraphAddKernelNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status {
-    let hook = &HOOKS[134];
+    let hook = &HOOKS[137];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3159,7 +3204,7 @@ pub unsafe extern "C" fn cuGraphAddKernelNode_v2(node: *mut Handle, graph: Handl
 
 #[inline(never)]
 unsafe fn run_cuGraphAddNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[135];
+    let hook = &HOOKS[138];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3174,7 +3219,7 @@ pub unsafe extern "C" fn cuGraphAddNode(node: *mut Handle, graph: Handle, after:
 
 #[inline(never)]
 unsafe fn run_cuGraphAddNode_v2(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[136];
+    let hook = &HOOKS[139];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3189,7 +3234,7 @@ pub unsafe extern "C" fn cuGraphAddNode_v2(node: *mut Handle, graph: Handle, aft
 
 #[inline(never)]
 unsafe fn run_cuGraphAddHostNode(route: usize, node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status {
-    let hook = &HOOKS[137];
+    let hook = &HOOKS[140];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, count: usize, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3204,7 +3249,7 @@ pub unsafe extern "C" fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, af
 
 #[inline(never)]
 unsafe fn run_cuGraphHostNodeSetParams(route: usize, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[138];
+    let hook = &HOOKS[141];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3219,7 +3264,7 @@ pub unsafe extern "C" fn cuGraphHostNodeSetParams(node: Handle, work: *const Hos
 
 #[inline(never)]
 unsafe fn run_cuGraphInstantiate(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[139];
+    let hook = &HOOKS[142];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3234,7 +3279,7 @@ pub unsafe extern "C" fn cuGraphInstantiate(executable: *mut Handle, graph: Hand
 
 #[inline(never)]
 unsafe fn run_cuGraphInstantiate_v2(route: usize, executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status {
-    let hook = &HOOKS[140];
+    let hook = &HOOKS[143];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, failed: Opaque, log: Opaque, log_bytes: usize) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3249,7 +3294,7 @@ pub unsafe extern "C" fn cuGraphInstantiate_v2(executable: *mut Handle, graph: H
 
 #[inline(never)]
 unsafe fn run_cuGraphInstantiateWithFlags(route: usize, executable: *mut Handle, graph: Handle, flags: u64) -> Status {
-    let hook = &HOOKS[141];
+    let hook = &HOOKS[144];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, flags: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3264,7 +3309,7 @@ pub unsafe extern "C" fn cuGraphInstantiateWithFlags(executable: *mut Handle, gr
 
 #[inline(never)]
 unsafe fn run_cuGraphInstantiateWithParams(route: usize, executable: *mut Handle, graph: Handle, options: Opaque) -> Status {
-    let hook = &HOOKS[142];
+    let hook = &HOOKS[145];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: *mut Handle, graph: Handle, options: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3281,7 +3326,7 @@ pub unsafe extern "C" fn cuGraphInstantiateWithParams_ptsz(executable: *mut Hand
 
 #[inline(never)]
 unsafe fn run_cuGraphExecUpdate(route: usize, executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status {
-    let hook = &HOOKS[143];
+    let hook = &HOOKS[146];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, failed: Opaque, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3296,7 +3341,7 @@ pub unsafe extern "C" fn cuGraphExecUpdate(executable: Handle, graph: Handle, fa
 
 #[inline(never)]
 unsafe fn run_cuGraphExecUpdate_v2(route: usize, executable: Handle, graph: Handle, result: Opaque) -> Status {
-    let hook = &HOOKS[144];
+    let hook = &HOOKS[147];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, graph: Handle, result: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3311,7 +3356,7 @@ pub unsafe extern "C" fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle,
 
 #[inline(never)]
 unsafe fn run_cuGraphExecKernelNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status {
-    let hook = &HOOKS[145];
+    let hook = &HOOKS[148];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNodeV1) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3326,7 +3371,7 @@ pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams(executable: Handle, node
 
 #[inline(never)]
 unsafe fn run_cuGraphExecKernelNodeSetParams_v2(route: usize, executable: Handle, node: Handle, work: *const KernelNode) -> Status {
-    let hook = &HOOKS[146];
+    let hook = &HOOKS[149];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const KernelNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3341,7 +3386,7 @@ pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, n
 
 #[inline(never)]
 unsafe fn run_cuGraphExecMemcpyNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status {
-    let hook = &HOOKS[147];
+    let hook = &HOOKS[150];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const Copy3d, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3356,7 +3401,7 @@ pub unsafe extern "C" fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node
 
 #[inline(never)]
 unsafe fn run_cuGraphExecMemsetNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status {
-    let hook = &HOOKS[148];
+    let hook = &HOOKS[151];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const FillNode, context: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3371,7 +3416,7 @@ pub unsafe extern "C" fn cuGraphExecMemsetNodeSetParams(executable: Handle, node
 
 #[inline(never)]
 unsafe fn run_cuGraphExecHostNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const HostNode) -> Status {
-    let hook = &HOOKS[149];
+    let hook = &HOOKS[152];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3386,7 +3431,7 @@ pub unsafe extern "C" fn cuGraphExecHostNodeSetParams(executable: Handle, node: 
 
 #[inline(never)]
 unsafe fn run_cuGraphExecChildGraphNodeSetParams(route: usize, executable: Handle, node: Handle, graph: Handle) -> Status {
-    let hook = &HOOKS[150];
+    let hook = &HOOKS[153];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, graph: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3401,7 +3446,7 @@ pub unsafe extern "C" fn cuGraphExecChildGraphNodeSetParams(executable: Handle, 
 
 #[inline(never)]
 unsafe fn run_cuGraphExecEventRecordNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[151];
+    let hook = &HOOKS[154];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3416,7 +3461,7 @@ pub unsafe extern "C" fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, 
 
 #[inline(never)]
 unsafe fn run_cuGraphExecEventWaitNodeSetEvent(route: usize, executable: Handle, node: Handle, marker: Handle) -> Status {
-    let hook = &HOOKS[152];
+    let hook = &HOOKS[155];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, marker: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3431,7 +3476,7 @@ pub unsafe extern "C" fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, no
 
 #[inline(never)]
 unsafe fn run_cuGraphExecNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[153];
+    let hook = &HOOKS[156];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3446,7 +3491,7 @@ pub unsafe extern "C" fn cuGraphExecNodeSetParams(executable: Handle, node: Hand
 
 #[inline(never)]
 unsafe fn run_cuGraphNodeSetEnabled(route: usize, executable: Handle, node: Handle, enabled: u32) -> Status {
-    let hook = &HOOKS[154];
+    let hook = &HOOKS[157];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, enabled: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3461,7 +3506,7 @@ pub unsafe extern "C" fn cuGraphNodeSetEnabled(executable: Handle, node: Handle,
 
 #[inline(never)]
 unsafe fn run_cuGraphLaunch(route: usize, executable: Handle, stream: Handle) -> Status {
-    let hook = &HOOKS[155];
+    let hook = &HOOKS[158];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3478,7 +3523,7 @@ pub unsafe extern "C" fn cuGraphLaunch_ptsz(executable: Handle, stream: Handle) 
 
 #[inline(never)]
 unsafe fn run_cuGraphExecDestroy(route: usize, executable: Handle) -> Status {
-    let hook = &HOOKS[156];
+    let hook = &HOOKS[159];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3493,7 +3538,7 @@ pub unsafe extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status { unsa
 
 #[inline(never)]
 unsafe fn run_cuGraphNodeSetParams(route: usize, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[157];
+    let hook = &HOOKS[160];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3508,7 +3553,7 @@ pub unsafe extern "C" fn cuGraphNodeSetParams(node: Handle, work: *const AnyNode
 
 #[inline(never)]
 unsafe fn run_cuGraphHostNodeGetParams(route: usize, node: Handle, work: *mut HostNode) -> Status {
-    let hook = &HOOKS[158];
+    let hook = &HOOKS[161];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *mut HostNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3523,7 +3568,7 @@ pub unsafe extern "C" fn cuGraphHostNodeGetParams(node: Handle, work: *mut HostN
 
 #[inline(never)]
 unsafe fn run_cuGraphExecBatchMemOpNodeSetParams(route: usize, executable: Handle, node: Handle, work: *const ValuesNode) -> Status {
-    let hook = &HOOKS[159];
+    let hook = &HOOKS[162];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(executable: Handle, node: Handle, work: *const ValuesNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3538,7 +3583,7 @@ pub unsafe extern "C" fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, 
 
 #[inline(never)]
 unsafe fn run_cuGraphDestroy(route: usize, graph: Handle) -> Status {
-    let hook = &HOOKS[160];
+    let hook = &HOOKS[163];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(graph: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3553,7 +3598,7 @@ pub unsafe extern "C" fn cuGraphDestroy(graph: Handle) -> Status { unsafe { ente
 
 #[inline(never)]
 unsafe fn run_cuGraphAddNode_v3(route: usize, node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[161];
+    let hook = &HOOKS[164];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: *mut Handle, graph: Handle, after: Opaque, edges: Opaque, count: usize, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3568,7 +3613,7 @@ pub unsafe extern "C" fn cuGraphAddNode_v3(node: *mut Handle, graph: Handle, aft
 
 #[inline(never)]
 unsafe fn run_cuGraphNodeSetParams_v2(route: usize, node: Handle, work: *const AnyNode) -> Status {
-    let hook = &HOOKS[162];
+    let hook = &HOOKS[165];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *const AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3583,7 +3628,7 @@ pub unsafe extern "C" fn cuGraphNodeSetParams_v2(node: Handle, work: *const AnyN
 
 #[inline(never)]
 unsafe fn run_cuGraphNodeGetParams(route: usize, node: Handle, work: *mut AnyNode) -> Status {
-    let hook = &HOOKS[163];
+    let hook = &HOOKS[166];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(node: Handle, work: *mut AnyNode) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3598,7 +3643,7 @@ pub unsafe extern "C" fn cuGraphNodeGetParams(node: Handle, work: *mut AnyNode) 
 
 #[inline(never)]
 unsafe fn run_cuStreamBeginRecaptureToGraph(route: usize, stream: Handle, mode: u32, graph: Handle, callback: Opaque, data: Opaque) -> Status {
-    let hook = &HOOKS[164];
+    let hook = &HOOKS[167];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(stream: Handle, mode: u32, graph: Handle, callback: Opaque, data: Opaque) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3615,7 +3660,7 @@ pub unsafe extern "C" fn cuStreamBeginRecaptureToGraph_ptsz(stream: Handle, mode
 
 #[inline(never)]
 unsafe fn run_cuGraphConditionalHandleCreate(route: usize, condition: *mut Handle, graph: Handle, context: Handle, initial: u32, flags: u32) -> Status {
-    let hook = &HOOKS[165];
+    let hook = &HOOKS[168];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(condition: *mut Handle, graph: Handle, context: Handle, initial: u32, flags: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3630,7 +3675,7 @@ pub unsafe extern "C" fn cuGraphConditionalHandleCreate(condition: *mut Handle, 
 
 #[inline(never)]
 unsafe fn run_cuProfilerStart(route: usize, ) -> Status {
-    let hook = &HOOKS[166];
+    let hook = &HOOKS[169];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn() -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3645,7 +3690,7 @@ pub unsafe extern "C" fn cuProfilerStart() -> Status { unsafe { enter_cuProfiler
 
 #[inline(never)]
 unsafe fn run_cuProfilerStop(route: usize, ) -> Status {
-    let hook = &HOOKS[167];
+    let hook = &HOOKS[170];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn() -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3660,7 +3705,7 @@ pub unsafe extern "C" fn cuProfilerStop() -> Status { unsafe { enter_cuProfilerS
 
 #[inline(never)]
 unsafe fn run_cuArrayCreate_v2(route: usize, array: *mut Handle, shape: *const ArrayShape2d) -> Status {
-    let hook = &HOOKS[168];
+    let hook = &HOOKS[171];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: *mut Handle, shape: *const ArrayShape2d) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3675,7 +3720,7 @@ pub unsafe extern "C" fn cuArrayCreate_v2(array: *mut Handle, shape: *const Arra
 
 #[inline(never)]
 unsafe fn run_cuArray3DCreate_v2(route: usize, array: *mut Handle, shape: *const ArrayShape) -> Status {
-    let hook = &HOOKS[169];
+    let hook = &HOOKS[172];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: *mut Handle, shape: *const ArrayShape) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3690,7 +3735,7 @@ pub unsafe extern "C" fn cuArray3DCreate_v2(array: *mut Handle, shape: *const Ar
 
 #[inline(never)]
 unsafe fn run_cuMipmappedArrayCreate(route: usize, array: *mut Handle, shape: *const ArrayShape, levels: u32) -> Status {
-    let hook = &HOOKS[170];
+    let hook = &HOOKS[173];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: *mut Handle, shape: *const ArrayShape, levels: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3705,7 +3750,7 @@ pub unsafe extern "C" fn cuMipmappedArrayCreate(array: *mut Handle, shape: *cons
 
 #[inline(never)]
 unsafe fn run_cuMipmappedArrayGetLevel(route: usize, array: *mut Handle, mipmap: Handle, level: u32) -> Status {
-    let hook = &HOOKS[171];
+    let hook = &HOOKS[174];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: *mut Handle, mipmap: Handle, level: u32) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3720,7 +3765,7 @@ pub unsafe extern "C" fn cuMipmappedArrayGetLevel(array: *mut Handle, mipmap: Ha
 
 #[inline(never)]
 unsafe fn run_cuArrayDestroy(route: usize, array: Handle) -> Status {
-    let hook = &HOOKS[172];
+    let hook = &HOOKS[175];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3735,7 +3780,7 @@ pub unsafe extern "C" fn cuArrayDestroy(array: Handle) -> Status { unsafe { ente
 
 #[inline(never)]
 unsafe fn run_cuMipmappedArrayDestroy(route: usize, array: Handle) -> Status {
-    let hook = &HOOKS[173];
+    let hook = &HOOKS[176];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(array: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3750,7 +3795,7 @@ pub unsafe extern "C" fn cuMipmappedArrayDestroy(array: Handle) -> Status { unsa
 
 #[inline(never)]
 unsafe fn run_cuTexObjectCreate(route: usize, texture: *mut Handle, resource: *const Resource, sampling: *const Sampling, view: *const ResourceView) -> Status {
-    let hook = &HOOKS[174];
+    let hook = &HOOKS[177];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(texture: *mut Handle, resource: *const Resource, sampling: *const Sampling, view: *const ResourceView) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3765,7 +3810,7 @@ pub unsafe extern "C" fn cuTexObjectCreate(texture: *mut Handle, resource: *cons
 
 #[inline(never)]
 unsafe fn run_cuSurfObjectCreate(route: usize, texture: *mut Handle, resource: *const Resource) -> Status {
-    let hook = &HOOKS[175];
+    let hook = &HOOKS[178];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(texture: *mut Handle, resource: *const Resource) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3780,7 +3825,7 @@ pub unsafe extern "C" fn cuSurfObjectCreate(texture: *mut Handle, resource: *con
 
 #[inline(never)]
 unsafe fn run_cuTexObjectDestroy(route: usize, texture: Handle) -> Status {
-    let hook = &HOOKS[176];
+    let hook = &HOOKS[179];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(texture: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3795,7 +3840,7 @@ pub unsafe extern "C" fn cuTexObjectDestroy(texture: Handle) -> Status { unsafe 
 
 #[inline(never)]
 unsafe fn run_cuSurfObjectDestroy(route: usize, texture: Handle) -> Status {
-    let hook = &HOOKS[177];
+    let hook = &HOOKS[180];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(texture: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3810,7 +3855,7 @@ pub unsafe extern "C" fn cuSurfObjectDestroy(texture: Handle) -> Status { unsafe
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoA_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[178];
+    let hook = &HOOKS[181];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3820,7 +3865,7 @@ unsafe fn run_cuMemcpyHtoA_v2(route: usize, target: Handle, target_offset: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoA_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[178].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[181].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_offset, source, bytes) };
     }
@@ -3834,7 +3879,7 @@ pub unsafe extern "C" fn cuMemcpyHtoA_v2_ptds(target: Handle, target_offset: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyHtoAAsync_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[179];
+    let hook = &HOOKS[182];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3844,7 +3889,7 @@ unsafe fn run_cuMemcpyHtoAAsync_v2(route: usize, target: Handle, target_offset: 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyHtoAAsync_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[179].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[182].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_offset, source, bytes, stream) };
     }
@@ -3858,7 +3903,7 @@ pub unsafe extern "C" fn cuMemcpyHtoAAsync_v2_ptsz(target: Handle, target_offset
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAtoH_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[180];
+    let hook = &HOOKS[183];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3868,7 +3913,7 @@ unsafe fn run_cuMemcpyAtoH_v2(route: usize, target: u64, source: Handle, source_
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAtoH_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[180].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[183].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, source_offset, bytes) };
     }
@@ -3882,7 +3927,7 @@ pub unsafe extern "C" fn cuMemcpyAtoH_v2_ptds(target: u64, source: Handle, sourc
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAtoHAsync_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64, stream: Handle) -> Status {
-    let hook = &HOOKS[181];
+    let hook = &HOOKS[184];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3892,7 +3937,7 @@ unsafe fn run_cuMemcpyAtoHAsync_v2(route: usize, target: u64, source: Handle, so
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAtoHAsync_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64, stream: Handle) -> Status {
-    if let Some(driver) = HOOKS[181].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[184].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64, stream: Handle) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, source_offset, bytes, stream) };
     }
@@ -3906,7 +3951,7 @@ pub unsafe extern "C" fn cuMemcpyAtoHAsync_v2_ptsz(target: u64, source: Handle, 
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyDtoA_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[182];
+    let hook = &HOOKS[185];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3916,7 +3961,7 @@ unsafe fn run_cuMemcpyDtoA_v2(route: usize, target: Handle, target_offset: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyDtoA_v2(route: usize, target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[182].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[185].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_offset, source, bytes) };
     }
@@ -3930,7 +3975,7 @@ pub unsafe extern "C" fn cuMemcpyDtoA_v2_ptds(target: Handle, target_offset: u64
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAtoD_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[183];
+    let hook = &HOOKS[186];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3940,7 +3985,7 @@ unsafe fn run_cuMemcpyAtoD_v2(route: usize, target: u64, source: Handle, source_
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAtoD_v2(route: usize, target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[183].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[186].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, source, source_offset, bytes) };
     }
@@ -3954,7 +3999,7 @@ pub unsafe extern "C" fn cuMemcpyAtoD_v2_ptds(target: u64, source: Handle, sourc
 
 #[cold] #[inline(never)]
 unsafe fn run_cuMemcpyAtoA_v2(route: usize, target: Handle, target_offset: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    let hook = &HOOKS[184];
+    let hook = &HOOKS[187];
     let Some(driver) = hook.driver(route) else { return NOT_FOUND };
     let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
     let outcome = Cell::new(None);
@@ -3964,7 +4009,7 @@ unsafe fn run_cuMemcpyAtoA_v2(route: usize, target: Handle, target_offset: u64, 
 }
 #[inline(always)]
 unsafe fn enter_cuMemcpyAtoA_v2(route: usize, target: Handle, target_offset: u64, source: Handle, source_offset: u64, bytes: u64) -> Status {
-    if let Some(driver) = HOOKS[184].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
+    if let Some(driver) = HOOKS[187].known_driver(route) && let Some(_guard) = Bypass::Work.try_enter() {
         let driver: unsafe extern "C" fn(target: Handle, target_offset: u64, source: Handle, source_offset: u64, bytes: u64) -> Status = unsafe { transmute(driver) };
         return unsafe { driver(target, target_offset, source, source_offset, bytes) };
     }

@@ -1,5 +1,6 @@
 //! Allocations that come with their address.
 
+use super::pools;
 use crate::call::{Call, contexts};
 use crate::driver::abi::*;
 use crate::driver::transfer::linear_upload;
@@ -26,6 +27,19 @@ pub unsafe fn allocate(
     allocated(call.with_status(status), status, span, memory, stream)
 }
 
+pub unsafe fn allocate_from_pool(
+    call: Call,
+    forward: impl Fn() -> Status,
+    out: *const u64,
+    bytes: u64,
+    pool: Handle,
+    stream: Handle,
+) -> Status {
+    let memory =
+        if pools::is_on_host(call, pool) { MemoryKind::Pinned } else { MemoryKind::Pooled };
+    unsafe { allocate(call, forward, out, bytes, memory, Some(stream)) }
+}
+
 pub unsafe fn allocate_pitched(
     call: Call,
     forward: impl Fn() -> Status,
@@ -49,7 +63,7 @@ fn allocated(
     let mut device = 0;
     driver::current_device(&mut device);
     if span.start != 0 {
-        let is_pooled = memory == MemoryKind::Pooled;
+        let is_pooled = stream.is_some() || memory == MemoryKind::Pooled;
         if is_pooled && let Some(found) = driver::describe_pointer(span.start) {
             // A pool need not be on the current device, or on any.
             if driver::is_managed(span.start) {
@@ -75,7 +89,8 @@ fn allocated(
         _ if span.start == 0 => {}
         MemoryKind::Device => driver_memory::on_allocated(call, span, false),
         MemoryKind::Pooled => driver_memory::on_allocated(call, span, true),
-        MemoryKind::Pinned => host_watch::on_pinned(call, span.start, true),
+        // A pool's allocations are not padded, and share their pages.
+        MemoryKind::Pinned => host_watch::on_pinned(call, span.start, stream.is_none()),
         MemoryKind::Registered => host_watch::on_pinned(call, span.start, false),
         MemoryKind::Managed | MemoryKind::Imported | MemoryKind::Array => {}
     }

@@ -12,6 +12,7 @@ pub mod launch_attributes;
 pub mod launches;
 pub mod mapping;
 pub mod memory;
+pub mod pools;
 pub mod streams;
 pub mod textures;
 pub mod values;

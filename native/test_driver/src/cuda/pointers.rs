@@ -29,6 +29,8 @@ fn attribute_value(memory: &Memory, found: Allocation, address: u64, attribute: 
     let (start, bytes) = reservation.unwrap_or((found.start, found.bytes));
     match (attribute, found.kind) {
         (CONTEXT, _) => found.context.bits(),
+        // As with driver 580, a host pool's memory is not reported as the host's.
+        (MEMORY_TYPE, Kind::Pooled(..)) => DEVICE_MEMORY.into(),
         (MEMORY_TYPE, _) if found.is_on_host() => HOST_MEMORY.into(),
         (MEMORY_TYPE, _) => DEVICE_MEMORY.into(),
         (DEVICE_POINTER, _) => address,
