@@ -22,6 +22,7 @@ const TESTS = {
   "graph-output": "narrow",
   "graph-output,read": "narrow",
   "masked-row": "shift",
+  "masked-row,padded": "shift",
   "beside-mask": "beside",
   "workspace": "narrow",
   "resized": "narrow",

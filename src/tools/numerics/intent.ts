@@ -38,7 +38,7 @@ export class ScalerChecks {
  * A fill does: its other blocks are those of stale pointers in its structs.
  */
 export function asksFor(
-  { kernel, event: { parameters } }: KernelRun,
+  { kernel, references, event: { parameters } }: KernelRun,
   blocks: Block[],
   { block: { tensor }, counts }: { block: Block; counts: Counts },
 ): boolean {
@@ -47,8 +47,11 @@ export function asksFor(
   if (kind < 0 || hasInputs && !/fill/i.test(kernel.name)) return false;
   const halves = new Uint16Array(parameters.slice(0, parameters.length & ~1).buffer);
   for (const { offset, value } of candidateWords(parameters)) {
-    // A pointer's bits often look like such a value.
-    if (offset % 8 === 0 && value >= 2 ** 40) halves.fill(0, offset / 2, offset / 2 + 4);
+    if (offset % 8 !== 0 || value < 2 ** 40) continue;
+    // A pointer's bits often look like such a value. A word that points at no known memory may be a
+    // float, with the top of an old pointer as its padding.
+    const start = references.some((it) => it.offset === offset) ? 0 : 2;
+    halves.fill(0, offset / 2 + start, offset / 2 + 4);
   }
   // So do a size's low bits.
   const isInInteger = (at: number): boolean =>

@@ -201,7 +201,10 @@ static void runWords() {
     readSum(centred);
   }
   if (has("masked-row")) {
-    const Tensor masked = mask(), shifted;
+    const Tensor masked = has("padded") ? Tensor() : mask(), shifted;
+    // The padding is the top of a pointer into the stack.
+    const struct { float value; uint32_t padding; } functor = {-INFINITY, 0x7ffc};
+    if (has("padded")) LAUNCH(SIZE, "padded_fill", masked, functor);
     LAUNCH(SIZE, "subtract", masked, masked, shifted);  // shift
     readSum(shifted);
   }
