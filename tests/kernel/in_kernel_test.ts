@@ -45,6 +45,12 @@ Deno.test("a correct program is checked once for each kernel and shape", async (
   });
 });
 
+Deno.test("stored pointers follow memory that the sanitizer's worker has had to move", async () => {
+  using run = await recordCase("follow_within");
+  const { status, stdout, counts } = await check(run, [], { SANITIZER_MOOD: "takes-addresses" });
+  assert.deepEqual([status, counts], [0, { checked: 1 }], stdout);
+});
+
 Deno.test("a warning is counted, and is no finding", async () => {
   using run = await recordCase("reduce 2");
   const { status, counts } = await check(run);

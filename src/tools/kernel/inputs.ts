@@ -1,5 +1,5 @@
 /** A launch's inputs in a file, from which another worker can run that launch alone. */
-import { type LaunchFacts, rangeOf } from "../../model/mod.ts";
+import { type LaunchFacts, rangeOf, wordAt, writeWord } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import {
   type KernelRun,
@@ -7,6 +7,7 @@ import {
   oneRow,
   type Replayer,
   type ReplayRange,
+  roundUp,
 } from "../../replay/mod.ts";
 import { writeAll } from "../../support/terminal.ts";
 
@@ -87,6 +88,18 @@ export function saveInputs(replayer: Replayer, run: KernelRun, launch: SavedLaun
   for (const step of stepsOf(replayer, run, launch)) writeAll(file, trials.read(step));
 }
 
+/** Replaces each aligned word of `data`, which is for `address`, where `edit` gives another. */
+export function editWords(
+  data: Uint8Array,
+  address: number,
+  edit: (word: number) => number | undefined,
+): void {
+  for (let at = roundUp(address, 8) - address; at + 8 <= data.length; at += 8) {
+    const word = edit(wordAt(data, at));
+    if (word !== undefined) writeWord(data, at, word);
+  }
+}
+
 /** `edit` may change each part, which is for `address`, before it goes to the device. */
 export function restoreInputs(
   replayer: Replayer,
@@ -94,7 +107,9 @@ export function restoreInputs(
   launch: SavedLaunch,
   edit?: (data: Uint8Array, address: number) => void,
 ): void {
-  const { device, streams } = replayer;
+  const { addresses, device, model, streams } = replayer;
+  const isPointer = (word: number): boolean =>
+    word > 0 && word < 2 ** 48 && model.memory.segmentAt(word) !== undefined;
   using file = Deno.openSync(launch.file);
   for (const { address, bytes } of stepsOf(replayer, run, launch)) {
     const data = new Uint8Array(bytes);
@@ -102,6 +117,10 @@ export function restoreInputs(
       const count = file.readSync(data.subarray(filled));
       if (count === null) throw new Error(`${launch.file} was cut short`);
       filled += count;
+    }
+    // The sanitizer takes some addresses for itself, so this worker may have had to move memory.
+    if (addresses.isTranslated) {
+      editWords(data, address, (word) => isPointer(word) ? addresses.translate(word) : undefined);
     }
     edit?.(data, address);
     device.upload(linear(address), oneRow(bytes), data, streams.use(run.deviceStream));

@@ -10,7 +10,6 @@ import {
   endOf,
   type Finding,
   type Reference,
-  wordAt,
   writeWord,
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
@@ -22,6 +21,7 @@ import {
   type Replayer,
   roundUp,
 } from "../../replay/mod.ts";
+import { editWords } from "./inputs.ts";
 
 /** These addresses are above the guard's, and below those of a process's heap and libraries. */
 const [FIRST_FAR, FAR_PITCH, FAR_PLACES] = [2 ** 45, 2 ** 41, 24];
@@ -89,10 +89,11 @@ export class Mover {
     if (!("block" in this.plan) || !this.plan.isIndirect) return;
     const [{ from, to }] = this.moves;
     const start = this.replayer.addresses.translate(from.address);
-    for (let at = roundUp(address, 8) - address; at + 8 <= data.length; at += 8) {
-      const offset = wordAt(data, at) - start;
-      if (offset >= 0 && offset < from.bytes) writeWord(data, at, to + offset);
-    }
+    editWords(
+      data,
+      address,
+      (word) => word >= start && word < start + from.bytes ? to + word - start : undefined,
+    );
   };
 
   /** Call it when the blocks hold the launch's inputs. */

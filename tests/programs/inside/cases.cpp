@@ -20,10 +20,10 @@ int main(int argc, char** argv) {
     CHECK(cuMemcpyHtoD_v2(ids, values, sizeof values));
     if (name == "freed") pool.give(table);
     launch(function(module, "look_up"), 4, 8, nullptr, table, ids, result, 0.5f);
-  } else if (name == "follow") {
+  } else if (name == "follow" || name == "follow_within") {
     const CUdeviceptr pointers = pool.take(8), target = pool.takeTensor("float32", 4, {7});
     CHECK(cuMemcpyHtoD_v2(pointers, &target, sizeof target));
-    launch(function(module, "follow"), 1, 8, nullptr, pointers);
+    launch(function(module, "follow"), 1, name == "follow" ? 8 : 7, nullptr, pointers);
   } else {
     const CUdeviceptr none = pool.take(4), mistake = pool.take(4);
     for (int step = 0; step < 20; step++) {
