@@ -93,6 +93,21 @@ Deno.test("a race shows both lines and the missing wait, and explains the readba
   assert.equal(report.explained_readbacks, 1);
 });
 
+Deno.test("a race for unwritten bytes is no uninitialized read too", async () => {
+  const { stdout, report } = await replayed("read_before_first_write", ["--poison"]);
+  assert.deepEqual(report.findings.map(summary), ["stream-race: set write, move read"], stdout);
+});
+
+Deno.test("a race between a vendor's own kernels is a note, or a finding if asked", async () => {
+  const { status, stdout, report } = await replayed("dependent_in_library");
+  assert.equal(status, 0, stdout);
+  const [, event] = /race of its own: kernel `cudnn_consume`.*--event (\d+)/.exec(report.notes);
+  const chosen = await replayed("dependent_in_library", ["--event", event]);
+  assert.deepEqual(chosen.report.findings.map(summary), [
+    "stream-race: cudnn_consume read, cudnn_consume write",
+  ]);
+});
+
 Deno.test("a kernel that hangs or faults in a trial does so once for all its pairs", async () => {
   const { status, stderr, report } = await replayed("library_workspace", ["--verbose"]);
   assert.deepEqual([status, reasons(report).sort()], [0, ["nondeterministic", "waits-in-kernel"]]);

@@ -16,6 +16,15 @@ testModes("conditionals", {
   "nested": { isCudaOnly, launches: 13, readbacks: 2, also: passesEveryCheck },
 });
 
+Deno.test("races in a body are tried in a launch that takes it", async () => {
+  using halves = await recordMode("conditionals", "halves-in-body");
+  await passesEveryCheck(halves);
+  using race = await recordMode("conditionals", "race-in-body");
+  const { stdout, report: { findings, problems } } = await race.replay(["--races"]);
+  const found = findings.map(({ kind, count }) => [kind, count]);
+  assert.deepEqual([found, problems], [[["stream-race", 1]], []], stdout);
+});
+
 Deno.test("an overrun in a loop's last round is found", async () => {
   using recording = await recordMode("conditionals", "late-overrun");
   const { status, report, stdout } = await recording.replay(["--guard-blocks"]);

@@ -1,21 +1,12 @@
 /** Chooses the launches that `--in-kernel` checks: the first of each kernel and launch shape. */
-import { basename } from "node:path";
 import { isSelected, selectsAll, type ToolContext } from "../../engine/mod.ts";
-import type { Kernel, LaunchFacts } from "../../model/mod.ts";
+import { isVendors, type Kernel, type LaunchFacts } from "../../model/mod.ts";
 import { notChecked } from "./reasons.ts";
 
-/** Their kernels synchronise in ways that racecheck misreads, and their users cannot change them. */
-const VENDOR_LIBRARY =
-  /^lib(cublas|cudnn|cufft|cusolver|cusparse|cudss|curand|cutensor|nccl|nvshmem|npp|nvjpeg|nvinfer|torch_cuda)|^(lib)?(xla|jax)[_.]/;
-/** For a library that is linked statically, and for a trace that names no library. */
-const VENDOR_SYMBOL =
-  /^_ZN?\d+(cutlass|cudnn|cublas|nccl)|^_ZN2at6native|^(nvjet|cudnn|nccl|sm\d+_xmma)/;
-
-export function isVendors({ name, library }: Pick<Kernel, "name" | "library">): boolean {
-  return VENDOR_LIBRARY.test(basename(library)) || VENDOR_SYMBOL.test(name);
-}
-
-/** A vendor's kernel counts only if `--event` or `--kernel-filter` has chosen it. */
+/**
+ * A vendor's kernel may synchronise in ways that racecheck misreads, so it counts only if `--event`
+ * or `--kernel-filter` has chosen it.
+ */
 export async function distinctLaunches(
   { scan, checks, coverage }: ToolContext,
 ): Promise<LaunchFacts<number>[]> {

@@ -1,5 +1,6 @@
 /** Finds work that lacks an order, work that escapes a capture, and pinned sources changed in flight. */
 import type { Tool } from "../../engine/mod.ts";
+import { BRANCHES_PASS } from "./branches_pass.ts";
 import { Concurrency } from "./concurrency.ts";
 import { ESCAPED_CAPTURE, STREAM_RACE } from "./kinds.ts";
 import { HOST_OVERWRITE, Overwrites, reportOverwrites } from "./overwrites.ts";
@@ -12,7 +13,7 @@ const races: Tool<{ races?: boolean }> = {
   subject: "operation",
   looksFor: { what: "races", flag: "--races", offFlag: "--no-races" },
   kinds: [STREAM_RACE, ESCAPED_CAPTURE, HOST_OVERWRITE],
-  passes: [PROBE_PASS, ACCESS_PASS],
+  passes: [BRANCHES_PASS, PROBE_PASS, ACCESS_PASS],
   flags: [{
     usage: "--races",
     help: "find missing waits, work that escapes a capture, and pinned sources changed in flight",

@@ -1,5 +1,6 @@
 /** One reading of the work stream, for all the kinds of suspect. */
 import type { ToolContext } from "../../engine/mod.ts";
+import { mayHaveRun, type NodesRun } from "./branches_pass.ts";
 import { CaptureSetUp } from "./capture_set_up.ts";
 import { EscapeFinder } from "./escapes.ts";
 import { ReuseFinder } from "./reuse.ts";
@@ -7,12 +8,13 @@ import { Signals } from "./signals.ts";
 import { UnorderedFinder } from "./unordered.ts";
 import { usesOf } from "./uses.ts";
 
-/** What trials have shown about the ways in which a program orders its work with no call. */
+/** What replays have shown about a program's work and its order, which no call tells. */
 export interface Learned {
   /** Launches that are given host memory, and write no flag there. */
   silentSites: Set<string>;
   /** By the site of a kernel that spins on a flag: the sites of the work that shares the flag. */
   awaitedSites: Map<string, Set<string>>;
+  nodesRun: NodesRun;
 }
 
 export interface Found {
@@ -29,7 +31,7 @@ export async function search(context: ToolContext, learned: Learned): Promise<Fo
   const unordered = new UnorderedFinder(signals, setUp, awaitedWords, learned.awaitedSites);
   const [reuses, escapes] = [new ReuseFinder(signals), new EscapeFinder()];
   await context.scan((work, ordering) => {
-    const uses = usesOf(work);
+    const uses = mayHaveRun(work, learned.nodesRun) ? usesOf(work) : [];
     // This comes first, since it may add to the order.
     unordered.visit(work, uses, ordering!);
     reuses.visit(work, uses, ordering!);

@@ -1,5 +1,6 @@
 /** Takes a process's suspects from the first search to their findings. */
 import { isSelected, type Reason, type ToolContext } from "../../engine/mod.ts";
+import { BRANCHES_PASS } from "./branches_pass.ts";
 import { confirm, type Verdicts } from "./confirm.ts";
 import { escapeFindings, raceFindings } from "./findings.ts";
 import { UNCHECKED } from "./kinds.ts";
@@ -7,11 +8,16 @@ import { reportReuses, silentAmong } from "./reuse_findings.ts";
 import { type Found, type Learned, search } from "./search.ts";
 import type { Suspect, SuspectGroup } from "./suspects.ts";
 import { Inquiry } from "./trials/inquiry.ts";
+import { withoutVendorRaces } from "./vendor_races.ts";
 
 export async function reportRaces(context: ToolContext): Promise<void> {
-  const learned: Learned = { silentSites: new Set(), awaitedSites: new Map() };
+  const learned: Learned = { silentSites: new Set(), awaitedSites: new Map(), nodesRun: {} };
   let found = await search(context, learned);
   await context.replayed();
+  if (context.requirements.hasConditionals && hasSuspects(found)) {
+    learned.nodesRun = (await context.workers.run(BRANCHES_PASS, undefined)).answer ?? {};
+    found = await search(context, learned);
+  }
   if (mayHavePolled(found)) {
     learned.silentSites = await silentAmong(context, found.signals.launches);
     if (learned.silentSites.size > 0) found = await search(context, learned);
@@ -36,7 +42,12 @@ export async function reportRaces(context: ToolContext): Promise<void> {
     !escapedEvents.has(suspect.earlier.facts().event) &&
     !escapedEvents.has(suspect.later.facts().event)
   );
-  [...escaped, ...raceFindings(races, context.requirements.stacks)].forEach(context.report);
+  const { stacks } = context.requirements;
+  [...escaped, ...raceFindings(withoutVendorRaces(context, races), stacks)].forEach(context.report);
+}
+
+function hasSuspects({ reuses, unordered, escapes }: Found): boolean {
+  return reuses.found.size + unordered.suspects.groups.size + escapes.suspects.groups.size > 0;
 }
 
 function mayHavePolled({ reuses, unordered }: Found): boolean {

@@ -6,6 +6,7 @@ import {
   type ExactAccess,
   type Finding,
   hostSpanOf,
+  type Kernel,
   type LaunchFacts,
   type Point,
   Work,
@@ -31,6 +32,7 @@ export interface Use {
   exact?: { mode: Mode; rows: Rows[] };
   /** For a kernel, whose word may turn out to be stale bytes. */
   word?: Probe;
+  kernel?: Kernel;
   argument?: Finding["argument"];
 }
 
@@ -51,7 +53,8 @@ export function usesOf(work: Work): Use[] {
     if (event.op !== "launch" || reference.kind !== "block") continue;
     const { block, segment, value, offset } = reference;
     if (value === endOf(block)) continue;
-    const argument = argumentAt(code.kernels.get(event.kernel)!, offset);
+    const kernel = code.kernels.get(event.kernel)!;
+    const argument = argumentAt(kernel, offset);
     uses.push({
       point,
       range: block,
@@ -59,6 +62,7 @@ export function usesOf(work: Work): Use[] {
       isInGraphPool: segment.isGraphPool,
       site: `${event.kernel}.${offset}@${event.stack}`,
       facts,
+      kernel,
       word: { event: event.number, node: work.node?.index ?? null, offset },
       argument: argument && { index: argument.index, offset: argument.offset, address: value },
     });

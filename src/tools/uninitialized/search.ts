@@ -200,9 +200,10 @@ export class Search {
     return changed.filter((result) => !dependents.has(result));
   }
 
+  /** The reader in a race, or in a graph that lacks its writer, may be the finding's other work. */
   #earlierReads(): Finding<number>[] {
-    return this.replayed.findings.filter(({ kind, access }) =>
-      kind !== UNINITIALIZED_READ.name && access !== "write"
+    return this.replayed.findings.filter(({ kind, access, otherAccess }) =>
+      kind !== UNINITIALIZED_READ.name && (access !== "write" || otherAccess === "read")
     );
   }
 

@@ -102,6 +102,19 @@ void exclusiveBranches() {
   EXPECT(holds(values, 7));
 }
 
+// The body, whose two nodes have no order, is first taken in the third launch.
+void unorderedBody(bool overlaps) {
+  CUdeviceptr values = buffer(0), isTaken = buffer(0);
+  Builder top = newGraph();
+  auto condition = top.condition();
+  top.launch("choose", 1, condition, isTaken);
+  Builder body = top.branch(CU_GRAPH_COND_TYPE_IF, condition)[0], beside = body;
+  body.launch("step", COUNT / 2, values, 1u);
+  beside.launch("step", COUNT / 2, values + (overlaps ? 0 : BYTES / 2), 2u);
+  CUgraphExec graph = instantiate(top.graph);
+  for (unsigned value : {0, 0, 1}) runWith(graph, isTaken, value);
+}
+
 // The inner node runs in every round but the last.
 CUgraph nestedLoop(CUdeviceptr values, CUdeviceptr rounds, unsigned addend) {
   Builder top = newGraph();
@@ -165,6 +178,8 @@ int main(int, char** argv) {
   return runMode(argv, {{"if-else", ifElse},
                         {"switch", switches},
                         {"exclusive-branches", exclusiveBranches},
+                        {"halves-in-body", [] { unorderedBody(false); }},
+                        {"race-in-body", [] { unorderedBody(true); }},
                         {"nested", nested},
                         {"late-overrun", lateOverrun},
                         {"count-like-handle", countLikeHandle},
