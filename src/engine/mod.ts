@@ -60,4 +60,4 @@ export type { Pass, PassInspector, WorkerContext } from "./workers/pass.ts";
 export { type Outcome, type Task, WorkerStop } from "./workers/protocol.ts";
 export { Replacements } from "./workers/replacements.ts";
 export { serveTask } from "./workers/worker.ts";
-export { type PassResult, whyItEnded, Workers } from "./workers/workers.ts";
+export { type EarlyRun, type PassResult, whyItEnded, Workers } from "./workers/workers.ts";

@@ -113,7 +113,7 @@ export interface ToolContext {
   report(finding: Finding<number>): void;
   /** For what is worth knowing, and is no finding. */
   note(text: string, stack?: number): void;
-  /** For passes. Only one that is in the background may run before `replayed` has resolved. */
+  /** For passes. Before `replayed` has resolved, use `runEarly`, or one that is in the background. */
   readonly workers: Workers;
 }
 

@@ -57,3 +57,17 @@ Deno.test("a clean nondeterministic run takes one fill, and one pass that follow
   );
   assert.deepEqual([status, passes], [0, ["fill", "follow"]]);
 });
+
+Deno.test("the first fill runs beside the main pass only where the GPU has room", async () => {
+  for (const [words, expected] of [["product fixed", 0], ["integers", 1]]) {
+    using run = await record(await command("unwritten", words));
+    for (const [megabytes, early] of [["4096", 0], ["65536", 1]]) {
+      const { status, stderr } = await run.replay(["--guard-blocks", "--poison", "--verbose"], {
+        env: { GTRACE_TEST_MEMORY_MB: megabytes },
+      });
+      const count = (pattern) => stderr.match(pattern)?.length ?? 0;
+      assert.deepEqual([status, count(/fill pass ended beside/g)], [expected, early], stderr);
+      if (status === 0) assert.equal(count(/fill pass ended/g), 1, stderr);
+    }
+  }
+});

@@ -124,7 +124,9 @@ export type Message =
   /** From the supervisor, when it starts a worker. */
   | { type: "start"; pass: string }
   | { type: "progress"; event: number; launches: number; watchdogMs: number }
-  | { type: "divergence"; event: number; freeBytes: number }
+  /** These two come from the main pass, and say whether the GPU has room for others beside it. */
+  | { type: "launched"; hasRoom: boolean }
+  | { type: "divergence"; event: number; hasRoom: boolean }
   | { type: "outcome"; outcome: Outcome };
 
 /** Ends a worker from inside a check. */

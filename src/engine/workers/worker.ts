@@ -33,6 +33,7 @@ import {
   WorkerStop,
 } from "./protocol.ts";
 import { Resumption } from "./resumption.ts";
+import { hasRoomBeside } from "./room.ts";
 
 const PROGRESS_INTERVAL_MS = 100;
 
@@ -111,11 +112,18 @@ function perform(task: Task, passes: AnyPass[]): Outcome {
   let beforeRecordedError: LaunchFacts<number>[] = [];
   let sentAt = 0;
   let awaitsDivergence = task.pass.name === MAIN_PASS_NAME;
+  let awaitsLaunch = awaitsDivergence;
+  const hasRoom = (): boolean => hasRoomBeside(requirements, replayer.device.freeBytes());
   const onEvent = (event: number): void => {
+    // Before that, there may be no context to ask for its free memory.
+    if (awaitsLaunch && replayer.launcher.executed > 0) {
+      awaitsLaunch = false;
+      send({ type: "launched", hasRoom: hasRoom() });
+    }
     if (awaitsDivergence && replayer.readbacks.divergences.length > 0) {
       awaitsDivergence = false;
       const [{ event }] = replayer.readbacks.divergences;
-      send({ type: "divergence", event, freeBytes: replayer.device.freeBytes() });
+      send({ type: "divergence", event, hasRoom: hasRoom() });
     }
     if (event === requirements.deviceError?.event) {
       beforeRecordedError = replayer.recentRuns.map(factsOf);

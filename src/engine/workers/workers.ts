@@ -9,6 +9,12 @@ const PLACEMENT_TRIES = [true, false, true, false];
 
 export type PassResult<Answer> = Outcome<Answer> & Omit<ChildResult, "outcome">;
 
+/** A pass that may have run beside the main one. Disposing of it ends its worker. */
+export interface EarlyRun<Answer> extends AsyncDisposable {
+  /** For when the main pass has ended. Undefined if the pass must still be run. */
+  result(): Promise<PassResult<Answer> | undefined>;
+}
+
 export function whyItEnded(ending: Ending): string {
   return "message" in ending
     ? ending.message
@@ -21,7 +27,7 @@ export class Workers {
   /** The sum over all of them but those in the background. */
   startupSeconds = 0;
   /** Called when the main pass first meets a readback that differs. */
-  onDivergence: (event: number, freeBytes: number) => void = () => {};
+  onDivergence: (event: number, hasRoom: boolean) => void = () => {};
   /** Called before each worker of the main pass starts. */
   onMainStart: () => void = () => {};
   /** Whether other chunks are being replayed on this node meanwhile. */
@@ -31,6 +37,7 @@ export class Workers {
   /** Of replays that run side by side, only the oldest has a progress bar. */
   showsBar = true;
   #placementTry = 0;
+  readonly #room = Promise.withResolvers<boolean>();
   readonly #children = new Set<Promise<ChildResult>>();
   readonly #stop = new AbortController();
 
@@ -50,18 +57,15 @@ export class Workers {
     const firstAsks = asks;
     const firstProgress = name === MAIN_PASS_NAME ? task.progress : undefined;
     const listen = (message: Message): void => {
-      if (message.type === "divergence") this.onDivergence(message.event, message.freeBytes);
+      if (message.type === "divergence") this.onDivergence(message.event, message.hasRoom);
+      else if (message.type === "launched") this.#room.resolve(message.hasRoom);
       else if (!isInBackground) this.listen(message);
     };
     for (;;) {
       listen({ type: "start", pass: name });
       if (name === MAIN_PASS_NAME) this.onMainStart();
-      const { outcome, ...rest } = await this.#runChild(
-        { ...task, options: this.#optionsFor(name === MAIN_PASS_NAME), pass: { name, asks } },
-        PLACEMENT_TRIES[this.#placementTry] ?? true,
-        listen,
-        wrapper,
-      );
+      const { signal } = this.#stop;
+      const { outcome, ...rest } = await this.#runChild({ name, asks }, listen, signal, wrapper);
       const { ending, seen } = outcome;
       if (name === MAIN_PASS_NAME) task.progress = outcome.progress;
       if (!isInBackground) this.startupSeconds += seen?.startupSeconds ?? 0;
@@ -84,6 +88,35 @@ export class Workers {
     }
   }
 
+  /**
+   * Starts a pass beside the main one, if the GPU has room. It counts only if it reaches the end in
+   * its first worker, and the main pass has learned nothing meanwhile that would have changed it.
+   */
+  runEarly<Asks, Answer>({ name }: Pass<Asks, Answer>, asks: Asks): EarlyRun<Answer> {
+    const cancellation = new AbortController();
+    const signal = AbortSignal.any([this.#stop.signal, cancellation.signal]);
+    let started: { conditions: string; child: Promise<ChildResult> } | undefined;
+    this.#room.promise.then((hasRoom) => {
+      if (!hasRoom || this.hasNeighbours || signal.aborted) return;
+      const child = this.#runChild({ name, asks }, () => {}, signal);
+      started = { conditions: this.conditions, child };
+    });
+    return {
+      result: async () => {
+        if (started?.conditions !== this.conditions) cancellation.abort();
+        const { outcome, ...rest } = await started?.child ?? {};
+        if (signal.aborted || outcome?.ending.kind !== "done") return undefined;
+        this.listen({ type: "start", pass: name });
+        this.log(() => `the ${name} pass ended beside the main one`);
+        return { ...outcome, ...rest } as PassResult<Answer>;
+      },
+      [Symbol.asyncDispose]: async () => {
+        cancellation.abort();
+        await started?.child;
+      },
+    };
+  }
+
   /** Prints a line under `--verbose`. */
   log(text: () => string): void {
     if (this.task.options.verbose) this.listen({ type: "log", text: text() });
@@ -101,7 +134,8 @@ export class Workers {
 
   /** Changes whenever the main pass learns something that makes a replay go differently. */
   get conditions(): string {
-    return JSON.stringify([this.task.skipped, this.task.hostSignals]);
+    const { skipped, hostSignals, options } = this.task;
+    return JSON.stringify([skipped, hostSignals, options.backsPeers]);
   }
 
   /** What the faults so far seemed to show may have been only the lack of that memory. */
@@ -113,13 +147,15 @@ export class Workers {
   }
 
   #runChild(
-    task: Task,
-    mapLow: boolean,
+    pass: Task["pass"],
     listen: (message: Message) => void,
-    wrapper: Wrapper | undefined,
+    stop: AbortSignal,
+    wrapper?: Wrapper,
   ): Promise<ChildResult> {
-    if (this.#stop.signal.aborted) throw new UserError(STOPPED);
-    const child = runChild(task, mapLow, listen, this.#stop.signal, wrapper);
+    if (stop.aborted) throw new UserError(STOPPED);
+    const task = { ...this.task, options: this.#optionsFor(pass.name === MAIN_PASS_NAME), pass };
+    const mapLow = PLACEMENT_TRIES[this.#placementTry] ?? true;
+    const child = runChild(task, mapLow, listen, stop, wrapper);
     this.#children.add(child);
     return child.finally(() => this.#children.delete(child));
   }

@@ -13,13 +13,6 @@ import { UserError } from "../../support/errors.ts";
 import { FORECAST_PASS, type ForecastAnswer } from "./forecast_pass.ts";
 import { RERUN_PASS } from "./rerun_pass.ts";
 
-/**
- * A second worker needs the program's memory and up to twice that for its trials, and must fit in the
- * half that the first one's guard leaves.
- */
-const FREE_BYTES_PER_PEAK_BYTE = 8;
-const SPARE_BYTES = 4 * 2 ** 30;
-
 const MAX_ROUNDS = 4;
 /** How many unexplained readbacks get a close look in one round. */
 const MAX_LOOKED_AT = 8;
@@ -39,10 +32,8 @@ export class Explanation {
     private readonly requirements: ReplayRequirements,
     private readonly coverage: Coverage,
   ) {
-    workers.onDivergence = (event, freeBytes) => {
-      const [peak = 0, ...others] = requirements.peakBytes.values();
-      const fits = others.length === 0 && freeBytes > FREE_BYTES_PER_PEAK_BYTE * peak + SPARE_BYTES;
-      if (fits && this.#isWorthForecast(event)) this.#early ??= this.#forecast(event);
+    workers.onDivergence = (event, hasRoom) => {
+      if (hasRoom && this.#isWorthForecast(event)) this.#early ??= this.#forecast(event);
     };
   }
 

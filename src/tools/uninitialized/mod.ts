@@ -5,7 +5,7 @@ import { FILL_PASS } from "./fill_pass.ts";
 import { ordinaryBlocksOfCaptures } from "./filling.ts";
 import { FOLLOW_PASS } from "./follow_pass.ts";
 import { sampledWork } from "./samples.ts";
-import { NONDETERMINISTIC, Search } from "./search.ts";
+import { firstFillAsks, NONDETERMINISTIC, Search } from "./search.ts";
 
 const uninitialized: Tool<{ poison?: boolean }> = {
   name: "uninitialized",
@@ -27,9 +27,10 @@ const uninitialized: Tool<{ poison?: boolean }> = {
       ordinaryBlocksOfCaptures(context),
       sampledWork(context),
     ]);
+    await using firstFill = context.workers.runEarly(FILL_PASS, firstFillAsks(duringCaptures));
     const replayed = await context.replayed();
     if (!replayed.reachedEnd) return coverage.skip(CUT_SHORT, 0);
-    await new Search(context, replayed, duringCaptures, samples).run();
+    await new Search(context, replayed, duringCaptures, samples).run(firstFill);
     const { nondeterministic } = replayed.readbacks.counts;
     if (nondeterministic > 0) coverage.skip(NONDETERMINISTIC, nondeterministic);
   },

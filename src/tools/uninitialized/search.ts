@@ -4,6 +4,7 @@
  * is not stable is a suspect if the pattern makes it NaN, or is seen to reach it from a sampled block.
  */
 import {
+  type EarlyRun,
   failure,
   type Outcome,
   type Reason,
@@ -71,6 +72,11 @@ const DEPENDS_ON_FINDING: Reason = {
   text: (count) => `--poison left out ${counted(count, "result")} that a finding changes`,
 };
 
+/** The fill that every search begins with. It needs nothing from the main pass. */
+export function firstFillAsks(duringCaptures: number[]): FillAsks {
+  return { filling: { pattern: PATTERNS[0], to: END, exempt: [], duringCaptures }, until: END };
+}
+
 export class Search {
   /** The stacks of the allocations that have been blamed. */
   readonly #exempt: number[] = [];
@@ -97,10 +103,13 @@ export class Search {
     );
   }
 
-  async run(): Promise<void> {
+  async run(firstFill: EarlyRun<FillAnswer>): Promise<void> {
     const { coverage } = this.context;
+    const early = await firstFill.result();
+    let first = early && filledBy(PATTERNS[0], early);
     try {
-      while (await this.#round()) {
+      while (await this.#round(first ?? await this.#fill(PATTERNS[0]))) {
+        first = undefined;
         if (this.#exempt.length < MAX_FINDINGS) continue;
         throw new SearchFailed(
           `--poison stopped after ${MAX_FINDINGS} findings: there may be more`,
@@ -113,9 +122,9 @@ export class Search {
   }
 
   /** Returns whether it has blamed an allocation, which later rounds leave out. */
-  async #round(): Promise<boolean> {
+  async #round(first: Filled): Promise<boolean> {
     const { readbacks } = this.replayed;
-    const runs = [await this.#fill(PATTERNS[0])];
+    const runs = [first];
     const isNoisy = this.#isNoisy(runs[0]);
     const sampled = isNoisy ? await this.#behindNoise.sample(PATTERNS[1], this.samples) : undefined;
     if (sampled?.needsFill ?? true) runs.push(await this.#fill(PATTERNS[1]));
@@ -321,23 +330,23 @@ export class Search {
       exempt: this.#exempt,
       duringCaptures: this.duringCaptures,
     };
-    const { ending, seen, answer } = await this.context.workers.run(FILL_PASS, {
-      filling,
-      until,
-      summarize,
-    });
-    if (ending.kind === "stopped" && to === END) {
-      throw new SearchFailed(`--poison did not finish: ${whyItEnded(ending)}`);
+    const outcome = await this.context.workers.run(FILL_PASS, { filling, until, summarize });
+    if (outcome.ending.kind === "stopped" && to === END) {
+      throw new SearchFailed(`--poison did not finish: ${whyItEnded(outcome.ending)}`);
     }
-    return {
-      pattern,
-      ending,
-      results: new Map(answer?.results.map((result) => [result.key, result])),
-      diverged: new Set(seen?.divergences.map(({ event }) => event)),
-      allocations: answer?.allocations ?? [],
-      declaredWithData: answer?.declaredWithData ?? 0,
-    };
+    return filledBy(pattern, outcome);
   }
+}
+
+function filledBy(pattern: number, { ending, seen, answer }: Outcome<FillAnswer>): Filled {
+  return {
+    pattern,
+    ending,
+    results: new Map(answer?.results.map((result) => [result.key, result])),
+    diverged: new Set(seen?.divergences.map(({ event }) => event)),
+    allocations: answer?.allocations ?? [],
+    declaredWithData: answer?.declaredWithData ?? 0,
+  };
 }
 
 /** The allocation that makes the change show, when those up to `to` get the pattern. */
