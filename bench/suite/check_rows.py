@@ -9,11 +9,14 @@ from functools import partial
 
 from .gpu_rows import SANITIZED_STEPS, SANITIZER, TRAINING, TURNS, turn_of
 from .processes import Command, at_once, run
-from .setting import BENCH, Row, Setting
+from .replays import trace_of
+from .setting import BENCH, GUARDS, Row, Setting
 from .tables import Table, sample
 
 CHECKED_STEPS = (30, 230)
 FINE_TUNING_STEPS = 10
+# About 100,000 launches.
+STEPS_BEFORE_FINDINGS = 160
 USED_MEBIBYTES = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
 
 
@@ -74,4 +77,23 @@ def check_memory(setting: Setting) -> Iterator[Table]:
     yield table
 
 
-CHECK_ROWS = [Row(check, 1), Row(check_memory, 1)]
+def findings(setting: Setting) -> Iterator[Table]:
+    """a further finding after 100,000 launches, and a finding's place inside its kernel"""
+    trace = trace_of(setting, "late_overruns", STEPS_BEFORE_FINDINGS)
+
+    def seconds(kernels: str, *flags: str) -> float:
+        start = time.perf_counter()
+        run([setting.gtrace, "replay", trace, *GUARDS, "--kernel-filter", kernels, *flags], 1)
+        return time.perf_counter() - start
+
+    variants = {
+        "one finding": partial(seconds, "overrun_first", "--no-inside"),
+        "three findings": partial(seconds, "overrun", "--no-inside"),
+        "one finding, with inside": partial(seconds, "overrun_first"),
+    }
+    table = sample("guarding only the last kernels, s", variants, setting.rounds)
+    table.aim("inside", table.extra("one finding, with inside"), most=5)
+    yield table
+
+
+CHECK_ROWS = [Row(check, 1), Row(check_memory, 1), Row(findings, 1)]
