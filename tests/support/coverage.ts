@@ -61,7 +61,7 @@ export function testModes(program: string, modes: Record<string, Expectation>): 
     test(`${program} ${mode}: replays plainly, guarded and translated`, async () => {
       using recording = await recordMode(program, mode);
       await assertClean(recording, [], expected);
-      await assertClean(recording, ["--guard-blocks", "--regions-strict"], expected);
+      await assertClean(recording, ["--guard-blocks", "--regions-strict", "--races"], expected);
       if (!expected.storesPointers) await assertClean(recording, ["--no-placement"], expected);
       await expected.also?.(recording);
     });

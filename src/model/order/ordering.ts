@@ -204,8 +204,19 @@ export class Ordering {
       for (const word of this.#words.overlapping(range.address, range.bytes)) {
         word.writers.join(writer.clock);
         word.waits = word.waits.filter((wait) => !this.precedes(wait, writer.last));
-        for (const wait of word.waits) this.#all[wait.stream].waitFor(writer.clock);
+        for (const wait of word.waits) this.#putAfter(wait, writer.clock);
       }
+    }
+  }
+
+  /** Puts a wait after a clock, with the streams and events that already follow that wait. */
+  #putAfter(wait: Point, clock: Clock): void {
+    for (const sequence of this.#all) if (sequence.comesAfter(wait)) sequence.waitFor(clock);
+    for (const [marker, recorded] of this.#recorded) {
+      if (!includes(recorded, wait)) continue;
+      const joined = new GrowingClock();
+      for (const it of [recorded, clock]) joined.join(it);
+      this.#recorded.set(marker, joined.now);
     }
   }
 
