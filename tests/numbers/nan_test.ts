@@ -74,6 +74,7 @@ const CORRECT = {
   "long-line": [],
   "clipping": ["gradient-scaler"],
   "near-overflow": ["other-overflow"],
+  "scratch": ["untyped"],
   "untyped finite": ["no-types", "untyped"],
   "constants": ["intended", "masks"],
   "unwritten": ["untyped", "unwritten"],

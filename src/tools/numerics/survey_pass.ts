@@ -1,5 +1,7 @@
 /** Looks for NaNs and infinities in the results alone, which costs next to nothing. */
 import type { Pass, PassInspector, WorkerContext } from "../../engine/mod.ts";
+import { isSameSourceCall, type Stacks } from "../../model/mod.ts";
+import type { Range } from "../../regions/mod.ts";
 import type { KernelRun, Replayer } from "../../replay/mod.ts";
 import type { Event, StreamEvent } from "../../trace/mod.ts";
 import { formatOf, totalOf } from "./formats.ts";
@@ -25,10 +27,12 @@ class Surveyor implements PassInspector<Survey> {
   readonly wantsReferences = false;
   readonly #survey: Survey = { copies: [], tensors: 0, masks: 0 };
   readonly #replayer: Replayer;
+  readonly #stacks: Stacks;
   readonly #results: Results;
 
   constructor(worker: WorkerContext) {
     this.#replayer = worker.replayer;
+    this.#stacks = worker.requirements.stacks;
     this.#results = new Results(
       worker,
       (results) => this.#count(results),
@@ -48,6 +52,7 @@ class Surveyor implements PassInspector<Survey> {
   afterEvent(event: Event): void {
     const untyped = this.#results.after(event);
     if (untyped.length === 0 || this.#survey.untyped !== undefined) return;
+    if (this.#isScratch(untyped[0], event)) return;
     const { streams } = this.#replayer;
     streams.wait(streams.of(event as StreamEvent));
     const trials = this.#replayer.trialContextAt(untyped[0].address);
@@ -60,6 +65,13 @@ class Surveyor implements PassInspector<Survey> {
 
   answer(): Survey {
     return this.#survey;
+  }
+
+  /** Whether a library reads part of its own workspace, where the largest integer has a NaN's bits. */
+  #isScratch({ address, bytes }: Range, { stack }: Event): boolean {
+    const block = this.#replayer.model.memory.ownerAt(address);
+    return block !== undefined && bytes < block.bytes &&
+      isSameSourceCall(this.#stacks.resolve(stack), this.#stacks.resolve(block.allocated.stack));
   }
 
   #count(results: Result[]): void {

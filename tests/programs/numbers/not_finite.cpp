@@ -246,6 +246,13 @@ static void runWords() {
     LAUNCH(9, "ramp", padded);
     valuesOf(padded);
   }
+  if (has("scratch")) {
+    CUdeviceptr workspace = 0;
+    int index = 0;
+    // The calls have one line, as those within a library's function do.
+    cuMemAlloc_v2(&workspace, 64), cuMemsetD32_v2(workspace, 0x7fffffff, 16), cuMemcpyDtoH_v2(&index, workspace + 8, 4);
+    readSum(uploaded(1));
+  }
   if (has("untyped")) {
     const CUdeviceptr values = kit::allocate(4 * SIZE);
     LAUNCH(SIZE, "constant", values, has("finite") ? 1 : NAN);
