@@ -38,12 +38,15 @@ interface Mapping extends Range {
   readonly physical?: Physical;
 }
 
+/** Each takes five calls to the driver in every worker, so a huge allocation has larger ones. */
+const MAX_PIECES = 1024;
+
 export class Backing {
   /** Frees what the checks hold, when the program's own memory does not fit beside it. */
   onPressure: () => void = () => {};
   /** Called before any memory is unmapped. */
   onUnmap: (range: Range) => void = () => {};
-  /** Memory is made of pieces of at most this size, so that parts of it can be mapped again elsewhere. */
+  /** Memory is made of pieces of about this size, so that parts of it can be mapped again elsewhere. */
   pieceBytes = Infinity;
   /** Whether any memory has had two addresses at once. */
   hasAliases = false;
@@ -217,9 +220,10 @@ export class Backing {
 
   #createPieces(total: number, ordinal: number): Piece<number>[] {
     const pieces: Piece<number>[] = [];
+    const step = Math.max(this.pieceBytes, roundUp(total / MAX_PIECES, this.device.pageBytes));
     try {
-      for (let address = 0; address < total; address += this.pieceBytes) {
-        const bytes = Math.min(this.pieceBytes, total - address);
+      for (let address = 0; address < total; address += step) {
+        const bytes = Math.min(step, total - address);
         pieces.push({ address, bytes, handle: this.#create(bytes, ordinal) });
       }
     } catch (error) {
