@@ -180,8 +180,9 @@ export function planGuard(
       : words.map(leftFor).find((it) => it !== undefined);
     if (reason !== undefined) keep(block, reason);
     else {
-      plan.units.push({ block, range, words });
-      plan.slotBytes += context.slots.sizeFor(roomFor(block, alignment));
+      const unit = { block, range, words };
+      plan.units.push(unit);
+      plan.slotBytes += context.slots.sizeFor(roomFor(unit, plan));
     }
   }
   plan.isOverBudget = plan.slotBytes > budgetBytes;
@@ -195,9 +196,9 @@ function canGuardOnHost(context: TrialContext, segment: Segment): boolean {
   return hasBounds && context.locate(segment)[0]?.bytes === segment.bytes;
 }
 
-/** A slot holds two copies: one against its start, and one against its end. */
-function roomFor({ bytes }: Range<number>, alignment: number): number {
-  return 2 * (bytes + 2 * alignment);
+/** A slot holds two copies with their slack: one against its start, and one against its end. */
+function roomFor(unit: GuardedBlock, plan: GuardPlan): number {
+  return 2 * (slackAt("before", unit, plan) + unit.range.bytes + slackAt("after", unit, plan));
 }
 
 /** Where a unit's two copies are, by the side on which each touches unmapped memory. */
@@ -212,7 +213,7 @@ export interface Placement {
 }
 
 export function place(context: TrialContext, plan: GuardPlan, unit: GuardedBlock): Placement {
-  const slot = context.slots.take(roomFor(unit.range, plan.alignment), plan.poolBytes);
+  const slot = context.slots.take(roomFor(unit, plan), plan.poolBytes);
   return placeIn(slot, plan, unit, unit.range);
 }
 
