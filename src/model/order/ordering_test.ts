@@ -57,6 +57,14 @@ const BETWEEN = {
   ],
   "a word that A writes": [[e.fill(A, 64, 4), word], true],
   "a word that A writes later": [[word, e.fill(A, 64, 4)], true],
+  "a word that A writes later, for a stream that B already follows": [
+    [{ ...word, stream: C }, e.mark(C, 1n), e.waitFor(B, 1n), e.fill(A, 64, 4)],
+    true,
+  ],
+  "a word that A writes later, for a stream whose event B then waits for": [
+    [{ ...word, stream: C }, e.mark(C, 1n), e.fill(A, 64, 4), e.waitFor(B, 1n)],
+    true,
+  ],
   "a word that a third stream writes": [[e.fill(C, 64, 4), word], false],
 };
 
