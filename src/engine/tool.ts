@@ -35,7 +35,7 @@ export interface FindingKind {
   /** The usual fix, for a row of each finding. */
   help?: string;
   /** For `gtrace explain`, in whole sentences. */
-  explanation?: { meaning: string; causes: string[]; fix: string };
+  explanation: { meaning: string; causes: string[]; fix: string };
   /** For the rows that show the finding's `block`, `neighbour` and `other`. */
   labels?: { block?: string; neighbour?: string; other?: string };
   /** For the page's drawing of the block: what happened to it, and whether it is shown as freed. */

@@ -9,11 +9,11 @@ function wrapped(text: string, bullet = "  "): string {
 }
 
 /** `flag` turns on the check that finds it. */
-export function explanationText({ name, help, explanation }: FindingKind, flag?: string): string {
-  const { meaning, causes = [], fix = help } = explanation ?? {};
+export function explanationText({ name, explanation }: FindingKind, flag?: string): string {
+  const { meaning, causes, fix } = explanation;
   return [
-    [flag ? `${name} (found by ${flag})` : name, ...meaning ? [wrapped(meaning)] : []],
-    causes.length > 0 ? ["Usual causes", ...causes.map((it) => wrapped(it, "  - "))] : [],
-    fix ? ["Usual fix", wrapped(fix)] : [],
-  ].filter((lines) => lines.length > 0).map((lines) => lines.join("\n")).join("\n\n");
+    [flag ? `${name} (found by ${flag})` : name, wrapped(meaning)],
+    ["Usual causes", ...causes.map((it) => wrapped(it, "  - "))],
+    ["Usual fix", wrapped(fix)],
+  ].map((lines) => lines.join("\n")).join("\n\n");
 }

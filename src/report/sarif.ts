@@ -5,7 +5,7 @@ import type { SourceFrame } from "../model/mod.ts";
 import { counted, printable } from "../support/format.ts";
 import { buildInfo } from "../support/installation.ts";
 import { repositoryPath } from "../support/repository.ts";
-import { headline, helpText, otherLabel } from "./finding_text.ts";
+import { headline, otherLabel } from "./finding_text.ts";
 import { sentenceOf } from "./layout.ts";
 import { repositoryFrames, sourceLine } from "./source.ts";
 import { totalsOf } from "./totals.ts";
@@ -52,8 +52,8 @@ function ruleOf(kind: FindingKind): Json {
   return {
     id: kind.name,
     shortDescription: message(kind.name.replaceAll("-", " ")),
-    fullDescription: kind.explanation && message(kind.explanation.meaning),
-    help: message(kind.explanation?.fix ?? helpText(kind)),
+    fullDescription: message(kind.explanation.meaning),
+    help: message(kind.explanation.fix),
     defaultConfiguration: { level: "error" },
   };
 }
