@@ -1,5 +1,4 @@
 /** Tells the kernels that come ready-built in a vendor's library, which their users cannot change. */
-import { basename } from "node:path";
 import type { Kernel } from "./code.ts";
 
 const VENDOR_LIBRARY =
@@ -9,5 +8,5 @@ const VENDOR_SYMBOL =
   /^_ZN?\d+(cutlass|cudnn|cublas|nccl)|^_ZN2at6native|^(nvjet|cudnn|nccl|sm\d+_xmma)/;
 
 export function isVendors({ name, library }: Pick<Kernel, "name" | "library">): boolean {
-  return VENDOR_LIBRARY.test(basename(library)) || VENDOR_SYMBOL.test(name);
+  return VENDOR_LIBRARY.test(library.split("/").at(-1)!) || VENDOR_SYMBOL.test(name);
 }

@@ -3,8 +3,12 @@ import assert from "node:assert/strict";
 import { alsoOnHip } from "../kit/build.ts";
 import { programCommand, record } from "../support/gtrace.ts";
 
+async function recorded(name) {
+  return await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
+}
+
 async function replayed(name, flags = []) {
-  using run = await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
+  using run = await recorded(name);
   return await run.replay(["--races", ...flags]);
 }
 
@@ -99,10 +103,11 @@ Deno.test("a race for unwritten bytes is no uninitialized read too", async () =>
 });
 
 Deno.test("a race between a vendor's own kernels is a note, or a finding if asked", async () => {
-  const { status, stdout, report } = await replayed("dependent_in_library");
+  using run = await recorded("dependent_in_library");
+  const { status, stdout, report } = await run.replay(["--races"]);
   assert.equal(status, 0, stdout);
   const [, event] = /race of its own: kernel `cudnn_consume`.*--event (\d+)/.exec(report.notes);
-  const chosen = await replayed("dependent_in_library", ["--event", event]);
+  const chosen = await run.replay(["--races", "--event", event]);
   assert.deepEqual(chosen.report.findings.map(summary), [
     "stream-race: cudnn_consume read, cudnn_consume write",
   ]);
