@@ -176,3 +176,12 @@ Deno.test("each check of `check` can be turned off", async () => {
     assert.deepEqual((await check(name, [flag])).report.findings, [], flag);
   }
 });
+
+Deno.test("a count under the top of an old pointer is not moved, and a real pointer like it is", async () => {
+  const { status, stderr, report } = await check("count_under_stale_top", ["--verbose"]);
+  const starts = stderr.match(/the check pass ended/g).length;
+  assert.deepEqual([status, report.launches.guarded, starts], [0, 1, 1], stderr);
+  const { stdout, report: { findings } } = await check("overrun_across_boundary");
+  const found = findings.map((it) => [it.kind, it.block.bytes, it.distance]);
+  assert.deepEqual(found, [["out-of-bounds", 1024, 4]], stdout);
+});

@@ -69,7 +69,7 @@ export class Diagnosis {
     const { trials, facts } = this;
     const presumedUnused = this.plan.invalidated.filter((word) => word.kind !== "dangling");
     if (presumedUnused.length > 0 && trials.invalidate(presumedUnused) === "dereferenced") {
-      Object.assign(facts, { ambiguousWords: "used", unusedOffsets: [] });
+      Object.assign(facts, { ambiguousWords: "used", usesSmallWords: true, unusedOffsets: [] });
       return "again";
     }
     const dangling = this.plan.invalidated.filter((word) => word.kind === "dangling");

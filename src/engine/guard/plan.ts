@@ -11,9 +11,17 @@ import {
   writeWord,
 } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
-import type { KernelRun, ReplayRange, Slot, TrialContext } from "../../replay/mod.ts";
+import {
+  type KernelRun,
+  LOW_HALF,
+  type ReplayRange,
+  type Slot,
+  type TrialContext,
+} from "../../replay/mod.ts";
 import type { Omission } from "./omissions.ts";
 import type { KernelFacts } from "./state.ts";
+
+const SMALL_NUMBER = 1 << 20;
 
 export interface GuardSettings {
   /** What is put between guard pages. */
@@ -93,6 +101,15 @@ export function isAmbiguous(run: KernelRun, word: Reference): boolean {
     !argumentAt(run.kernel, word.offset)!.isWhole;
 }
 
+/**
+ * For an ambiguous word. If its low half is a small number, it is far more often a count than a
+ * pointer, and moving it would give the kernel a huge count, on which it may run for hours.
+ */
+function isPresumedUnused({ offset, value }: Reference, facts: KernelFacts): boolean {
+  return facts.ambiguousWords === "unused" || facts.unusedOffsets.includes(offset) ||
+    !facts.usesSmallWords && value % LOW_HALF < SMALL_NUMBER;
+}
+
 /** The word as a reference to the block that ends where it points, if one does. */
 function asEnd(context: TrialContext, { offset, value }: Reference): Reference | undefined {
   const [block, segment] = [context.blockAt(value - 1), context.segmentAt(value - 1)];
@@ -145,9 +162,7 @@ export function planGuard(
     if (word.kind !== "dangling" && word.segment.isGraphPool) {
       plan.lifetimeOmission ??= "graph-pool";
     } else if (word.kind === "unbounded" && isWhole(word)) plan.lifetimeOmission ??= "shared-pool";
-    const isUnused =
-      (facts.ambiguousWords === "unused" || facts.unusedOffsets.includes(word.offset)) &&
-      isAmbiguous(run, word);
+    const isUnused = isPresumedUnused(word, facts) && isAmbiguous(run, word);
     const segment = settings.unit === "segments" && word.kind !== "dangling"
       ? word.segment
       : undefined;

@@ -13,6 +13,8 @@ export interface KernelFacts {
    * this kernel dereferences any of them.
    */
   ambiguousWords: "untested" | "unused" | "used";
+  /** Whether it may dereference those whose low half is a small number. Until then they are not moved. */
+  usesSmallWords?: boolean;
   /** Offsets of ambiguous words that it has been shown not to dereference. */
   unusedOffsets: number[];
   /** Offsets of words that mark the end of a block, where they could also be the next one's start. */

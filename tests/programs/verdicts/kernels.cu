@@ -47,3 +47,13 @@ extern "C" __global__ void fault_if_both_moved(int* one, int* other, uint64_t no
   *static_cast<volatile int*>(haveBothMoved ? nullptr : one) = 1;
 }
 KIT_EXPORT(fault_if_both_moved);
+
+struct Counted {
+  int* target;
+  unsigned count, padding;
+};
+
+extern "C" __global__ void set_first(Counted arguments) {
+  for (unsigned i = 0; i < arguments.count; i++) arguments.target[i] = 7;
+}
+KIT_EXPORT(set_first);
