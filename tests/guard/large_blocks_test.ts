@@ -3,12 +3,13 @@ import assert from "node:assert/strict";
 import { alsoOnHip, buildKernels, buildProgram } from "../kit/build.ts";
 import { record } from "../support/gtrace.ts";
 import { library } from "../support/recording.ts";
+import { WITH_SANITIZER } from "../support/sanitizer.ts";
 
 const SIZE = (100 << 20) + 77;
 const env = { GTRACE_TEST_MEMORY_MB: "192" };
 const testFor = alsoOnHip("table_in_bounds", "write_past_end");
 
-async function guard(name, flags = []) {
+async function guard(name, flags = [], more = {}) {
   const command = await Promise.all([
     buildProgram("tests/programs/large/cases.cpp", {
       flags: ["-Wl,--no-as-needed", await library("c10")],
@@ -16,7 +17,9 @@ async function guard(name, flags = []) {
     buildKernels("tests/programs/large/kernels.cu"),
   ]);
   using run = await record([...command, name], { env });
-  return await run.replay(["--guard-blocks", "--regions-strict", ...flags], { env });
+  return await run.replay(["--guard-blocks", "--regions-strict", ...flags], {
+    env: { ...env, ...more },
+  });
 }
 
 for (const name of ["correct", "table_in_bounds", "whole_vector_read", "stale_word"]) {
@@ -54,6 +57,12 @@ Deno.test("a freed block beside a large one is found", async () => {
   const { stdout, report } = await guard("freed_beside_large");
   const found = report.findings.map((it) => [it.kind, it.argument.index]);
   assert.deepEqual([found, report.problems], [[["use-after-free", 2]], []], stdout);
+});
+
+Deno.test("a block with no room for compute-sanitizer's copy is not blamed on that tool", async () => {
+  const { status, report } = await guard("write_past_end", [], WITH_SANITIZER);
+  assert.equal(status, 1);
+  assert.match(report.notes.join(), /inside the kernel: the GPU has no room for a copy/);
 });
 
 Deno.test("a budget that the user sets also holds for guarding in place", async () => {

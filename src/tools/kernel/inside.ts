@@ -131,7 +131,8 @@ export class InsideDetails implements Details {
     if (breakdown) return breakdown;
     const details = detailsFrom(result, finding, plan);
     const why = result.problem ? ` (${result.problem})` : "";
-    if (!details) this.#without(1, `compute-sanitizer did not see the access${why}`);
+    if (result.lacksRoom) this.#without(1, "the GPU has no room for a copy of its block");
+    else if (!details) this.#without(1, `compute-sanitizer did not see the access${why}`);
     else Object.assign(finding, details, { access: finding.access ?? details.inside!.access });
     return undefined;
   }

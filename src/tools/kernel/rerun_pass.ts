@@ -3,6 +3,7 @@
  * that make memory and load code, so each launch finds its inputs at their usual addresses.
  */
 import { type Pass, WorkerStop } from "../../engine/mod.ts";
+import { OutOfMemory } from "../../replay/mod.ts";
 import { TRAITS } from "../../trace/mod.ts";
 import { keyOf, placeOf, restoreInputs, type SavedLaunch } from "./inputs.ts";
 import { type Move, type MovePlan, Mover } from "./moves.ts";
@@ -19,6 +20,8 @@ export interface Rerun {
   /** Whether every launch has ended well. */
   isComplete: boolean;
   moves: Move[];
+  /** Whether the plan needs more device memory than is free. */
+  lacksRoom?: boolean;
 }
 
 export const RERUN_PASS: Pass<RerunAsks, Rerun> = {
@@ -42,7 +45,14 @@ export const RERUN_PASS: Pass<RerunAsks, Rerun> = {
         const launch = waiting.get(keyOf(placeOf(run)))!;
         waiting.delete(keyOf(launch));
         replayer.device.select(run.deviceStream.ordinal);
-        const mover = plan && new Mover(replayer, run, plan);
+        let mover: Mover | undefined;
+        try {
+          mover = plan && new Mover(replayer, run, plan);
+        } catch (error) {
+          if (!(error instanceof OutOfMemory)) throw error;
+          answer.lacksRoom = answer.isComplete = true;
+          throw new WorkerStop({ kind: "done" });
+        }
         answer.moves = mover?.moves ?? [];
         restoreInputs(replayer, run, launch, mover?.editStored);
         mover?.copy();

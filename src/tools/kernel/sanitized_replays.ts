@@ -88,12 +88,12 @@ export class SanitizedReplays implements Disposable {
         watchdogMs,
       });
       const { records, problem } = await run.output(status);
-      const { stalled, isComplete, moves = [] } = answer ?? {};
+      const { stalled, isComplete, lacksRoom, moves = [] } = answer ?? {};
       if (stalled && ending.kind === "hang") {
         return { records, moves, stalled, problem: "a launch took too long under it" };
       }
       // A sanitizer that complains knows best why the worker did not finish.
-      if (problem || isComplete) return { records, moves, problem };
+      if (problem || isComplete) return { records, moves, problem, lacksRoom };
       const why = ending.kind === "done" ? "a launch did not run again" : whyItEnded(ending);
       return { records, moves, stalled, problem: why };
     } catch (error) {
