@@ -249,7 +249,7 @@ echo "========= ERROR SUMMARY"
     { PATH: `${tools}:${Deno.env.get("PATH")}` },
   );
   assert.equal(code, 0, text);
-  assert.match(row("pooled"), / missed +found +found +missed +\w+$/);
+  assert.match(row("pooled"), / missed +found +unrelated +missed +\w+$/);
   assert.match(row("asserts"), / found +found +error +missed +\w+$/);
   assert.match(row("breaks"), / error +timeout +missed +missed +\w+$/);
   assert.match(row("tidy"), /( +-){5}$/);
@@ -259,7 +259,7 @@ echo "========= ERROR SUMMARY"
   assert.match(log("pooled"), /compute-sanitizer --tool memcheck .*write_past_end.py/);
   assert.match(
     Deno.readTextFileSync(table),
-    /--- \|\n\| pooled \| pass .* missed \| found \| found \|/,
+    /--- \|\n\| pooled \| pass .* missed \| found \| unrelated \|/,
   );
 });
 

@@ -38,7 +38,9 @@ PEERS = {
         MEMORY_ERROR,
         env=NO_POOL,
     ),
-    "initcheck": Peer(tool("initcheck"), r"^=+ +Uninitialized ", env=NO_POOL),
+    "initcheck": Peer(
+        tool("initcheck"), r"^=+ +Uninitialized ", env=NO_POOL, kinds=("uninitialized-read",)
+    ),
     "racecheck": Peer(
         tool("racecheck"), r"^=+ (Error|Warning): Race reported", "RACECHECK SUMMARY"
     ),
