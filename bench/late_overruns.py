@@ -9,17 +9,17 @@ from training_steps import measure
 
 
 @triton.jit
-def overrun_first(target):
+def overrun_first(target: tl.tensor) -> None:
     tl.store(target + tl.arange(0, 128), 1.0)
 
 
 @triton.jit
-def overrun_second(target):
+def overrun_second(target: tl.tensor) -> None:
     tl.store(target + tl.arange(0, 128), 2.0)
 
 
 @triton.jit
-def overrun_third(target):
+def overrun_third(target: tl.tensor) -> None:
     tl.store(target + tl.arange(0, 128), 3.0)
 
 
