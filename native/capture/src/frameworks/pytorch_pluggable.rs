@@ -66,10 +66,12 @@ unsafe fn malloc(this: usize, bytes: u64, _: i8, _: usize, real: impl FnOnce() -
     if !is_current(this) {
         return real();
     }
-    start(|call| addresses::of(call).has_device_memory());
+    let was_recording = describe_pool_once(|call| addresses::of(call).has_device_memory());
     let address = real();
-    // If that has begun the recording, the process had no device memory before.
-    start(|_| false);
+    if !was_recording {
+        // The allocator may have made the process's first driver call, so it had no memory before.
+        describe_pool_once(|_| false);
+    }
     if address != 0 && bytes > 0 {
         let tensor = pytorch_tensors::being_allocated(bytes);
         let block = AllocateBlock { address, bytes, exact: 1, tensor };
@@ -101,8 +103,9 @@ fn freed(address: u64) {
     }
 }
 
-fn observe(id: u16, record: impl FnOnce(Call)) {
-    Call::observe(id, |call| call.session.open_channel().map(|_| record(call)));
+/// Returns whether `record` was called, which it is only during a recording.
+fn observe(id: u16, record: impl FnOnce(Call)) -> bool {
+    Call::observe(id, |call| call.session.open_channel().map(|_| record(call))).flatten().is_some()
 }
 
 /// Whether this is the allocator that tensors come from.
@@ -113,12 +116,12 @@ fn is_current(allocator: usize) -> bool {
         .is_some_and(|variable| unsafe { *variable.cast::<usize>() } == allocator)
 }
 
-/// Describes the pool, the first time that it is called during a recording.
-fn start(had_device_memory: impl FnOnce(Call) -> bool) {
+/// Does nothing until the recording has begun, and returns whether it has.
+fn describe_pool_once(had_device_memory: impl FnOnce(Call) -> bool) -> bool {
     static START: PerProcess<Start> = PerProcess::new();
     observe(ALLOCATE_CALL, |call| {
         START.get(call.session).0.call_once(|| describe_pool(call, had_device_memory(call)));
-    });
+    })
 }
 
 /// A pool that was there before PyTorch asked for anything may serve other libraries, whose blocks

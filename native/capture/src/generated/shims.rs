@@ -1224,7 +1224,7 @@ unsafe fn run_cuMemGetDefaultMemPool(route: usize, pool: *mut Handle, location: 
     let outcome = Cell::new(None);
     let real = |pool: *mut Handle, location: *const u32, kind: u32| { let status = unsafe { driver(pool, location, kind) }; outcome.set(Some(status)); status };
     let forward = || real(pool, location, kind);
-    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::found(call, forward, pool, location) })
+    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::of_location(call, forward, pool, location) })
 }
 use run_cuMemGetDefaultMemPool as enter_cuMemGetDefaultMemPool;
 unsafe extern "C" fn found_cuMemGetDefaultMemPool<const ROUTE: usize>(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetDefaultMemPool(ROUTE, pool, location, kind) } }
@@ -1239,7 +1239,7 @@ unsafe fn run_cuMemGetMemPool(route: usize, pool: *mut Handle, location: *const 
     let outcome = Cell::new(None);
     let real = |pool: *mut Handle, location: *const u32, kind: u32| { let status = unsafe { driver(pool, location, kind) }; outcome.set(Some(status)); status };
     let forward = || real(pool, location, kind);
-    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::found(call, forward, pool, location) })
+    intercept(hook.id, Effect::State, route & PER_THREAD != 0, &outcome, forward, |call| unsafe { pools::of_location(call, forward, pool, location) })
 }
 use run_cuMemGetMemPool as enter_cuMemGetMemPool;
 unsafe extern "C" fn found_cuMemGetMemPool<const ROUTE: usize>(pool: *mut Handle, location: *const u32, kind: u32) -> Status { unsafe { enter_cuMemGetMemPool(ROUTE, pool, location, kind) } }

@@ -63,7 +63,7 @@ fn allocated(
     let mut device = 0;
     driver::current_device(&mut device);
     if span.start != 0 {
-        let is_pooled = stream.is_some() || memory == MemoryKind::Pooled;
+        let is_pooled = stream.is_some();
         if is_pooled && let Some(found) = driver::describe_pointer(span.start) {
             // A pool need not be on the current device, or on any.
             if driver::is_managed(span.start) {

@@ -17,11 +17,11 @@ pub unsafe fn create(
     properties: *const PhysicalProperties,
 ) -> Status {
     let location = properties.wrapping_byte_add(offset_of!(PhysicalProperties, location));
-    unsafe { found(call, forward, out, location.cast()) }
+    unsafe { of_location(call, forward, out, location.cast()) }
 }
 
-/// For a call that gives the pool of a location, which begins with its type.
-pub unsafe fn found(
+/// For a call that gives the pool of a `CUmemLocation`, whose first word is its type.
+pub unsafe fn of_location(
     call: Call,
     forward: impl FnOnce() -> Status,
     out: *const Handle,
