@@ -21,7 +21,8 @@ import {
 import type { Omission } from "./omissions.ts";
 import type { KernelFacts } from "./state.ts";
 
-const SMALL_NUMBER = 1 << 20;
+/** A word's low half that is under this is taken for a count. */
+const COUNT_LIMIT = 1 << 20;
 
 export interface GuardSettings {
   /** What is put between guard pages. */
@@ -107,7 +108,7 @@ export function isAmbiguous(run: KernelRun, word: Reference): boolean {
  */
 function isPresumedUnused({ offset, value }: Reference, facts: KernelFacts): boolean {
   return facts.ambiguousWords === "unused" || facts.unusedOffsets.includes(offset) ||
-    !facts.usesSmallWords && value % LOW_HALF < SMALL_NUMBER;
+    !facts.usesSmallWords && value % LOW_HALF < COUNT_LIMIT;
 }
 
 /** The word as a reference to the block that ends where it points, if one does. */

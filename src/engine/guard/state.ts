@@ -13,7 +13,7 @@ export interface KernelFacts {
    * this kernel dereferences any of them.
    */
   ambiguousWords: "untested" | "unused" | "used";
-  /** Whether it may dereference those whose low half is a small number. Until then they are not moved. */
+  /** Whether it may dereference an ambiguous word that looks like a count. If not, none is moved. */
   usesSmallWords?: boolean;
   /** Offsets of ambiguous words that it has been shown not to dereference. */
   unusedOffsets: number[];

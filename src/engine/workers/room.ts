@@ -2,8 +2,8 @@
 import type { ReplayRequirements } from "../../replay/mod.ts";
 
 /**
- * Two of them need the program's memory each, and one up to twice as much again for its trials. All
- * must fit in the half that the main pass's guard leaves.
+ * The guard may take half of the free memory. The other half must hold four times the program's peak:
+ * once for each of two other passes, and twice for the copies in their trials.
  */
 const FREE_BYTES_PER_PEAK_BYTE = 8;
 const SPARE_BYTES = 4 * 2 ** 30;

@@ -111,11 +111,11 @@ function perform(task: Task, passes: AnyPass[]): Outcome {
   let replayer: Replayer;
   let beforeRecordedError: LaunchFacts<number>[] = [];
   let sentAt = 0;
-  let awaitsDivergence = task.pass.name === MAIN_PASS_NAME;
-  let awaitsLaunch = awaitsDivergence;
+  const isMainPass = task.pass.name === MAIN_PASS_NAME;
+  let [awaitsLaunch, awaitsDivergence] = [isMainPass, isMainPass];
   const hasRoom = (): boolean => hasRoomBeside(requirements, replayer.device.freeBytes());
   const onEvent = (event: number): void => {
-    // Before that, there may be no context to ask for its free memory.
+    // Until the first launch, there may be no context in which to ask for free memory.
     if (awaitsLaunch && replayer.launcher.executed > 0) {
       awaitsLaunch = false;
       send({ type: "launched", hasRoom: hasRoom() });
@@ -162,13 +162,11 @@ function perform(task: Task, passes: AnyPass[]): Outcome {
   const start = (wanted: string, asks = task.pass.asks): PassInspector<unknown> =>
     passes.find(({ name }) => name === wanted)!
       .start({ replayer, task, chunk, requirements, payloads, attempts, blame }, asks as never);
-  const names = task.pass.name === MAIN_PASS_NAME && task.observers || [];
+  const names = isMainPass && task.observers || [];
   const observers = names.map((name) => start(name));
   const pass = observers.reduce(withObserver, start(task.pass.name));
   const hostSignals = new HostSignals(replayer, task, requirements, payloads);
-  const resumption = task.pass.name === MAIN_PASS_NAME
-    ? new Resumption(replayer, task, requirements)
-    : undefined;
+  const resumption = isMainPass ? new Resumption(replayer, task, requirements) : undefined;
   let ending = runToEnd(replayer, withEngineSteps(pass, task, hostSignals, resumption));
   if (ending.kind === "hang" || ending.kind === "trial-fault" && ending.fault.error === "hang") {
     ending = hostSignals.afterHang() ?? ending;

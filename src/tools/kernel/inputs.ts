@@ -108,6 +108,7 @@ export function restoreInputs(
   edit?: (data: Uint8Array, address: number) => void,
 ): void {
   const { addresses, device, model, streams } = replayer;
+  // Most data is ruled out by its size, before the slower look-up.
   const isPointer = (word: number): boolean =>
     word > 0 && word < 2 ** 48 && model.memory.segmentAt(word) !== undefined;
   using file = Deno.openSync(launch.file);

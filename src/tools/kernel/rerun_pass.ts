@@ -50,7 +50,7 @@ export const RERUN_PASS: Pass<RerunAsks, Rerun> = {
           mover = plan && new Mover(replayer, run, plan);
         } catch (error) {
           if (!(error instanceof OutOfMemory)) throw error;
-          answer.lacksRoom = answer.isComplete = true;
+          answer.lacksRoom = true;
           throw new WorkerStop({ kind: "done" });
         }
         answer.moves = mover?.moves ?? [];

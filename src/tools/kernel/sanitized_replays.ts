@@ -93,7 +93,7 @@ export class SanitizedReplays implements Disposable {
         return { records, moves, stalled, problem: "a launch took too long under it" };
       }
       // A sanitizer that complains knows best why the worker did not finish.
-      if (problem || isComplete) return { records, moves, problem, lacksRoom };
+      if (problem || isComplete || lacksRoom) return { records, moves, problem, lacksRoom };
       const why = ending.kind === "done" ? "a launch did not run again" : whyItEnded(ending);
       return { records, moves, stalled, problem: why };
     } catch (error) {
