@@ -44,7 +44,7 @@ export { type Clock, GrowingClock } from "./order/clock.ts";
 export { Ordering, takesImplicitOrder } from "./order/ordering.ts";
 export { includes, type Point } from "./order/sequence.ts";
 export { RECORDED_TEXT, type SourceFrame, Stacks } from "./stacks.ts";
-export { isVendors } from "./vendor_kernels.ts";
+export { isInVendorLibrary, isVendors } from "./vendor_kernels.ts";
 export {
   type Access,
   type AccessSet,

@@ -1,4 +1,4 @@
-/** Tells the kernels that come ready-built in a vendor's library, which their users cannot change. */
+/** Tells a vendor's kernels from the user's. */
 import type { Kernel } from "./code.ts";
 
 const VENDOR_LIBRARY =
@@ -7,6 +7,12 @@ const VENDOR_LIBRARY =
 const VENDOR_SYMBOL =
   /^_ZN?\d+(cutlass|cudnn|cublas|nccl)|^_ZN2at6native|^(nvjet|cudnn|nccl|sm\d+_xmma)/;
 
-export function isVendors({ name, library }: Pick<Kernel, "name" | "library">): boolean {
-  return VENDOR_LIBRARY.test(library.split("/").at(-1)!) || VENDOR_SYMBOL.test(name);
+/** Such a kernel comes ready-built, so its users cannot change it. */
+export function isInVendorLibrary({ library }: Kernel): boolean {
+  return VENDOR_LIBRARY.test(library.split("/").at(-1)!);
+}
+
+/** Also true of a vendor's template that the user has compiled, such as CUTLASS's. */
+export function isVendors(kernel: Kernel): boolean {
+  return isInVendorLibrary(kernel) || VENDOR_SYMBOL.test(kernel.name);
 }

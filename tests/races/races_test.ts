@@ -1,7 +1,7 @@
 /** Races on live memory and escaped captures, each with its fixed twin, and their lookalikes. */
 import assert from "node:assert/strict";
 import { alsoOnHip } from "../kit/build.ts";
-import { programCommand, record } from "../support/gtrace.ts";
+import { programCommand, record, scratch } from "../support/gtrace.ts";
 
 async function recorded(name) {
   return await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
@@ -102,8 +102,19 @@ Deno.test("a race for unwritten bytes is no uninitialized read too", async () =>
   assert.deepEqual(report.findings.map(summary), ["stream-race: set write, move read"], stdout);
 });
 
-Deno.test("a race between a vendor's own kernels is a note, or a finding if asked", async () => {
-  using run = await recorded("dependent_in_library");
+Deno.test("a race between kernels that only have a vendor's name is a finding", async () => {
+  const { report } = await replayed("dependent_in_library");
+  assert.deepEqual(report.findings.map(summary), [
+    "stream-race: cudnn_consume read, cudnn_consume write",
+  ]);
+});
+
+Deno.test("a race within a vendor's library is a note, or a finding if asked", async () => {
+  using folder = scratch();
+  const [program, kernels] = await programCommand("races/cases", [], "races/kernels");
+  const library = `${folder.path}/libcudnn.so`;
+  Deno.copyFileSync(program, library);
+  using run = await record([library, kernels, "dependent_in_library"]);
   const { status, stdout, report } = await run.replay(["--races"]);
   assert.equal(status, 0, stdout);
   const [, event] = /race of its own: kernel `cudnn_consume`.*--event (\d+)/.exec(report.notes);

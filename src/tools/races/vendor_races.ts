@@ -1,7 +1,7 @@
 /** Races between a vendor's own kernels, which no wait in the user's program could end. */
 import { kernelNames } from "../../../ffi/bridge.ts";
 import { selectsAll, type ToolContext } from "../../engine/mod.ts";
-import { isSameSourceCall, isVendors, type Stacks } from "../../model/mod.ts";
+import { isInVendorLibrary, isSameSourceCall, type Stacks } from "../../model/mod.ts";
 import type { Confirmed } from "./confirm.ts";
 import type { Suspect } from "./suspects.ts";
 
@@ -26,5 +26,5 @@ export function withoutVendorRaces(context: ToolContext, races: Confirmed[]): Co
 function isWithinLibrary({ earlier, later, relation }: Suspect, stacks: Stacks): boolean {
   const [first, second] = [earlier, later].map((use) => stacks.resolve(use.facts().launchedAt));
   return relation === "dependent" && isSameSourceCall(first, second) &&
-    [earlier, later].every(({ kernel }) => kernel && isVendors(kernel));
+    [earlier, later].every(({ kernel }) => kernel && isInVendorLibrary(kernel));
 }
