@@ -96,4 +96,23 @@ def findings(setting: Setting) -> Iterator[Table]:
     yield table
 
 
-CHECK_ROWS = [Row(check, 1), Row(check_memory, 1), Row(findings, 1)]
+def in_kernel(setting: Setting) -> Iterator[Table]:
+    """what `--in-kernel` adds to the replay of training steps"""
+    trace = trace_of(setting, TRAINING, CHECKED_STEPS[0])
+
+    def seconds(*flags: str) -> float:
+        start = time.perf_counter()
+        run([setting.gtrace, "replay", trace, *flags])
+        return time.perf_counter() - start
+
+    variants = {
+        "replay": seconds,
+        "--in-kernel": partial(seconds, "--in-kernel"),
+        "with PyTorch's kernels": partial(seconds, "--in-kernel", "--kernel-filter", "native"),
+    }
+    table = sample(f"{CHECKED_STEPS[0]} steps, s", variants, setting.rounds)
+    table.aim("--in-kernel", table.extra("with PyTorch's kernels"), most=60)
+    yield table
+
+
+CHECK_ROWS = [Row(check, 1), Row(check_memory, 1), Row(findings, 1), Row(in_kernel, 1)]
