@@ -108,7 +108,7 @@ def in_kernel(setting: Setting) -> Iterator[Table]:
     variants = {
         "replay": seconds,
         "--in-kernel": partial(seconds, "--in-kernel"),
-        "with PyTorch's kernels": partial(seconds, "--in-kernel", "--kernel-filter", "native"),
+        "with PyTorch's kernels": partial(seconds, "--in-kernel", "--kernel-filter", "at::native"),
     }
     table = sample(f"{CHECKED_STEPS[0]} steps, s", variants, setting.rounds)
     table.aim("--in-kernel", table.extra("with PyTorch's kernels"), most=60)
