@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from .gpu_rows import SANITIZED_STEPS, SANITIZER, TRAINING, TURNS, turn_of
-from .processes import Command, at_once, run
+from .processes import Command, at_once, run, seconds_of
 from .replays import trace_of
 from .setting import BENCH, GUARDS, Row, Setting
 from .tables import Table, sample
@@ -82,9 +82,8 @@ def findings(setting: Setting) -> Iterator[Table]:
     trace = trace_of(setting, "late_overruns", STEPS_BEFORE_FINDINGS)
 
     def seconds(kernels: str, *flags: str) -> float:
-        start = time.perf_counter()
-        run([setting.gtrace, "replay", trace, *GUARDS, "--kernel-filter", kernels, *flags], 1)
-        return time.perf_counter() - start
+        command = [setting.gtrace, "replay", trace, *GUARDS, "--kernel-filter", kernels, *flags]
+        return seconds_of(command, 1)
 
     variants = {
         "one finding": partial(seconds, "overrun_first", "--no-inside"),
@@ -101,9 +100,7 @@ def in_kernel(setting: Setting) -> Iterator[Table]:
     trace = trace_of(setting, TRAINING, CHECKED_STEPS[0])
 
     def seconds(*flags: str) -> float:
-        start = time.perf_counter()
-        run([setting.gtrace, "replay", trace, *flags])
-        return time.perf_counter() - start
+        return seconds_of([setting.gtrace, "replay", trace, *flags])
 
     variants = {
         "replay": seconds,

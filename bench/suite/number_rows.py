@@ -1,13 +1,12 @@
 """The row for wrong numbers. It times whole commands, beside a plain replay of the same trace."""
 
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from .gpu_rows import TRAINING
-from .processes import Command, run
+from .processes import Command, run, seconds_of
 from .replays import prepare, trace_of
 from .setting import BENCH, Row, Setting
 from .tables import Table, sample
@@ -22,9 +21,7 @@ def numbers(setting: Setting) -> Iterator[Table]:
     """`--nan`, `--poison` and `diff` on training that varies, that ends in NaN, and that repeats"""
 
     def seconds(words: Command, status: int) -> float:
-        start = time.perf_counter()
-        run([setting.gtrace, *words], status)
-        return time.perf_counter() - start
+        return seconds_of([setting.gtrace, *words], status)
 
     def compare(title: str, trace: Path, commands: dict[str, tuple[Command, int]]) -> Table:
         commands = {"replay": (["replay", trace], 0), **commands}

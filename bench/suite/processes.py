@@ -33,6 +33,12 @@ def run(command: Command, status: int = 0) -> str:
     return done.stdout.strip()
 
 
+def seconds_of(command: Command, status: int = 0) -> float:
+    start = time.perf_counter()
+    run(command, status)
+    return time.perf_counter() - start
+
+
 def timed_lines(command: Command) -> tuple[list[tuple[float, str]], float]:
     """Returns each line of the command's output with its time, and the time of its end."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
