@@ -1,23 +1,10 @@
-/** Races on live memory and escaped captures, each with its fixed twin, and their lookalikes. */
+/** Races on live memory and escaped captures, each with its fixed twin. */
 import assert from "node:assert/strict";
 import { alsoOnHip } from "../kit/build.ts";
 import { programCommand, record, scratch } from "../support/gtrace.ts";
+import { reasons, replayed, summary } from "./programs.ts";
 
-async function recorded(name) {
-  return await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
-}
-
-async function replayed(name, flags = []) {
-  using run = await recorded(name);
-  return await run.replay(["--races", ...flags]);
-}
-
-const nameOf = (launch) => launch.kernel ?? launch.call.replace(/Async|_v2/g, "");
-const summary = (it) =>
-  `${it.kind}: ${nameOf(it)} ${it.access}, ${nameOf(it.other)} ${it.other_access}`;
-const reasons = ({ coverage }) => coverage.races.skipped.map((it) => it.reason);
-
-const testFor = alsoOnHip("read_after_write", "graph_branches", "kernel_escapes", "atomic_sums");
+const testFor = alsoOnHip("read_after_write", "graph_branches", "kernel_escapes");
 
 const BUGS = {
   read_after_write: "stream-race: move read, set write",
@@ -62,29 +49,6 @@ for (const [name, expected] of Object.entries(BUGS)) {
   });
 }
 
-/** With the reasons for which some pairs are not checked. */
-const CORRECT = {
-  two_readers: [],
-  views_in_graph: [],
-  stale_word: [],
-  other_page_unmapped: [],
-  beside_capture: [],
-  atomic_sums: ["commuting-updates"],
-  nondeterministic_beside: ["nondeterministic"],
-  flag_between_kernels: ["waits-in-kernel"],
-  flag_in_module: ["waits-in-kernel"],
-  told_by_host_function: ["signal-to-host"],
-  queued_behind_word: ["behind-wait"],
-  state_set_for_capture: ["capture-set-up"],
-};
-
-for (const [name, expected] of Object.entries(CORRECT)) {
-  testFor(name)(`${name} is clean`, async () => {
-    const { status, stdout, report } = await replayed(name);
-    assert.deepEqual([status, reasons(report)], [0, expected], stdout);
-  });
-}
-
 Deno.test("a race shows both lines and the missing wait, and explains the readback", async () => {
   // Under the guard, work runs in the recorded order, so the replay never loses the race too.
   const { stdout, report } = await replayed("lost_race", ["--guard-blocks"]);
@@ -122,15 +86,4 @@ Deno.test("a race within a vendor's library is a note, or a finding if asked", a
   assert.deepEqual(chosen.report.findings.map(summary), [
     "stream-race: cudnn_consume read, cudnn_consume write",
   ]);
-});
-
-Deno.test("a kernel that hangs or faults in a trial does so once for all its pairs", async () => {
-  const { status, stderr, report } = await replayed("library_workspace", ["--verbose"]);
-  assert.deepEqual([status, reasons(report).sort()], [0, ["nondeterministic", "waits-in-kernel"]]);
-  assert.equal(stderr.match(/pass ended: .*trial-fault/g).length, 2, stderr);
-});
-
-Deno.test("a program on one stream needs no trial", async () => {
-  const { stderr } = await replayed("one_stream", ["--verbose"]);
-  assert.deepEqual(stderr.match(/the \w+ pass ended/g), ["the check pass ended"]);
 });

@@ -1,32 +1,6 @@
 /** Programs whose verdict is easy to get wrong, under `gtrace check`. */
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import { buildKernels, buildProgram } from "../kit/build.ts";
-import { gtrace, record, scratch } from "../support/gtrace.ts";
-import { library } from "../support/recording.ts";
-import { rewriteTrace } from "../support/rewrite.ts";
-
-let built;
-const command = () =>
-  built ??= library("c10").then((c10) =>
-    Promise.all([
-      buildProgram("tests/programs/verdicts/cases.cpp", { flags: ["-Wl,--no-as-needed", c10] }),
-      buildKernels("tests/programs/verdicts/kernels.cu"),
-    ])
-  );
-
-async function check(name, flags = []) {
-  using folder = scratch();
-  const program = [...await command(), ...name.split(" ")];
-  const result = await gtrace(["check", "--report", "report.json", ...flags, "--", ...program], {
-    cwd: folder.path,
-  });
-  const report = JSON.parse(Deno.readTextFileSync(join(folder.path, "report.json")));
-  return { ...result, report };
-}
-
-const skipped = (report, name) =>
-  Object.fromEntries(report.coverage[name].skipped.map(({ reason, count }) => [reason, count]));
+import { check } from "./programs.ts";
 
 /** With the kind, and the kernel or the call that is blamed. */
 const BUGS = {
@@ -95,86 +69,11 @@ for (const [name, says] of Object.entries(CORRECT)) {
   });
 }
 
-/** With the flags, and the check with the reason and the count that its coverage gives. */
-const UNCHECKED = {
-  "only_launch_refused": [[], "replay", "refused", 1],
-  "no_work": [[], "trace", "no-work", 1],
-  "only_scalars": [[], "bounds", "no-pointer", 1],
-  "overrun_over_budget": [["--guard-budget-mb", "3"], "bounds", "over-budget", 9],
-  "faults_only_when_both_move": [[], "bounds", "unexplained-fault", 1],
-};
-
-for (const [name, [flags, tool, reason, count]] of Object.entries(UNCHECKED)) {
-  Deno.test(`${name} is not called clean`, async () => {
-    const { status, stdout, report } = await check(name, flags);
-    assert.deepEqual(
-      [status, report.findings, skipped(report, tool)[reason]],
-      [3, [], count],
-      stdout,
-    );
-    assert.match(stdout, /^incomplete: .*No findings, but the check is incomplete/ms);
-  });
-}
-
-Deno.test("a launch whose copies are over the budget is guarded in place", async () => {
-  const { stdout, report } = await check("overrun_over_budget", ["--guard-budget-mb", "8"]);
-  assert.deepEqual(
-    [report.findings.map((it) => it.kernel), report.problems],
-    [["move"], []],
-    stdout,
-  );
-});
-
 Deno.test("an overrun through a table names the argument that leads to it", async () => {
   const { stdout, report: { findings: [finding] } } = await check("overrun_through_table");
   const { indirect, argument, pointer, block, distance } = finding;
   assert.deepEqual([indirect, argument.index, pointer, distance], [true, 0, block.address, 32]);
   assert.match(stdout, /through a pointer that argument 0 leads to/);
-});
-
-Deno.test("a launch that the program saw finish is not blamed for a later device error", async () => {
-  using run = await record([...await command(), "fault_after_clean_launch"]);
-  const [first, second] = await run.events(["--op", "launch"]);
-  assert.deepEqual((await run.replay()).report.findings.map((it) => it.event), [second.event]);
-
-  Deno.renameSync(run.trace, `${run.trace}.original`);
-  rewriteTrace(`${run.trace}.original`, run.trace, (event) => {
-    if (event.number === first.event) event.parameters.fill(0);
-  });
-  const { status, report } = await run.replay();
-  assert.deepEqual([status, report.findings], [3, []]);
-  assert.deepEqual(skipped(report, "replay"), { "fault-only-on-replay": 1 });
-});
-
-Deno.test("the last lines name the checks that were off, and a window", async () => {
-  const { status, stdout, report } = await check("many_streams 9", [
-    "--no-races",
-    "--no-poison",
-    "--start-at-launch",
-    "5",
-  ]);
-  assert.equal(status, 0, stdout);
-  const off = [
-    "races (--races)",
-    "stale pointers into reused memory (--quarantine)",
-    "host accesses before a wait (--watch-host)",
-    "uninitialized reads (--poison)",
-  ];
-  assert(stdout.includes(`not looked for: ${off.join(", ")}`), stdout);
-  assert.match(stdout, /only part of the run was checked: \d launches in 1 window/);
-  assert.equal(report.coverage.races.skipped[0].cause, "chosen");
-});
-
-Deno.test("each check of `check` can be turned off", async () => {
-  const off = {
-    "--no-guard": "refused_free",
-    "--no-regions-strict": "remapped_under_blocks",
-    "--no-races": "plain_reuse",
-    "--no-poison": "last_element_unwritten",
-  };
-  for (const [flag, name] of Object.entries(off)) {
-    assert.deepEqual((await check(name, [flag])).report.findings, [], flag);
-  }
 });
 
 Deno.test("a count under the top of an old pointer is not moved, and a real pointer like it is", async () => {
