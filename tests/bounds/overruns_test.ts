@@ -1,7 +1,7 @@
 /** Each kind of overrun is found, with the facts that its report promises. */
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { testOnBoth } from "../kit/build.ts";
+import { alsoOnHip } from "../kit/build.ts";
 import { brief, GUARD, recorded } from "../support/checked.ts";
 import { gtrace, ROOT } from "../support/gtrace.ts";
 
@@ -25,7 +25,7 @@ const OVERRUNS = {
 };
 
 /** One for each way of finding: a canary, a fault on either side, the slack, a field and a node. */
-const ON_HIP_TOO = [
+const testFor = alsoOnHip(
   "write-after",
   "write-before",
   "read-after",
@@ -33,17 +33,19 @@ const ON_HIP_TOO = [
   "read-slack",
   "in-struct",
   "in-graph",
-];
+);
 
 for (const [name, expected] of Object.entries(OVERRUNS)) {
-  const test = ON_HIP_TOO.includes(name) ? testOnBoth : Deno.test;
-  test(`the guard finds ${name}, and later events see memory as it was recorded`, async () => {
-    using run = await recorded(name);
-    const { status, report } = await run.replay(GUARD);
-    assert.deepEqual(report.findings.map(brief), [["out-of-bounds", ...expected]]);
-    assert.deepEqual([status, report.verdict, report.problems], [1, "findings", []]);
-    assert.equal(report.launches.guarded, report.launches.total);
-  });
+  testFor(name)(
+    `the guard finds ${name}, and later events see memory as it was recorded`,
+    async () => {
+      using run = await recorded(name);
+      const { status, report } = await run.replay(GUARD);
+      assert.deepEqual(report.findings.map(brief), [["out-of-bounds", ...expected]]);
+      assert.deepEqual([status, report.verdict, report.problems], [1, "findings", []]);
+      assert.equal(report.launches.guarded, report.launches.total);
+    },
+  );
 }
 
 for (const source of ["kernel", "upload", "fill", "middle", "table", "other-block", "address"]) {

@@ -3,13 +3,9 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { folderBytes } from "../../src/trace/mod.ts";
-import { gtrace, programCommand, record } from "../support/gtrace.ts";
+import { GUARD, recorded } from "../support/checked.ts";
+import { gtrace } from "../support/gtrace.ts";
 import { rewriteTrace } from "../support/rewrite.ts";
-
-const GUARD = ["--guard-blocks", "--regions-strict"];
-
-const recorded = async (name: string, status = 0) =>
-  record(await programCommand("checked", [name]), { status });
 
 const printed = (label: string, stdout: string): string[] =>
   new RegExp(`^  ${label} +gtrace (.*)`, "m").exec(stdout)![1].split(" ");

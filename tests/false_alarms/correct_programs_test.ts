@@ -1,11 +1,9 @@
 /** Correct programs that a careless check would accuse, and the guard's own limits. */
 import assert from "node:assert/strict";
-import { programCommand, record } from "../support/gtrace.ts";
+import { recorded } from "../support/checked.ts";
 import { rewriteTrace } from "../support/rewrite.ts";
 
 const ALL_CHECKS = ["--guard-blocks", "--regions-strict", "--races", "--poison"];
-
-const recorded = async (name: string) => record(await programCommand("checked", [name]));
 
 /** With the launches that can be guarded, and all of them. */
 const PROGRAMS = {

@@ -1,5 +1,6 @@
 /** Guards the cases of tests/programs/large, on a device that their block more than half fills. */
 import { buildKernels, buildProgram } from "../kit/build.ts";
+import { GUARD } from "../support/checked.ts";
 import { record } from "../support/gtrace.ts";
 import { library } from "../support/recording.ts";
 
@@ -13,7 +14,7 @@ export async function guard(name, flags = [], more = {}) {
     buildKernels("tests/programs/large/kernels.cu"),
   ]);
   using run = await record([...command, name], { env });
-  return await run.replay(["--guard-blocks", "--regions-strict", ...flags], {
+  return await run.replay([...GUARD, ...flags], {
     env: { ...env, ...more },
   });
 }

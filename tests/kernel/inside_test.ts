@@ -1,11 +1,10 @@
 /** A finding's place inside its kernel, with a stand-in for compute-sanitizer. */
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { GUARD } from "../support/checked.ts";
 import { gtrace } from "../support/gtrace.ts";
 import { WITH_SANITIZER as env } from "../support/sanitizer.ts";
 import { lineOf, recordCase } from "./programs.ts";
-
-const GUARDS = ["--guard-blocks", "--regions-strict"];
 
 Deno.test("a wild index names its line, block and tensor", async (test) => {
   using run = await recordCase("look_up 900000000", 1);
@@ -61,7 +60,7 @@ for (
 ) {
   Deno.test(`the sanitizer is shown the bounds of a pool's block: ${words}`, async () => {
     using run = await recordCase(words);
-    const { stdout, stderr, report } = await run.replay([...GUARDS, "--verbose"], { env });
+    const { stdout, stderr, report } = await run.replay([...GUARD, "--verbose"], { env });
     assert.match(stderr, /the compute-sanitizer pass ended/);
     assert.doesNotMatch(stderr, /the save inputs pass/, "the guard has saved the launch's inputs");
     const [{ inside, ...finding }] = report.findings;
@@ -76,7 +75,7 @@ for (
 
 Deno.test("--no-inside starts no sanitizer, and says nothing of one", async () => {
   using run = await recordCase("short_result");
-  const { stdout, report } = await run.replay([...GUARDS, "--no-inside"], { env });
+  const { stdout, report } = await run.replay([...GUARD, "--no-inside"], { env });
   assert.deepEqual(report.findings.map((it) => it.inside), [undefined]);
   assert.doesNotMatch(stdout, /sanitizer/);
 });

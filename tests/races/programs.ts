@@ -1,12 +1,8 @@
 /** Replays the cases of tests/programs/races, and sums up their reports. */
 import { programCommand, record } from "../support/gtrace.ts";
 
-async function recorded(name) {
-  return await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
-}
-
 export async function replayed(name, flags = []) {
-  using run = await recorded(name);
+  using run = await record(await programCommand("races/cases", name.split(" "), "races/kernels"));
   return await run.replay(["--races", ...flags]);
 }
 

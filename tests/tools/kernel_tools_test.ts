@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { buildKernels } from "../kit/build.ts";
-import { gtrace, programCommand, record, scratch } from "../support/gtrace.ts";
+import { recorded } from "../support/checked.ts";
+import { gtrace, programCommand, scratch } from "../support/gtrace.ts";
 
-const recorded = async (name: string) => record(await programCommand("checked", [name]));
 const kernelsWith = (...flags: string[]) => buildKernels("tests/programs/checked.cu", { flags });
 
 Deno.test("--kernel-filter times the matching launches, and leaves results alone", async () => {
