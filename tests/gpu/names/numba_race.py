@@ -3,7 +3,11 @@
 import sys
 
 import numpy
-from numba import cuda, int32
+
+# numba-cuda 0.30 still uses this name, which NumPy 2.5 has dropped.
+numpy.row_stack = numpy.vstack
+
+from numba import cuda, int32  # noqa: E402
 
 
 @cuda.jit(lineinfo=True)
