@@ -20,7 +20,21 @@ function float8(
       : (1 + fraction) * 2 ** (exponent - bias);
     return (byte & 0x80 ? -1 : 1) * (special(byte) ?? size);
   });
-  return (bytes) => new Float32Array(bytes).map((byte) => values[byte]);
+  return (bytes) => lookUp(bytes, values);
+}
+
+/** A loop is several times as fast as `map`, and a tensor has millions of elements. */
+function lookUp(codes: Uint8Array | Uint16Array, values: Float32Array): Float32Array {
+  const found = new Float32Array(codes.length);
+  for (let at = 0; at < codes.length; at++) found[at] = values[codes[at]];
+  return found;
+}
+
+let bfloat16Values: Float32Array | undefined;
+
+function bfloat16(bytes: Uint8Array): Float32Array {
+  bfloat16Values ??= new Float32Array(new Uint32Array(1 << 16).map((_, code) => code << 16).buffer);
+  return lookUp(viewedAs(Uint16Array)(bytes), bfloat16Values);
 }
 
 const nanAt = (...codes: number[]) => (byte: number) => codes.includes(byte) ? NaN : undefined;
@@ -46,8 +60,7 @@ const DECODERS: Record<Tensor["dtype"], (bytes: Uint8Array) => ArrayLike<number>
   int64: (bytes) => Float64Array.from(viewedAs(BigInt64Array)(bytes), Number),
   float16: viewedAs(Float16Array),
   complex32: viewedAs(Float16Array),
-  bfloat16: (bytes) =>
-    new Float32Array(new Uint32Array(viewedAs(Uint16Array)(bytes)).map((it) => it << 16).buffer),
+  bfloat16,
   float32: viewedAs(Float32Array),
   complex64: viewedAs(Float32Array),
   float64: viewedAs(Float64Array),

@@ -29,11 +29,12 @@ export class Trial {
     this.trials.launch(this.run, parameters);
   }
 
-  restore(): void {
+  /** Puts back what was saved, or a snapshot of all the kept ranges. */
+  restore(copies = this.#saved): void {
     const { jobs } = this.trials;
     if (this.kept.length === 0) return;
     jobs.submit();
-    this.kept.forEach(({ address, bytes }, index) => jobs.copy(this.#saved[index], address, bytes));
+    this.kept.forEach(({ address, bytes }, index) => jobs.copy(copies[index], address, bytes));
     jobs.submit();
   }
 

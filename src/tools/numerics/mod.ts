@@ -7,8 +7,10 @@ import { EXAMINE_PASS } from "./examine_pass.ts";
 import { formatOf } from "./formats.ts";
 import { NON_FINITE } from "./kind.ts";
 import { MASKS, search } from "./search.ts";
+import { END, isSeenSoon, type Span } from "./spans.ts";
 import { type Survey, SURVEY_PASS } from "./survey_pass.ts";
-import { TRACE_PASS, type Trail } from "./trace_pass.ts";
+import { TRACE_PASS } from "./trace_pass.ts";
+import type { Trail } from "./trails.ts";
 
 const numerics: Tool<{ nan?: boolean }> = {
   name: "numerics",
@@ -26,7 +28,10 @@ const numerics: Tool<{ nan?: boolean }> = {
 
   async check(context): Promise<void> {
     const { coverage, workers } = context;
-    const recordedNaNs = await readTrace(context);
+    const { recordedNaNs, guess } = await readTrace(context);
+    await using early = guess && isSeenSoon(guess) && !workers.task.guard
+      ? workers.runEarly(TRACE_PASS, { spans: [guess], followsPointers: false })
+      : undefined;
     const { main, reachedEnd, readbacks } = await context.replayed();
     if (!reachedEnd) return coverage.skip(CUT_SHORT, 0);
     if (coverage.checked === 0) coverage.skip(NO_TYPES, 0);
@@ -42,7 +47,7 @@ const numerics: Tool<{ nan?: boolean }> = {
       copy
         ? readbacks.unstable.has(copy.event) && !recordedNaNs.includes(copy.event)
         : readbacks.unstable.size > 0 && recordedNaNs.every((event) => event < facts.event);
-    const { copies, hasFinding } = await search(context, survey, isReplaysOwn);
+    const { copies, hasFinding } = await search(context, survey, early, isReplaysOwn);
     if (hasFinding) return;
     const missed = copies.length === 0 && recordedNaNs.find((it) => readbacks.unstable.has(it));
     if (missed) coverage.skip(notReproduced(missed));
@@ -50,17 +55,24 @@ const numerics: Tool<{ nan?: boolean }> = {
   },
 };
 
-/** Counts the blocks with and without a type. Returns the small readbacks that were recorded with a NaN. */
-async function readTrace({ scan, coverage, regions }: ToolContext): Promise<number[]> {
+interface Recorded {
+  /** The small readbacks that have a NaN. */
+  recordedNaNs: number[];
+  /** From the readback before the first of them. */
+  guess: Span | undefined;
+}
+
+/** Also counts the blocks with and without a type. */
+async function readTrace({ scan, coverage, regions }: ToolContext): Promise<Recorded> {
   const [segments, withNaN] = [new Set<Segment>(), [] as number[]];
   const awaited = new Map<number, { event: number; tensor: Tensor }>();
-  let untyped = 0;
+  let [untyped, lastFinite] = [0, 0];
   const count = (tensor: Tensor | undefined): number =>
     isNumeric(tensor) ? coverage.checked++ : untyped++;
   const look = ({ form, data }: Content, event: number, tensor: Tensor): void => {
     if (form === "inline" && Array.from(elementsOf(data.slice(), tensor)).some(Number.isNaN)) {
       withNaN.push(event);
-    }
+    } else if (withNaN.length === 0) lastFinite = event;
   };
   await scan(({ event, model: { memory } }) => {
     if (event.op === "allocateBlock" && event.bytes > 0) count(event.tensor);
@@ -82,7 +94,10 @@ async function readTrace({ scan, coverage, regions }: ToolContext): Promise<numb
   }
   for (const segment of segments) if (!segment.isPool && !isHostMemory(segment)) untyped++;
   if (untyped > 0) coverage.skip(UNTYPED, untyped);
-  return withNaN;
+  const guess = withNaN.length > 0
+    ? { from: lastFinite, seenBy: withNaN[0], until: END }
+    : undefined;
+  return { recordedNaNs: withNaN, guess };
 }
 
 const UNTYPED: Reason = {

@@ -73,6 +73,11 @@ export class Results {
     return this.#step;
   }
 
+  /** The live blocks of floats. */
+  get blocks(): Block[] {
+    return [...this.#live.values()].map(({ block }) => block).filter(({ freed }) => !freed);
+  }
+
   /** Whether a block is from before the current step. */
   isOld(block: Block): boolean {
     const live = this.#live.get(block.address);

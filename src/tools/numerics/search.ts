@@ -1,5 +1,6 @@
-/** Turns results that are not finite into findings: one pass traces them, and one tries the trails. */
+/** Turns results that are not finite into findings. */
 import {
+  type EarlyRun,
   failure,
   type Reason,
   resolveLaunch,
@@ -8,13 +9,13 @@ import {
 } from "../../engine/mod.ts";
 import { type BlockFacts, type Finding, indexAt } from "../../model/mod.ts";
 import { counted } from "../../support/format.ts";
-import { EXAMINE_PASS, type Examined } from "./examine_pass.ts";
+import { TRIED_LINKS } from "./examination.ts";
+import { EXAMINE_PASS } from "./examine_pass.ts";
 import { NON_FINITE } from "./kind.ts";
+import { END, type Span } from "./spans.ts";
 import type { Survey } from "./survey_pass.ts";
-import { type Link, MAX_TRAILS, TRACE_PASS, type Traced, type Trail } from "./trace_pass.ts";
-
-/** A trail's first links are tried. A later one is seldom the cause. */
-const TRIED_LINKS = 8;
+import { MAX_TRAILS, TRACE_PASS, type Traced } from "./trace_pass.ts";
+import type { Link, Trail } from "./trails.ts";
 
 const passedOver = (id: string, why: string): Reason => ({
   id,
@@ -74,32 +75,33 @@ export interface Searched extends Pick<Traced, "copies"> {
   hasFinding: boolean;
 }
 
-/** `isReplaysOwn` says whether nondeterminism may have made values that the program never had. */
+/**
+ * `early` traces from where the program read its first NaN. `isReplaysOwn` says whether
+ * nondeterminism may have made values that the program never had.
+ */
 export async function search(
   context: ToolContext,
   survey: Survey,
+  early: EarlyRun<Traced> | undefined,
   isReplaysOwn: (trail: Trail) => boolean,
 ): Promise<Searched> {
   const { coverage } = context;
   const searched = { copies: survey.copies, hasFinding: false };
-  if (survey.copies.length + survey.tensors === 0) return searched;
-  let found = await traceAndExamine(context, false);
-  if (found?.isIncomplete) found = await traceAndExamine(context, true);
-  if (!found) return searched;
-  const { traced, examined } = found;
+  const traced = survey.spans.length > 0 && await trace(context, survey.spans, early);
+  if (!traced) return searched;
   for (const [excuse, count] of Object.entries(traced.excused)) {
     coverage.skip(EXCUSES[excuse as keyof Traced["excused"]], count);
   }
   const gone = new Set(survey.copies).difference(new Set(traced.copies)).size;
   if (!traced.hasStoppedEarly && gone > 0) coverage.skip(UNWRITTEN, gone);
   for (const trail of traced.trails) {
-    const start = Math.max(trail.links.findLastIndex((it) => examined.get(it)?.isIndependent), 0);
+    const start = Math.max(trail.links.findLastIndex((it) => it.examined?.isIndependent), 0);
     const [blamed, ...rest] = trail.links.slice(start);
-    if (examined.get(blamed)?.wasThereBefore) coverage.skip(EXCUSES.unexplained);
+    if (blamed.examined?.wasThereBefore) coverage.skip(EXCUSES.unexplained);
     else if (trail.isPastScaler && isReplaysOwn(trail)) coverage.skip(OTHER_OVERFLOW, 0);
     else if (!blamed.isRestore) {
       searched.hasFinding = true;
-      context.report(findingOf(context, { ...trail, links: rest }, blamed, examined.get(blamed)));
+      context.report(findingOf(context, { ...trail, links: rest }, blamed));
     } else coverage.skip(BEFORE_WINDOW);
   }
   if (traced.trails.length === MAX_TRAILS) coverage.skip(TOO_MANY);
@@ -107,35 +109,71 @@ export async function search(
   return { ...searched, copies: traced.copies };
 }
 
-async function traceAndExamine(
-  { workers, coverage }: ToolContext,
-  followsPointers: boolean,
-): Promise<{ traced: Traced; examined: Map<Link, Examined>; isIncomplete: boolean } | undefined> {
-  const { ending, answer: traced } = await workers.run(TRACE_PASS, { followsPointers });
-  if (ending.kind !== "done") {
-    coverage.skip(failure("unfinished", `--nan did not finish: ${whyItEnded(ending)}`));
-    return undefined;
+/** Traces the spans, and then more for as long as the values seem to come from somewhere else. */
+async function trace(
+  context: ToolContext,
+  spans: Span[],
+  early: EarlyRun<Traced> | undefined,
+): Promise<Traced | undefined> {
+  const [{ seenBy, until }] = spans;
+  const guessed = until === END ? (await early?.result())?.answer : undefined;
+  await early?.[Symbol.asyncDispose]();
+  const whole = [{ from: 0, seenBy, until: END }];
+  let traced = guessed && guessed.resumedAt < seenBy
+    ? await examined(context, guessed, false)
+    : await traceAndExamine(context, spans, false);
+  if (traced?.resumedAt && (isIncomplete(traced) || traced.trails.some(mayStartEarlier))) {
+    traced = await traceAndExamine(context, whole, false);
   }
-  const tried = traced!.trails.flatMap(({ links }) =>
-    links.slice(0, TRIED_LINKS).map((link, index) => ({ link, isFirst: index === 0 }))
+  return traced && isIncomplete(traced) ? await traceAndExamine(context, whole, true) : traced;
+}
+
+function isIncomplete({ trails, excused }: Traced): boolean {
+  return "unexplained" in excused ||
+    trails.some(({ links: [{ examined }] }) =>
+      examined?.wasThereBefore || examined?.hasHiddenInput
+    );
+}
+
+/** Whether its first work may only have passed on values from before tracing began. */
+function mayStartEarlier({ links: [{ isOrigin, isCopy, position, examined }] }: Trail): boolean {
+  return isOrigin && (position === undefined ? Boolean(isCopy) : examined?.hasBadInput ?? true);
+}
+
+async function traceAndExamine(
+  context: ToolContext,
+  spans: Span[],
+  followsPointers: boolean,
+): Promise<Traced | undefined> {
+  const { ending, answer } = await context.workers.run(TRACE_PASS, { spans, followsPointers });
+  if (ending.kind === "done") return await examined(context, answer!, followsPointers);
+  context.coverage.skip(failure("unfinished", `--nan did not finish: ${whyItEnded(ending)}`));
+  return undefined;
+}
+
+/** Adds the examinations that the tracing pass has not made. */
+async function examined(
+  { workers }: ToolContext,
+  traced: Traced,
+  followsPointers: boolean,
+): Promise<Traced> {
+  const lacking = traced.trails.flatMap(({ links }) =>
+    // A trail whose start is wrong will be traced again.
+    links.slice(0, links[0].examined?.wasThereBefore && !followsPointers ? 1 : TRIED_LINKS)
+      .map((link, index) => ({ link, isFirst: index === 0 }))
+      .filter(({ link, isFirst }) => !link.examined && (isFirst || link.position !== undefined))
   );
-  const links = tried.map(({ link, isFirst }) => ({ ...link, isFirst }));
-  const answers = links.length === 0
-    ? []
-    : (await workers.run(EXAMINE_PASS, { links, followsPointers })).answer ?? [];
-  return {
-    traced: traced!,
-    examined: new Map(answers.map((answer, index) => [tried[index].link, answer])),
-    isIncomplete: answers.some((it) => it.wasThereBefore || it.hasHiddenInput) ||
-      "unexplained" in traced!.excused,
-  };
+  if (lacking.length === 0) return traced;
+  const links = lacking.map(({ link, isFirst }) => ({ ...link, isFirst }));
+  const { answer = [] } = await workers.run(EXAMINE_PASS, { links, followsPointers });
+  answer.forEach((it, index) => lacking[index].link.examined = it);
+  return traced;
 }
 
 function findingOf(
   { requirements: { stacks } }: ToolContext,
   { links, omitted, copy }: Trail,
-  { facts, block, counts, isCollective }: Link,
-  { offset, inputs = [] }: Examined = {},
+  { facts, block, counts, isCollective, examined: { offset, inputs = [] } = {} }: Link,
 ): Finding<number> {
   const resolved = (it: BlockFacts<number>): BlockFacts => (
     { ...it, allocatedAt: stacks.resolve(it.allocatedAt), freedAt: undefined }

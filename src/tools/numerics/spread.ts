@@ -87,10 +87,11 @@ export class Spread {
     for (const { address } of this.#on(range)) this.#marks.delete(address);
   }
 
-  launch({ seen, stack, isScalerCheck, maker }: Launch): void {
+  /** Returns what the launch has made. */
+  launch({ seen, stack, isScalerCheck, maker }: Launch): Bad[] {
     if (isScalerCheck) { for (const { block } of seen) this.checkedByScaler.add(block); }
     if (this.#marks.size === 0 && seen.every(({ counts }) => !counts || totalOf(counts) === 0)) {
-      return;
+      return [];
     }
     for (const { block } of seen) this.#forgetEarlierOwners(block);
     const own = seen.map(({ block }) =>
@@ -136,6 +137,7 @@ export class Spread {
         this.checkedByScaler.add(it.parent.block);
       }
     }
+    return outputs;
   }
 
   /**
@@ -147,7 +149,7 @@ export class Spread {
     written: Pick<Seen, "block" | "counts" | "isOld"> | undefined,
     maker: () => Maker,
     source?: Range & { isFollowed: boolean },
-  ): void {
+  ): Bad | undefined {
     const parent = source && likeliest(this.#on(source));
     for (const old of this.#on(target)) {
       if (old.address >= target.address && endOf(old) <= endOf(target)) {
@@ -159,6 +161,7 @@ export class Spread {
     if (!now || totalOf(now.counts!) === 0 || source?.isFollowed && !parent) return;
     const bad = this.#add(target, now, maker(), parent);
     parent?.bad.children.push(bad);
+    return bad;
   }
 
   /** A graph's output may lie where one of its temporaries has just been. */

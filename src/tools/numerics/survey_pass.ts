@@ -2,16 +2,21 @@
 import type { Pass, PassInspector, WorkerContext } from "../../engine/mod.ts";
 import { isSameSourceCall, type Stacks } from "../../model/mod.ts";
 import type { Range } from "../../regions/mod.ts";
-import type { KernelRun, Replayer } from "../../replay/mod.ts";
+import type { KernelRun, Replayer, TrialContext } from "../../replay/mod.ts";
 import type { Event, StreamEvent } from "../../trace/mod.ts";
-import { formatOf, totalOf } from "./formats.ts";
+import { type Counts, formatOf, totalOf } from "./formats.ts";
 import { countIn, hasBitsOfNaN, isSuspect, type Result, Results } from "./results.ts";
+import { type Span, SpanFinder } from "./spans.ts";
+
+/** All live tensors are read where a step starts, but only so often that this adds about a tenth. */
+const MIN_LAUNCHES_A_LOOK = 256;
+const LOOKED_BYTES_A_LAUNCH = 4 << 20;
 
 export interface Survey {
+  /** Where such results were. */
+  spans: Span[];
   /** The events of the copies that took such a value to the host. */
   copies: number[];
-  /** How many lasting tensors held one. */
-  tensors: number;
   /** How many results held nothing worse than minus infinity. */
   masks: number;
   /** The first event that took untyped bytes to the host that would be a NaN if they were floats. */
@@ -25,10 +30,14 @@ export const SURVEY_PASS: Pass<undefined, Survey> = {
 
 class Surveyor implements PassInspector<Survey> {
   readonly wantsReferences = false;
-  readonly #survey: Survey = { copies: [], tensors: 0, masks: 0 };
+  readonly #survey: Omit<Survey, "spans"> = { copies: [], masks: 0 };
+  readonly #spans = new SpanFinder();
   readonly #replayer: Replayer;
   readonly #stacks: Stacks;
   readonly #results: Results;
+  #event = 0;
+  #lastRun: KernelRun | undefined;
+  #nextLook = MIN_LAUNCHES_A_LOOK;
 
   constructor(worker: WorkerContext) {
     this.#replayer = worker.replayer;
@@ -41,12 +50,16 @@ class Surveyor implements PassInspector<Survey> {
   }
 
   launch(run: KernelRun, execute: () => void): void {
-    this.#results.before(run.event);
+    this.event(run.event);
     execute();
+    this.#lastRun = run;
   }
 
   event(event: Event): void {
+    const { step } = this.#results;
+    this.#event = event.number;
     this.#results.before(event);
+    if (this.#results.step > step && this.#replayer.launcher.count >= this.#nextLook) this.#look();
   }
 
   afterEvent(event: Event): void {
@@ -64,7 +77,18 @@ class Surveyor implements PassInspector<Survey> {
   }
 
   answer(): Survey {
-    return this.#survey;
+    return { ...this.#survey, spans: this.#spans.spans };
+  }
+
+  /** Another stream may wait for later work, so it is not waited for. A wrong span only costs time. */
+  #look(): void {
+    const { streams, launcher } = this.#replayer;
+    const { blocks } = this.#results;
+    if (this.#lastRun) streams.wait(this.#lastRun.deviceStream);
+    const counts = this.#countsOf(blocks.map((block) => ({ block, range: block })));
+    this.#spans.look(this.#event, counts.every((it) => !it || totalOf(it) === it[2]));
+    const bytes = blocks.reduce((sum, it) => sum + it.bytes, 0);
+    this.#nextLook = launcher.count + Math.max(MIN_LAUNCHES_A_LOOK, bytes / LOOKED_BYTES_A_LAUNCH);
   }
 
   /** Whether a library reads part of its own workspace, where the largest integer has a NaN's bits. */
@@ -79,22 +103,25 @@ class Surveyor implements PassInspector<Survey> {
     // In the main pass, streams run side by side.
     if (results[0].copy) streams.wait(streams.of(results[0].copy));
     else streams.waitForAll();
-    const counted = results.map((result) => {
-      const trials = this.#replayer.trialContextAt(result.range.address);
-      return {
-        result,
-        trials,
-        counts: countIn(trials, result.range, formatOf(result.block.tensor)),
-      };
-    });
-    for (const { result, trials, counts } of counted) {
-      trials.measures.collect();
-      if (!counts || totalOf(counts) === 0) continue;
-      if (!isSuspect(result, counts)) this.#survey.masks++;
-      else if (!result.copy) this.#survey.tensors++;
-      else if (this.#survey.copies.at(-1) !== result.copy.number) {
+    this.#countsOf(results).forEach((counts, index) => {
+      const result = results[index];
+      if (!counts || totalOf(counts) === 0) return;
+      if (!isSuspect(result, counts)) return void this.#survey.masks++;
+      this.#spans.badResult(this.#event);
+      if (result.copy && this.#survey.copies.at(-1) !== result.copy.number) {
         this.#survey.copies.push(result.copy.number);
       }
-    }
+    });
+  }
+
+  #countsOf(results: Pick<Result, "block" | "range">[]): (Counts | undefined)[] {
+    const devices = new Set<TrialContext>();
+    const counts = results.map(({ block, range }) => {
+      const trials = this.#replayer.trialContextAt(range.address);
+      devices.add(trials);
+      return countIn(trials, range, formatOf(block.tensor));
+    });
+    for (const { measures } of devices) measures.collect();
+    return counts;
   }
 }

@@ -2,8 +2,6 @@
 import type { Pass, PassInspector, WorkerContext } from "../../engine/mod.ts";
 import {
   type Block,
-  type BlockFacts,
-  blockFacts,
   callFacts,
   exactAccessesOf,
   isNumeric,
@@ -19,34 +17,18 @@ import {
 } from "../../replay/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import type { Event, StreamEvent } from "../../trace/mod.ts";
+import { EarlyExaminations } from "./early_examinations.ts";
 import { constantNaNOf, formatOf, totalOf } from "./formats.ts";
 import { asksFor, ScalerChecks } from "./intent.ts";
-import { type Blame, type Excuse, judge } from "./judgement.ts";
+import { type Excuse, judge } from "./judgement.ts";
 import { ReachedBlocks } from "./reached_blocks.ts";
 import { countIn, isSuspect, type Result, Results } from "./results.ts";
+import { endOfStep, isSeenSoon, type Span, widened } from "./spans.ts";
 import { type Bad, type Maker, type Seen, Spread } from "./spread.ts";
+import { type Trail, trailOf } from "./trails.ts";
 
 const NOTES_IN_BATCH = 4096;
 export const MAX_TRAILS = 16;
-/** Of a long chain, so many links at each end are kept. */
-const KEPT_LINKS = 12;
-
-/** Work that left values in a block that are not finite. */
-export interface Link
-  extends
-    Pick<Maker, "facts" | "position" | "isRestore" | "isCollective">,
-    Pick<Bad, "counts" | "isFromArgument"> {
-  block: BlockFacts<number>;
-}
-
-export interface Trail extends Pick<Blame, "isPastScaler"> {
-  /** From the work to blame to the result. */
-  links: Link[];
-  /** How many were left out of their middle. */
-  omitted: number;
-  /** What took the result to the host, if anything did. */
-  copy?: LaunchFacts<number>;
-}
 
 export interface Traced {
   trails: Trail[];
@@ -55,22 +37,39 @@ export interface Traced {
   /** The copies that took such values to the host. */
   copies: number[];
   hasStoppedEarly: boolean;
+  /** The last event at which tracing began after work that was not traced, or 0. */
+  resumedAt: number;
 }
 
-interface Asks {
+export interface TraceAsks {
+  /** The rest is only replayed. */
+  spans: Span[];
   /** Also looks at the blocks that stored pointers lead to, which takes a wait for each launch. */
   followsPointers: boolean;
 }
 
-export const TRACE_PASS: Pass<Asks, Traced> = {
+export const TRACE_PASS: Pass<TraceAsks, Traced> = {
   name: "trace-nan",
   start: (worker, asks) => new Tracer(worker, asks),
 };
 
 class Tracer implements PassInspector<Traced> {
   readonly wantsReferences = true;
-  readonly #traced: Traced = { trails: [], excused: {}, copies: [], hasStoppedEarly: false };
-  readonly #spread = new Spread();
+  readonly #traced: Traced = {
+    trails: [],
+    excused: {},
+    copies: [],
+    hasStoppedEarly: false,
+    resumedAt: 0,
+  };
+  #spread = new Spread();
+  readonly #early = new EarlyExaminations();
+  /** Those that have not ended, the next one last. */
+  readonly #spans: Span[];
+  /** In the last span. Those before it are most often steps that a gradient scaler skips. */
+  readonly #examineUntil: number;
+  #isTracing = false;
+  #examinesEarly = false;
   readonly #fresh: FreshMemory;
   readonly #results: Results;
   readonly #reached = new ReachedBlocks();
@@ -86,7 +85,7 @@ class Tracer implements PassInspector<Traced> {
   readonly #blamed = new Set<Bad>();
   #settledStep = 0;
 
-  constructor(private readonly worker: WorkerContext, private readonly asks: Asks) {
+  constructor(private readonly worker: WorkerContext, private readonly asks: TraceAsks) {
     this.#fresh = new FreshMemory(worker.replayer, worker.requirements);
     this.#scalerChecks = new ScalerChecks(worker.requirements.stacks);
     this.#results = new Results(
@@ -94,15 +93,22 @@ class Tracer implements PassInspector<Traced> {
       (results) => results.forEach((it) => this.#look(it)),
       (address) => this.#reached.ofGraphAt(address),
     );
+    const [{ starts }, last] = [this.#results.steps, asks.spans.at(-1)!];
+    this.#spans = widened(asks.spans, starts).reverse();
+    this.#examineUntil = isSeenSoon(last) ? endOfStep(last.seenBy, starts) : 0;
   }
 
   launch(run: KernelRun, execute: () => void): void {
-    this.#results.before(run.event);
+    this.#reach(run.event);
     this.#zero(this.#fresh.beforeLaunch(run));
-    execute();
-    const trials = this.worker.replayer.trialContext(run);
     this.#reached.note(run);
-    const blocks = this.#reached.of(run, trials, this.asks.followsPointers);
+    if (!this.#isTracing) return execute();
+    const trials = this.worker.replayer.trialContext(run);
+    const trial = this.#examinesEarly ? this.#early.save(trials, run) : undefined;
+    execute();
+    const reached = (follows: boolean): Block[] =>
+      this.#reached.of(run, trials, follows || this.asks.followsPointers);
+    const blocks = reached(false);
     for (const block of blocks) if (this.#preset.delete(block)) this.#forgetPreset(trials, block);
     const isPreset = blocks.length === 1 && this.#unused.has(blocks[0]) &&
       formatOf(blocks[0].tensor) && asksFor(run, blocks, { block: blocks[0], counts: [1, 0, 0] });
@@ -119,21 +125,20 @@ class Tracer implements PassInspector<Traced> {
       position: run.position,
       isAskedFor: (written) => asksFor(run, blocks, written),
     });
-    this.#note(trials, () =>
-      this.#spread.launch({
-        seen,
-        stack: run.event.stack,
-        isScalerCheck: this.#scalerChecks.has(run),
-        maker,
-      }));
+    this.#note(trials, () => {
+      const [{ stack }, isScalerCheck] = [run.event, this.#scalerChecks.has(run)];
+      const made = this.#spread.launch({ seen, stack, isScalerCheck, maker });
+      if (trial) this.#early.afterLaunch(trials, { run, trial, reached }, made);
+    });
   }
 
   event(event: Event): void {
-    this.#results.before(event);
+    this.#reach(event);
     this.#zero(this.#fresh.beforeEvent(event));
   }
 
   afterEvent(event: Event): void {
+    if (!this.#isTracing) return;
     if (event.op === "upload" || event.op === "copy" || event.op === "fill") {
       const [source, target] = ["read", "write"].map((mode) =>
         exactAccessesOf(event).find((it) => it.mode === mode)?.range
@@ -149,7 +154,8 @@ class Tracer implements PassInspector<Traced> {
     if (this.#results.step > this.#settledStep) this.#settle(this.#results.step);
     // Once the weights are ruined all else follows from that, while each test starts anew.
     const limit = this.#results.steps.ends.length > 1 ? MAX_TRAILS : 1;
-    return this.#traced.hasStoppedEarly = this.#traced.trails.length >= limit;
+    this.#traced.hasStoppedEarly = this.#traced.trails.length >= limit;
+    return this.#traced.hasStoppedEarly || this.#spans.length === 0;
   }
 
   finish(): void {
@@ -161,10 +167,29 @@ class Tracer implements PassInspector<Traced> {
     return this.#traced;
   }
 
+  #reach(event: Event): void {
+    const { number } = event;
+    const left = this.#spans.length;
+    while (number > (this.#spans.at(-1)?.until ?? Infinity)) this.#spans.pop();
+    const span = this.#spans.at(-1);
+    // Work that a stream has held back comes late.
+    const isTracing = span !== undefined &&
+      (number >= span.from || this.#isTracing && this.#spans.length === left);
+    if (isTracing && !this.#isTracing && span.from > 0) {
+      this.#settle(Infinity);
+      [this.#spread, this.#traced.resumedAt] = [new Spread(), number];
+    }
+    this.#isTracing = isTracing;
+    this.#examinesEarly = isTracing && this.#spans.length === 1 && number <= this.#examineUntil &&
+      this.#early.isOpen;
+    this.#results.before(event);
+  }
+
   /** Unwritten bytes then hold no NaN that a block's last owner left. */
   #zero(fresh: Fresh[]): void {
     for (const it of fresh) {
       this.#fresh.fill(it, 0);
+      if (!this.#isTracing) continue;
       this.#unused.add(it.block);
       this.#notes.push(() => it.ranges.forEach((range) => this.#spread.clear(range)));
     }
@@ -204,10 +229,15 @@ class Tracer implements PassInspector<Traced> {
     const from = sent
       ? { ...sent, isFollowed: false }
       : source && { ...source, isFollowed: isTyped! };
-    this.#note(trials, () => this.#spread.transfer(target, written, maker, from));
+    const examinesEarly = this.#examinesEarly;
+    this.#note(trials, () => {
+      const made = this.#spread.transfer(target, written, maker, from);
+      if (made && examinesEarly) this.#early.afterTransfer(trials, made);
+    });
   }
 
   #look(result: Result): void {
+    if (!this.#isTracing) return;
     const { block, range, copy } = result;
     const trials = this.worker.replayer.trialContextAt(range.address);
     const [counts, { step }] = [countIn(trials, range, formatOf(block.tensor)), this.#results];
@@ -223,14 +253,20 @@ class Tracer implements PassInspector<Traced> {
   #note(trials: TrialContext, note: () => void): void {
     trials.measures.submit();
     this.#devices.add(trials);
-    if (this.#notes.push(note) >= NOTES_IN_BATCH) this.#settle(this.#results.step);
+    this.#notes.push(note);
+    if (this.#examinesEarly) this.#takeNotes();
+    else if (this.#notes.length >= NOTES_IN_BATCH) this.#settle(this.#results.step);
+  }
+
+  #takeNotes(): void {
+    for (const { measures } of this.#devices) measures.collect();
+    for (const note of this.#notes.splice(0)) note();
   }
 
   /** Judges the results from before this step. */
   #settle(step: number): void {
     this.#settledStep = step;
-    for (const { measures } of this.#devices) measures.collect();
-    for (const note of this.#notes.splice(0)) note();
+    this.#takeNotes();
     const ready = this.#waiting.filter((it) => it.step < step);
     this.#waiting = this.#waiting.slice(ready.length);
     // What the host saw says most, and of the tensors the one that is furthest on.
@@ -242,7 +278,7 @@ class Tracer implements PassInspector<Traced> {
       if (typeof blame === "string") this.#excuse(blame);
       else if (!this.#blamed.has(blame.chain[0]) && this.#blamed.size < MAX_TRAILS) {
         this.#blamed.add(blame.chain[0]);
-        this.#traced.trails.push(trailOf(blame, copy));
+        this.#traced.trails.push(trailOf(blame, copy, this.#early.of));
       }
     }
   }
@@ -250,14 +286,4 @@ class Tracer implements PassInspector<Traced> {
   #excuse(excuse: keyof Traced["excused"]): void {
     this.#traced.excused[excuse] = (this.#traced.excused[excuse] ?? 0) + 1;
   }
-}
-
-function trailOf({ chain, isPastScaler }: Blame, copy: Trail["copy"]): Trail {
-  const omitted = Math.max(chain.length - 2 * KEPT_LINKS, 0);
-  const links = chain.toSpliced(KEPT_LINKS, omitted).map(
-    ({ maker: { facts, position, isRestore, isCollective }, block, counts, isFromArgument }) => (
-      { facts, position, isRestore, isCollective, block: blockFacts(block), counts, isFromArgument }
-    ),
-  );
-  return { links, omitted, copy, isPastScaler };
 }

@@ -2,6 +2,7 @@
 import { type BlockFacts, elementsOf, type InputValues, stridesOf } from "../../model/mod.ts";
 import type { TrialContext } from "../../replay/mod.ts";
 import { DATA_TYPE_BYTES, type Tensor } from "../../trace/mod.ts";
+import { formatOf } from "./formats.ts";
 
 const STEP_BYTES = 16 << 20;
 /** Repeated, it is an ordinary positive number in every type. */
@@ -42,12 +43,18 @@ export function firstOffset(
   return undefined;
 }
 
-export function makeFinite(trials: TrialContext, block: Typed): void {
+/** `count` says how many of its values are not. */
+export function makeFinite(trials: TrialContext, block: Typed, count: number): void {
+  if (count === 0) return;
+  if (count * formatOf(block.tensor)!.bits === 8 * block.bytes) {
+    const [{ address, bytes }] = trials.locate(block);
+    trials.jobs.fill(address, bytes, FINITE_BYTE);
+    return trials.jobs.submit();
+  }
   for (const { address, data, values, valueBytes } of partsOf(trials, block)) {
     for (let at = 0; at < values.length; at++) {
-      if (!Number.isFinite(values[at])) {
-        data.fill(FINITE_BYTE, at * valueBytes, (at + 1) * valueBytes);
-      }
+      if (Number.isFinite(values[at])) continue;
+      for (let byte = 0; byte < valueBytes; byte++) data[at * valueBytes + byte] = FINITE_BYTE;
     }
     trials.write(address, data);
   }

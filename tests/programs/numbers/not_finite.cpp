@@ -102,7 +102,30 @@ static void ruinWeights() {
   }
 }
 
+// Values go wrong in step 280. An early cause leaves them where nothing looks until then.
+static void trainForLong() {
+  const Tensor weights = uploaded(1), found(ScalarType::Float, {}), masked = mask(), zeros = uploaded(0), kept;
+  const CUdeviceptr untyped = pool->take();
+  c10::reportMemoryUsageToProfiler(reinterpret_cast<void*>(untyped), 4 * SIZE, 0, 0, {1, 0});
+  if (has("early-minus")) LAUNCH(SIZE, "divide", uploaded(-1), zeros, kept);  // early
+  if (has("early-untyped")) LAUNCH(SIZE, "scale", narrowedAndBack(uploaded(1e6)), untyped, 1.0f);
+  for (int step = 0; step < 300; step++) {
+    const Tensor scores, attention, scaled;
+    const bool isLate = step == 280, isSkipped = has("skips") && step % 100 == 50;
+    LAUNCH(SIZE, "add", weights, masked, scores);
+    LAUNCH(SIZE, "weigh", scores, attention);
+    LAUNCH(SIZE, "scale", weights, scaled, isSkipped || isLate && has("overflows") ? 65536.0f : 2.0f);
+    const Tensor gradients = narrowedAndBack(scaled);
+    if (isLate && has("early-minus")) LAUNCH(SIZE, "multiply", kept, zeros, gradients);
+    if (isLate && has("early-untyped")) LAUNCH(SIZE, "scale", untyped, gradients, 1.0f);
+    if (!has("silent")) readSum(gradients);
+    if (isSkipped) LAUNCH(SIZE, "non_finite_check_and_unscale", gradients, found, 0.5f);
+    else LAUNCH(SIZE, "add", weights, gradients, weights);
+  }
+}
+
 static void runWords() {
+  if (has("many-steps")) trainForLong();
   if (has("overflow")) {
     const Tensor centred = narrowedAndBack(uploaded(has("fixed") ? 9 : 90000)), count(ScalarType::Int, {});
     CHECK(cuMemsetD8_v2(count, 0, 4));
