@@ -13,7 +13,8 @@ import type { ReadbackState } from "./memory/readbacks.ts";
 import type { Replayer } from "./replayer.ts";
 import type { ReplayRequirements } from "./requirements.ts";
 
-const STEP_BYTES = 32 << 20;
+/** Small enough to stay in the processor's cache between the file and the driver. */
+const STEP_BYTES = 4 << 20;
 const WORD_BYTES = 8;
 
 interface SavedRange extends Range {
@@ -49,8 +50,10 @@ export function saveCheckpoint(replayer: Replayer, folder: string, position: num
   if (readCheckpoint(folder)) Deno.removeSync(join(folder, "state"));
   const ranges = liveRanges(replayer);
   using memory = Deno.createSync(join(folder, "memory"));
+  const buffer = new Uint8Array(STEP_BYTES);
   for (const { address, bytes, device } of stepsOf(ranges)) {
-    writeAll(memory, read(replayer, { address: addresses.translate(address), bytes }, device));
+    const range = { address: addresses.translate(address), bytes };
+    writeAll(memory, read(replayer, range, device, buffer.subarray(0, bytes)));
   }
   const variables = modules.variables().map(({ range, ...place }) => (
     { ...place, bytes: read(replayer, range, model.deviceOf(place.context)) }
@@ -123,9 +126,10 @@ function read(
   { transfers, streams, gpus }: Replayer,
   { address, bytes }: ReplayRange,
   recordedDevice: number | undefined,
+  into?: Uint8Array,
 ): Uint8Array {
   const stream = streams.ownStream(gpus.replayOrdinal(recordedDevice));
-  return transfers.download(linear(address), oneRow(bytes), stream);
+  return transfers.download(linear(address), oneRow(bytes), stream, into);
 }
 
 function write(

@@ -16,9 +16,10 @@ import {
 } from "../../replay/mod.ts";
 import type { Task } from "./protocol.ts";
 
-/** A checkpoint is saved if replaying up to it has taken longer than this, and than saving it will. */
+/** A checkpoint is saved if replaying up to it has taken this much longer than loading it will. */
 const MIN_SECONDS = 0.25;
-const BYTES_A_SECOND = 1e9;
+/** For loading, with a share of the saving: each finding takes two or three more workers. */
+const BYTES_A_SECOND = 2.5e9;
 /** The temporary folder may be in memory, or needed by others. */
 const MAX_SHARE_OF_FREE_SPACE = 0.25;
 

@@ -93,8 +93,12 @@ export class Transfers {
   }
 
   /** Waits for the deviceStream, and returns the bytes at one of replay's addresses. */
-  download(source: Pitched, extent: Extent, deviceStream: DeviceStream): Uint8Array {
-    const bytes = new Uint8Array(volumeOf(extent));
+  download(
+    source: Pitched,
+    extent: Extent,
+    deviceStream: DeviceStream,
+    bytes: Uint8Array = new Uint8Array(volumeOf(extent)),
+  ): Uint8Array {
     this.streams.use(deviceStream);
     this.streams.wait(deviceStream);
     this.device.select(deviceStream.ordinal);
