@@ -82,6 +82,8 @@ export class InsideDetails implements Details {
   readonly witness: Details["witness"];
   /** Or why there are none. Undefined where there is nothing to say about that. */
   readonly #replays: SanitizedReplays | string | undefined;
+  /** How many findings have no place, by the reason. */
+  readonly #lacking = new Map<string, number>();
 
   constructor(private readonly context: DetailContext) {
     const { workers, requirements, checks } = context;
@@ -96,6 +98,13 @@ export class InsideDetails implements Details {
   }
 
   async add(findings: readonly Found[]): Promise<void> {
+    await this.#addAll(findings);
+    for (const [why, count] of this.#lacking) {
+      this.context.note(`${counted(count, "finding")} without the place inside the kernel: ${why}`);
+    }
+  }
+
+  async #addAll(findings: readonly Found[]): Promise<void> {
     for (const finding of findings) finding.inside ??= insideOfAssertion(finding.message ?? "");
     const [replays, wanted] = [this.#replays, wantingInside(findings)];
     if (replays === undefined) return;
@@ -138,7 +147,6 @@ export class InsideDetails implements Details {
   }
 
   #without(count: number, why: string): void {
-    if (count === 0) return;
-    this.context.note(`${counted(count, "finding")} without the place inside the kernel: ${why}`);
+    if (count > 0) this.#lacking.set(why, count + (this.#lacking.get(why) ?? 0));
   }
 }
