@@ -7,13 +7,24 @@ const ROOM_BYTES = 2 ** 39;
 const GROWTH_BYTES = 32 << 20;
 
 export class Scratch {
+  /** Called before it grows by this much. */
+  onGrowth: (bytes: number) => void = () => {};
   readonly #base: number;
   readonly #mappings: ReplayRange[] = [];
   #mapped = 0;
   #used = 0;
 
-  constructor(private readonly device: Device, private readonly slots: Slots) {
+  /** `waitForIdle` is called before anything is unmapped. */
+  constructor(
+    private readonly device: Device,
+    private readonly slots: Slots,
+    private readonly waitForIdle: () => void,
+  ) {
     this.#base = slots.claim(ROOM_BYTES);
+  }
+
+  get mappedBytes(): number {
+    return this.#mapped;
   }
 
   /** Room for a copy of the range, aligned as the range is, so that copies run at full width. */
@@ -24,6 +35,7 @@ export class Scratch {
         address: this.#base + this.#mapped,
         bytes: roundUp(start + bytes - this.#mapped, GROWTH_BYTES),
       };
+      this.onGrowth(more.bytes);
       this.slots.map(more.address, more.bytes);
       this.#mappings.push(more);
       this.#mapped += more.bytes;
@@ -36,9 +48,14 @@ export class Scratch {
     this.#used = 0;
   }
 
-  /** The device must be idle. */
-  release(): void {
-    for (const { address, bytes } of this.#mappings.splice(0)) this.device.unmap(address, bytes);
-    this.#mapped = this.#used = 0;
+  /** Unmaps what the current launch has not taken. */
+  releaseUnused(): void {
+    const unused = this.#mappings.filter(({ address }) => address >= this.#base + this.#used);
+    if (unused.length === 0) return;
+    this.waitForIdle();
+    for (const { address, bytes } of this.#mappings.splice(-unused.length)) {
+      this.device.unmap(address, bytes);
+      this.#mapped -= bytes;
+    }
   }
 }

@@ -15,6 +15,8 @@ const LARGEST_DOUBLING = 64 << 20;
 export type Slot = ReplayRange;
 
 export class Slots {
+  /** Called before a slot is made, with its size and the limit that `take` was given. */
+  onGrowth: (bytes: number, poolBytes: number) => void = () => {};
   readonly #idleBySize = new Map<number, Slot[]>();
   readonly #taken: Slot[] = [];
   /** Addresses of released slots, by the room that they have. */
@@ -30,6 +32,10 @@ export class Slots {
     private readonly waitForIdle: () => void,
   ) {}
 
+  get mappedBytes(): number {
+    return this.#mappedBytes;
+  }
+
   /** The size of the slot that would be taken. It depends on nothing else, so runs repeat. */
   sizeFor(bytes: number): number {
     if (bytes > LARGEST_DOUBLING) return roundUp(bytes, LARGEST_DOUBLING);
@@ -41,7 +47,8 @@ export class Slots {
     const bytes = this.sizeFor(wanted);
     let slot = this.#idleBySize.get(bytes)?.pop();
     if (!slot) {
-      if (this.#mappedBytes + bytes > poolBytes) this.releaseIdle(poolBytes - bytes);
+      this.onGrowth(bytes, poolBytes);
+      this.releaseIdle(poolBytes - bytes);
       slot = this.#create(bytes);
     }
     this.#taken.push(slot);
@@ -66,6 +73,8 @@ export class Slots {
 
   /** Until the pool has shrunk to `poolBytes`. The largest go first, as they are the fewest. */
   releaseIdle(poolBytes = 0): void {
+    const hasIdle = this.#idleBySize.values().some((idle) => idle.length > 0);
+    if (!hasIdle || this.#mappedBytes <= poolBytes) return;
     this.waitForIdle();
     for (const [, idle] of [...this.#idleBySize].sort(([a], [b]) => b - a)) {
       while (idle.length > 0 && this.#mappedBytes > poolBytes) {

@@ -16,6 +16,7 @@ import { ModuleVariables } from "./module_variables.ts";
 import { BUFFER_BYTES, Relocation, type RelocationPlan } from "./relocation.ts";
 import { Scratch } from "./scratch.ts";
 import { GAP_BYTES, Slots } from "./slots.ts";
+import { shareLimit } from "./spare_memory.ts";
 import { followPointers, type Reached } from "./stored_pointers.ts";
 
 const DELAY_BYTES = 64 << 20;
@@ -48,7 +49,8 @@ export class TrialContext {
     const { peakBytes } = replayer;
     this.spareBytes = Math.max(peakBytes / 10, SMALL_REPLAY_BYTES - peakBytes);
     this.slots = new Slots(device, deviceStream.ordinal, () => this.jobs.collect());
-    this.scratch = new Scratch(device, this.slots);
+    this.scratch = new Scratch(device, this.slots, () => this.jobs.collect());
+    shareLimit(this.slots, this.scratch, this.spareBytes);
     const answers = this.slots.claim(ANSWERS_BYTES);
     this.slots.map(answers, roundUp(ANSWERS_BYTES, device.pageBytes));
     const stream = { use: () => streams.use(deviceStream), wait: () => streams.wait(deviceStream) };
@@ -77,8 +79,9 @@ export class TrialContext {
   releaseMemory(): void {
     this.onRelease();
     this.clear();
+    this.jobs.collect();
     this.slots.releaseIdle();
-    this.scratch.release();
+    this.scratch.releaseUnused();
   }
 
   launch(run: KernelRun, parameters: Uint8Array): void {
