@@ -247,6 +247,11 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (int i = 0; i < 3; i++) run("use_step", TwoWords{block, old + 256});
     show(block);
   }},
+  {"count-beside-view", [](Pool& pool) {
+    CUdeviceptr block = pool.take(400), old = pool.take(1200) + 256;
+    for (int i = 0; i < 3; i++) run("use_count", TwoWords{block + 16, old}, unsigned(old));
+    show(block);
+  }},
   {"stale-words", [](Pool& pool) {
     CUdeviceptr block = pool.take(400), freed = pool.take(400);
     pool.give(freed);

@@ -82,6 +82,16 @@ extern "C" __global__ void use_step(HalfStale arguments) {
 }
 KIT_EXPORT(use_step);
 
+// `count` shares its word with the top of an old pointer, and `view` points into the middle of a block.
+struct ViewAndCount {
+  int* view;
+  unsigned count, padding;
+};
+extern "C" __global__ void use_count(ViewAndCount given, unsigned expected) {
+  given.view[given.count == expected ? 0 : 1L << 40]++;
+}
+KIT_EXPORT(use_count);
+
 extern "C" __global__ void need_alignment(int* values) {
   kit::requireAligned(values, 128);
   values[0]++;

@@ -112,10 +112,13 @@ export class Diagnosis {
     const { trials } = this;
     for (const unit of trials.suspects(this.plan.units)) {
       const faults = (layout: Side): boolean => trials.guard(unit, layout) !== undefined;
-      if (faults("after")) {
-        return this.#judgeBlock(unit, "after", () => faults("before") ? undefined : "after");
-      }
-      if (faults("before")) return this.#judgeBlock(unit, "before", "before");
+      const layout = SIDES.find(faults);
+      if (!layout) continue;
+      // Each control run with a moved count would fault or hang again.
+      const isAllAmbiguous = unit.words.every((word) => isAmbiguous(this.run, word));
+      if (isAllAmbiguous && this.#dismiss(unit.words)) return "again";
+      if (layout === "before") return this.#judgeBlock(unit, layout, layout);
+      return this.#judgeBlock(unit, layout, () => faults("before") ? undefined : layout);
     }
     // The blocks fault when they are guarded together, and none does alone.
     return "unexplained";
@@ -242,11 +245,15 @@ export class Diagnosis {
   #explainByMove(unit: GuardedBlock, shift: number): Conclusion {
     if (shift % FULL_ALIGNMENT !== 0 && this.#raiseAlignment()) return "again";
     const ambiguous = unit.words.filter((word) => isAmbiguous(this.run, word));
-    if (ambiguous.length === 0 || !this.#areUnused(ambiguous)) {
-      return this.#leaveInPlace(unit.words, "depends-on-address");
-    }
-    this.facts.unusedOffsets.push(...ambiguous.map((word) => word.offset));
-    return "again";
+    if (ambiguous.length > 0 && this.#dismiss(ambiguous)) return "again";
+    return this.#leaveInPlace(unit.words, "depends-on-address");
+  }
+
+  /** Returns whether the kernel does not dereference them. If so, they are no longer moved. */
+  #dismiss(words: Reference[]): boolean {
+    if (!this.#areUnused(words)) return false;
+    this.facts.unusedOffsets.push(...words.map((word) => word.offset));
+    return true;
   }
 
   /** Tries the near neighbourhood, and then the far one. Returns the last that was tried. */
