@@ -33,3 +33,16 @@ Deno.test("a budget that the user sets also holds for guarding in place", async 
   const { status, report } = await guard("write_past_end", ["--guard-budget-mb", "4"]);
   assert.deepEqual([status, report.launches.unguarded], [3, { "over the guard's budget": 1 }]);
 });
+
+const SIDES = { even_in_bounds: [], even_past_end: ["after"], even_before_start: ["before"] };
+
+for (const [name, sides] of Object.entries(SIDES)) {
+  Deno.test(`${name}: with room for one copy, the two layouts take turns in it`, async () => {
+    const flags = ["--guard-budget-mb", "150", "--verbose"];
+    const { stdout, stderr, report } = await guard(name, flags, { GTRACE_TEST_MEMORY_MB: "1024" });
+    assert.deepEqual([report.findings.map((it) => it.side), report.problems], [sides, []], stdout);
+    assert.equal(report.launches.guarded, 4);
+    assert.doesNotMatch(stderr, /in-place guard/);
+    assert.equal(/the check pass ended.*fault/.test(stderr), sides.length > 0);
+  });
+}

@@ -52,6 +52,8 @@ export const IDLE_GUARD: GuardSettings = {
 };
 
 export const VECTOR_ALIGNMENT = 16;
+/** A slot has at least this much room at a copy's unguarded end. */
+export const NEIGHBOUR_BYTES = 16;
 /** What the driver promises for an allocation. */
 export const FULL_ALIGNMENT = 256;
 /** Flipped in a word's sixth byte, it points at nothing, and any small field below it is unharmed. */
@@ -91,6 +93,8 @@ export interface GuardPlan {
   poolBytes: number;
   /** What the units' slots take. */
   slotBytes: number;
+  /** With 1, the layouts take turns in each slot. That is for a launch that would exceed the pool. */
+  copiesInSlot: 1 | 2;
   isOverBudget: boolean;
   /** What the slack holds in each layout. */
   canaries: Record<Side, number>;
@@ -137,6 +141,7 @@ export function planGuard(
     alignment,
     poolBytes: settings.budgetBytes ?? Math.min(budgetBytes, context.spareBytes),
     slotBytes: 0,
+    copiesInSlot: 2,
     isOverBudget: false,
     canaries: CANARY_PAIRS[turn % CANARY_PAIRS.length],
   };
@@ -195,11 +200,13 @@ export function planGuard(
       ? "unmapped-block"
       : words.map(leftFor).find((it) => it !== undefined);
     if (reason !== undefined) keep(block, reason);
-    else {
-      const unit = { block, range, words };
-      plan.units.push(unit);
-      plan.slotBytes += context.slots.sizeFor(roomFor(unit, plan));
-    }
+    else plan.units.push({ block, range, words });
+  }
+  plan.slotBytes = slotBytesOf(context, plan);
+  // With slack, the two layouts' results are compared, so both must be there.
+  if (plan.slotBytes > plan.poolBytes && !hasSlack(plan, settings.sides)) {
+    plan.copiesInSlot = 1;
+    plan.slotBytes = slotBytesOf(context, plan);
   }
   plan.isOverBudget = plan.slotBytes > budgetBytes;
   return plan;
@@ -214,7 +221,12 @@ function canGuardOnHost(context: TrialContext, segment: Segment): boolean {
 
 /** A slot holds two copies with their slack: one against its start, and one against its end. */
 function roomFor(unit: GuardedBlock, plan: GuardPlan): number {
-  return 2 * (slackAt("before", unit, plan) + unit.range.bytes + slackAt("after", unit, plan));
+  const one = slackAt("before", unit, plan) + unit.range.bytes + slackAt("after", unit, plan);
+  return one + (plan.copiesInSlot === 2 ? one : NEIGHBOUR_BYTES);
+}
+
+function slotBytesOf({ slots }: TrialContext, plan: GuardPlan): number {
+  return plan.units.reduce((sum, unit) => sum + slots.sizeFor(roomFor(unit, plan)), 0);
 }
 
 /** Where a unit's two copies are, by the side on which each touches unmapped memory. */

@@ -82,7 +82,8 @@ export class Shadow {
       }
       if (!missing) continue;
       const offset = missing.address - unit.range.address;
-      const [first, second] = this.layouts.map((layout) => at[layout] + offset);
+      const [first, second] = this.layouts.slice(0, plan.copiesInSlot)
+        .map((layout) => at[layout] + offset);
       this.scans.push(context.jobs.scan(missing.address, missing.bytes, first, second));
       if (!this.hasSlack) continue;
       this.#forEachCanary(
@@ -94,6 +95,11 @@ export class Shadow {
 
   /** Also compares the `watched` ones among the kept ranges with how they were. */
   launch(layout: Side, watched: ReplayRange[] = []): void {
+    if (this.plan.copiesInSlot === 1 && layout !== this.layouts[0]) {
+      for (const { unit: { range }, at } of this.placements) {
+        this.context.jobs.copy(range.address, at[layout], range.bytes);
+      }
+    }
     const moves = this.placements.map(({ unit, at }) => ({
       words: unit.words,
       from: unit.block,

@@ -4,7 +4,14 @@ import type { Range } from "../../regions/mod.ts";
 import { type KernelRun, type ReplayRange, Trial, type TrialContext } from "../../replay/mod.ts";
 import type { Attempts } from "../workers/attempts.ts";
 import type { Fault } from "../workers/protocol.ts";
-import { type GuardedBlock, type GuardPlan, patched, place, type Placement } from "./plan.ts";
+import {
+  type GuardedBlock,
+  type GuardPlan,
+  NEIGHBOUR_BYTES,
+  patched,
+  place,
+  type Placement,
+} from "./plan.ts";
 import { slackOf, variationName } from "./shadow.ts";
 import {
   type ControlResult,
@@ -17,8 +24,6 @@ import {
 /** Saved around each block, so that an overrun in place does not land twice. */
 const MARGIN_BYTES = 64 << 10;
 const REPEATS = 3;
-/** Copied from beside a block to its copy's unguarded end. A slot always has this much room. */
-const NEIGHBOUR_BYTES = 16;
 
 export class ShadowTrials implements Trials {
   readonly #trial: Trial;

@@ -37,7 +37,7 @@ interface CachedSlot extends ReplayRange {
 
 /** Whether every kernel's copy of this unit has the same place in a slot, with no slack. */
 export function canCache({ range }: GuardedBlock, plan: GuardPlan): boolean {
-  return range.bytes >= MIN_BYTES && plan.alignment <= FULL_ALIGNMENT &&
+  return range.bytes >= MIN_BYTES && plan.copiesInSlot === 2 && plan.alignment <= FULL_ALIGNMENT &&
     isFullyAligned(range);
 }
 

@@ -1,7 +1,7 @@
 // One block takes more than half of a 192 MiB device. It has a neighbour at each end, and an odd size.
 #include "../verdicts/helpers.h"
 
-constexpr long SIZE = (100 << 20) + 77, STEP = 4099;
+constexpr long EVEN_SIZE = 100 << 20, SIZE = EVEN_SIZE + 77, STEP = 4099;
 static CUdeviceptr before, large, after;
 
 static void makeBlocks(long size = SIZE) {
@@ -25,6 +25,16 @@ static void throughTable(long at) {
   CHECK(cuMemcpyHtoD_v2(before, pointers, sizeof pointers));
   run("write_through", before, at);
   verify();
+}
+
+// The block needs no slack. The last launch goes this many words beyond its index.
+static void followIndex(long beyond) {
+  makeBlocks(EVEN_SIZE);
+  for (long last : {0L, 0L, 0L, beyond}) {
+    CHECK(cuMemsetD8_v2(large, 0, 8));
+    run("follow_index", large, last);
+  }
+  download<long>(large, 1);
 }
 
 const std::map<std::string, std::function<void()>> CASES = {
@@ -54,6 +64,9 @@ const std::map<std::string, std::function<void()>> CASES = {
     {"table_in_bounds", [] { throughTable(SIZE - 1); }},
     {"table_past_end", [] { throughTable(SIZE); }},
     {"whole_vector_read", [] { makeBlocks(), run("read_vector", large, SIZE + 2, after); }},
+    {"even_in_bounds", [] { followIndex(EVEN_SIZE / 8 - 1); }},
+    {"even_past_end", [] { followIndex(EVEN_SIZE / 8); }},
+    {"even_before_start", [] { followIndex(-1); }},
     {"stale_word", [] {
        makeBlocks();
        CUdeviceptr end = large + SIZE - 1;

@@ -23,6 +23,13 @@ KIT_EXPORT(write_at);
 extern "C" __global__ void read_at(volatile char* bytes, long at) { bytes[1] += 1 + (bytes[at] & 0); }
 KIT_EXPORT(read_at);
 
+// Its first run leaves an index that a second would use far out of bounds.
+extern "C" __global__ void follow_index(volatile long* words, long beyond) {
+  words[words[0] + beyond] = 1;
+  words[0] = 1L << 30;
+}
+KIT_EXPORT(follow_index);
+
 extern "C" __global__ void write_through(char** table, long at) { table[1][at] += 1; }
 KIT_EXPORT(write_through);
 
