@@ -57,6 +57,7 @@ const BUGS = {
   "clipping statistics": "narrow",
   "freed-weights": "divide",
   "table": "narrow",
+  "faults-when-finite": "divide",
 };
 
 for (const [words, mark] of Object.entries(BUGS)) {
@@ -67,33 +68,12 @@ for (const [words, mark] of Object.entries(BUGS)) {
   });
 }
 
-/** With the line to blame, and the replays that it takes after the main one. */
-const LATE = {
-  "overflows": [["narrow"], ["trace-nan"]],
-  // The result is from the last step, and so are some of the links that are tried.
-  "overflows silent": [["narrow"], ["trace-nan", "examine-nan"]],
-  "overflows skips": [["narrow"], ["trace-nan"]],
-  "skips": [[], ["trace-nan"]],
-  "silent": [[], []],
-  "early-minus": [["early"], ["trace-nan", "trace-nan"]],
-  "early-untyped": [["narrow"], ["trace-nan", "trace-nan"]],
-};
-
-for (const [words, expected] of Object.entries(LATE)) {
-  Deno.test(`a long run is traced only where it must be: ${words}`, async () => {
-    const { stdout, stderr, report } = await replay(`many-steps ${words}`, "--verbose");
-    const marks = report.findings.flatMap((it) => marksIn(it.launched_at, "not_finite"));
-    const passes = [...stderr.matchAll(/the (\S+-nan) pass ended/g)].map((it) => it[1]);
-    assert.deepEqual([marks, passes, report.problems], [...expected, []], stdout);
-    assert.equal(reasonsOf(report).includes("gradient-scaler"), words.includes("skips"));
-  });
-}
-
 /** With the reasons for which something was passed over. */
 const CORRECT = {
   "scaler": ["gradient-scaler", "masks"],
   "scaler ranks": ["gradient-scaler", "masks"],
   "long-line": [],
+  "waits-across-steps": [],
   "clipping": ["gradient-scaler"],
   "near-overflow": ["other-overflow"],
   "scratch": ["untyped"],

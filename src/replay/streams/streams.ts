@@ -162,6 +162,17 @@ export class Streams {
     this.#waitFor(() => true);
   }
 
+  /** Waits for all streams, but no longer than this for each. Returns whether they are idle. */
+  endsWithin(limitMs: number): boolean {
+    try {
+      this.#waitFor(() => true, limitMs);
+      return true;
+    } catch (error) {
+      if (error instanceof Hang) return false;
+      throw error;
+    }
+  }
+
   #waitFor(isWanted: (deviceStream: DeviceStream) => boolean, limitMs = this.watchdogMs): void {
     if (this.#busy.size === 0) return;
     this.onOtherWork();

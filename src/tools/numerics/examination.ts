@@ -23,8 +23,6 @@ export interface Examined {
   wasThereBefore?: boolean;
   /** Whether a stored pointer leads it to a block that had such values, which the trail has missed. */
   hasHiddenInput?: boolean;
-  /** Whether another of its own blocks had such values. */
-  hasBadInput?: boolean;
   /** Of the first such value, in the block. */
   offset?: number;
   inputs?: InputValues<number>[];
@@ -82,8 +80,6 @@ export function examine(trials: TrialContext, subject: Subject): Examined {
   const values = inputValues(trials, run, inputs, output, offset);
   return {
     isIndependent,
-    hasBadInput: untyped.length > 0 ||
-      blocks.some((it) => it.address !== output.address && isBad(it)),
     offset,
     inputs: [...untyped.map((it) => inputFacts(run, it)), ...values],
   };

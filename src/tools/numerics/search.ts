@@ -122,7 +122,7 @@ async function trace(
   let traced = guessed && guessed.resumedAt < seenBy
     ? await examined(context, guessed, false)
     : await traceAndExamine(context, spans, false);
-  if (traced?.resumedAt && (isIncomplete(traced) || traced.trails.some(mayStartEarlier))) {
+  if (traced?.resumedAt && (traced.beginsEarlier || isIncomplete(traced))) {
     traced = await traceAndExamine(context, whole, false);
   }
   return traced && isIncomplete(traced) ? await traceAndExamine(context, whole, true) : traced;
@@ -135,17 +135,16 @@ function isIncomplete({ trails, excused }: Traced): boolean {
     );
 }
 
-/** Whether its first work may only have passed on values from before tracing began. */
-function mayStartEarlier({ links: [{ isOrigin, isCopy, position, examined }] }: Trail): boolean {
-  return isOrigin && (position === undefined ? Boolean(isCopy) : examined?.hasBadInput ?? true);
-}
-
 async function traceAndExamine(
   context: ToolContext,
   spans: Span[],
   followsPointers: boolean,
 ): Promise<Traced | undefined> {
-  const { ending, answer } = await context.workers.run(TRACE_PASS, { spans, followsPointers });
+  const asks = { spans, followsPointers };
+  const first = await context.workers.run(TRACE_PASS, asks);
+  const { ending, answer } = first.ending.kind === "done"
+    ? first
+    : await context.workers.run(TRACE_PASS, { ...asks, onlyTraces: true });
   if (ending.kind === "done") return await examined(context, answer!, followsPointers);
   context.coverage.skip(failure("unfinished", `--nan did not finish: ${whyItEnded(ending)}`));
   return undefined;
@@ -163,7 +162,7 @@ async function examined(
       .map((link, index) => ({ link, isFirst: index === 0 }))
       .filter(({ link, isFirst }) => !link.examined && (isFirst || link.position !== undefined))
   );
-  if (lacking.length === 0) return traced;
+  if (lacking.length === 0 || traced.beginsEarlier) return traced;
   const links = lacking.map(({ link, isFirst }) => ({ ...link, isFirst }));
   const { answer = [] } = await workers.run(EXAMINE_PASS, { links, followsPointers });
   answer.forEach((it, index) => lacking[index].link.examined = it);

@@ -48,16 +48,29 @@ export class SpanFinder {
   }
 }
 
-/** Starts each span a whole step early, since an untyped block may have got such values unseen. */
-export function widened(spans: Span[], stepStarts: number[]): Span[] {
+export interface PlannedSpan extends Pick<Span, "from" | "until"> {
+  /** Launches up to this event are examined as they are traced. */
+  examineUntil: number;
+}
+
+/**
+ * Starts each span a whole step early, which shows what its blocks are for. Launches are examined in the
+ * first span and the last, since those between are most often steps that a gradient scaler skips.
+ */
+export function planned(spans: Span[], stepStarts: number[]): PlannedSpan[] {
   let step = 0;
-  return spans.map((span) => {
+  return spans.map((span, index) => {
     while (stepStarts[step] <= span.from) step++;
-    return { ...span, from: stepStarts[step - 2] ?? 0 };
+    const isExamined = (index === 0 || index === spans.length - 1) && isSeenSoon(span);
+    return {
+      from: stepStarts[step - 2] ?? 0,
+      until: span.until,
+      examineUntil: isExamined ? endOfStep(span.seenBy, stepStarts) : 0,
+    };
   });
 }
 
 /** The event itself if the program has no steps. */
-export function endOfStep(event: number, stepStarts: number[]): number {
+function endOfStep(event: number, stepStarts: number[]): number {
   return stepStarts.length === 0 ? event : stepStarts.find((it) => it > event) ?? END;
 }

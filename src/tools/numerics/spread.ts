@@ -41,6 +41,9 @@ export interface Bad {
   wasSeenByScaler: boolean;
 }
 
+/** Stands for the work that was not traced. It is never reported. */
+export const EARLIER_WORK = { isAskedFor: () => false } as unknown as Maker;
+
 /** A block after a launch. */
 export interface Seen {
   block: Block;
@@ -85,6 +88,12 @@ export class Spread {
   /** For memory that has been allocated or overwritten. */
   clear(range: Range): void {
     for (const { address } of this.#on(range)) this.#marks.delete(address);
+  }
+
+  /** For a block from before tracing began. With no counts it has no type, and may hold anything. */
+  assumeEarlier(block: Block, counts: Counts | undefined): void {
+    const contents = { block, counts: counts ?? [1, 0, 0] as const, isOld: true };
+    this.#add(block, contents, EARLIER_WORK, undefined, counts ? undefined : ANY_STACK);
   }
 
   /** Returns what the launch has made. */
@@ -178,6 +187,7 @@ export class Spread {
     { block, counts, isOld }: Pick<Seen, "block" | "counts" | "isOld">,
     maker: Maker,
     parent: Mark | undefined,
+    forStack?: number,
   ): Bad {
     const bad = {
       block,
@@ -194,7 +204,7 @@ export class Spread {
     } as Bad;
     bad.origin = parent?.bad.origin ?? bad;
     if (bytes === block.bytes) this.clear({ address, bytes });
-    this.#marks.add({ address, bytes, bad });
+    this.#marks.add({ address, bytes, bad, forStack });
     return bad;
   }
 

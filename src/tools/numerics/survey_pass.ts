@@ -11,6 +11,7 @@ import { type Span, SpanFinder } from "./spans.ts";
 /** All live tensors are read where a step starts, but only so often that this adds about a tenth. */
 const MIN_LAUNCHES_A_LOOK = 256;
 const LOOKED_BYTES_A_LAUNCH = 4 << 20;
+const MAX_WAIT_MS = 2000;
 
 export interface Survey {
   /** Where such results were. */
@@ -36,7 +37,6 @@ class Surveyor implements PassInspector<Survey> {
   readonly #stacks: Stacks;
   readonly #results: Results;
   #event = 0;
-  #lastRun: KernelRun | undefined;
   #nextLook = MIN_LAUNCHES_A_LOOK;
 
   constructor(worker: WorkerContext) {
@@ -52,7 +52,6 @@ class Surveyor implements PassInspector<Survey> {
   launch(run: KernelRun, execute: () => void): void {
     this.event(run.event);
     execute();
-    this.#lastRun = run;
   }
 
   event(event: Event): void {
@@ -80,11 +79,11 @@ class Surveyor implements PassInspector<Survey> {
     return { ...this.#survey, spans: this.#spans.spans };
   }
 
-  /** Another stream may wait for later work, so it is not waited for. A wrong span only costs time. */
+  /** A kernel may be waiting for later work. Then the looks end, which only makes the spans longer. */
   #look(): void {
     const { streams, launcher } = this.#replayer;
     const { blocks } = this.#results;
-    if (this.#lastRun) streams.wait(this.#lastRun.deviceStream);
+    if (!streams.endsWithin(MAX_WAIT_MS)) return void (this.#nextLook = Infinity);
     const counts = this.#countsOf(blocks.map((block) => ({ block, range: block })));
     this.#spans.look(this.#event, counts.every((it) => !it || totalOf(it) === it[2]));
     const bytes = blocks.reduce((sum, it) => sum + it.bytes, 0);

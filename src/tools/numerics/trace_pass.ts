@@ -17,14 +17,15 @@ import {
 } from "../../replay/mod.ts";
 import type { Range } from "../../regions/mod.ts";
 import type { Event, StreamEvent } from "../../trace/mod.ts";
+import { EarlierValues } from "./earlier_values.ts";
 import { EarlyExaminations } from "./early_examinations.ts";
 import { constantNaNOf, formatOf, totalOf } from "./formats.ts";
 import { asksFor, ScalerChecks } from "./intent.ts";
 import { type Excuse, judge } from "./judgement.ts";
 import { ReachedBlocks } from "./reached_blocks.ts";
 import { countIn, isSuspect, type Result, Results } from "./results.ts";
-import { endOfStep, isSeenSoon, type Span, widened } from "./spans.ts";
-import { type Bad, type Maker, type Seen, Spread } from "./spread.ts";
+import { planned, type PlannedSpan, type Span } from "./spans.ts";
+import { type Bad, EARLIER_WORK, type Maker, type Seen, Spread } from "./spread.ts";
 import { type Trail, trailOf } from "./trails.ts";
 
 const NOTES_IN_BATCH = 4096;
@@ -39,6 +40,8 @@ export interface Traced {
   hasStoppedEarly: boolean;
   /** The last event at which tracing began after work that was not traced, or 0. */
   resumedAt: number;
+  /** Whether a result came of values from before then. The rest of the answer is then worthless. */
+  beginsEarlier?: boolean;
 }
 
 export interface TraceAsks {
@@ -46,6 +49,8 @@ export interface TraceAsks {
   spans: Span[];
   /** Also looks at the blocks that stored pointers lead to, which takes a wait for each launch. */
   followsPointers: boolean;
+  /** Leaves all examinations to their own pass, as one may fault. */
+  onlyTraces?: boolean;
 }
 
 export const TRACE_PASS: Pass<TraceAsks, Traced> = {
@@ -63,11 +68,10 @@ class Tracer implements PassInspector<Traced> {
     resumedAt: 0,
   };
   #spread = new Spread();
-  readonly #early = new EarlyExaminations();
+  #earlier: EarlierValues | undefined;
+  #early = new EarlyExaminations();
   /** Those that have not ended, the next one last. */
-  readonly #spans: Span[];
-  /** In the last span. Those before it are most often steps that a gradient scaler skips. */
-  readonly #examineUntil: number;
+  readonly #spans: PlannedSpan[];
   #isTracing = false;
   #examinesEarly = false;
   readonly #fresh: FreshMemory;
@@ -93,9 +97,7 @@ class Tracer implements PassInspector<Traced> {
       (results) => results.forEach((it) => this.#look(it)),
       (address) => this.#reached.ofGraphAt(address),
     );
-    const [{ starts }, last] = [this.#results.steps, asks.spans.at(-1)!];
-    this.#spans = widened(asks.spans, starts).reverse();
-    this.#examineUntil = isSeenSoon(last) ? endOfStep(last.seenBy, starts) : 0;
+    this.#spans = planned(asks.spans, this.#results.steps.starts).reverse();
   }
 
   launch(run: KernelRun, execute: () => void): void {
@@ -104,10 +106,11 @@ class Tracer implements PassInspector<Traced> {
     this.#reached.note(run);
     if (!this.#isTracing) return execute();
     const trials = this.worker.replayer.trialContext(run);
-    const trial = this.#examinesEarly ? this.#early.save(trials, run) : undefined;
-    execute();
     const reached = (follows: boolean): Block[] =>
       this.#reached.of(run, trials, follows || this.asks.followsPointers);
+    if (this.#earlier) this.#note(trials, this.#earlier.before(trials, reached(false)));
+    const trial = this.#examinesEarly ? this.#early.save(trials, run) : undefined;
+    execute();
     const blocks = reached(false);
     for (const block of blocks) if (this.#preset.delete(block)) this.#forgetPreset(trials, block);
     const isPreset = blocks.length === 1 && this.#unused.has(blocks[0]) &&
@@ -135,6 +138,14 @@ class Tracer implements PassInspector<Traced> {
   event(event: Event): void {
     this.#reach(event);
     this.#zero(this.#fresh.beforeEvent(event));
+    if (!this.#isTracing || !this.#earlier) return;
+    const { replayer } = this.worker;
+    for (const { range: { address } } of exactAccessesOf(event)) {
+      const block = replayer.model.memory.ownerAt(address);
+      if (!block) continue;
+      const trials = replayer.trialContextAt(address);
+      this.#note(trials, this.#earlier.before(trials, [block]));
+    }
   }
 
   afterEvent(event: Event): void {
@@ -154,7 +165,8 @@ class Tracer implements PassInspector<Traced> {
     if (this.#results.step > this.#settledStep) this.#settle(this.#results.step);
     // Once the weights are ruined all else follows from that, while each test starts anew.
     const limit = this.#results.steps.ends.length > 1 ? MAX_TRAILS : 1;
-    this.#traced.hasStoppedEarly = this.#traced.trails.length >= limit;
+    this.#traced.hasStoppedEarly = this.#traced.trails.length >= limit ||
+      Boolean(this.#traced.beginsEarlier);
     return this.#traced.hasStoppedEarly || this.#spans.length === 0;
   }
 
@@ -177,11 +189,14 @@ class Tracer implements PassInspector<Traced> {
       (number >= span.from || this.#isTracing && this.#spans.length === left);
     if (isTracing && !this.#isTracing && span.from > 0) {
       this.#settle(Infinity);
-      [this.#spread, this.#traced.resumedAt] = [new Spread(), number];
+      this.#settledStep = this.#results.step;
+      this.#traced.resumedAt = number;
+      this.#early = new EarlyExaminations();
+      this.#earlier = new EarlierValues(this.#spread = new Spread());
     }
     this.#isTracing = isTracing;
-    this.#examinesEarly = isTracing && this.#spans.length === 1 && number <= this.#examineUntil &&
-      this.#early.isOpen;
+    this.#examinesEarly = isTracing && number <= span.examineUntil && this.#early.isOpen &&
+      !this.asks.onlyTraces;
     this.#results.before(event);
   }
 
@@ -191,6 +206,7 @@ class Tracer implements PassInspector<Traced> {
       this.#fresh.fill(it, 0);
       if (!this.#isTracing) continue;
       this.#unused.add(it.block);
+      this.#earlier?.allocated(it.block);
       this.#notes.push(() => it.ranges.forEach((range) => this.#spread.clear(range)));
     }
   }
@@ -274,6 +290,7 @@ class Tracer implements PassInspector<Traced> {
       ready.filter((it) => Boolean(it.copy) === is)
     );
     for (const { bad, copy } of [...copied, ...lasting.sort((a, b) => b.bad.order - a.bad.order)]) {
+      if (bad.origin.maker === EARLIER_WORK) return void (this.#traced.beginsEarlier = true);
       const blame = judge(bad, copy !== undefined, this.#spread.checkedByScaler);
       if (typeof blame === "string") this.#excuse(blame);
       else if (!this.#blamed.has(blame.chain[0]) && this.#blamed.size < MAX_TRAILS) {

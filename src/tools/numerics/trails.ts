@@ -10,11 +10,9 @@ const KEPT_LINKS = 12;
 /** Work that left values in a block that are not finite. */
 export interface Link
   extends
-    Pick<Maker, "facts" | "position" | "isRestore" | "isCollective" | "isCopy">,
+    Pick<Maker, "facts" | "position" | "isRestore" | "isCollective">,
     Pick<Bad, "counts" | "isFromArgument"> {
   block: BlockFacts<number>;
-  /** Whether none of its inputs was known to hold such values. */
-  isOrigin: boolean;
   examined?: Examined;
 }
 
@@ -34,17 +32,15 @@ export function trailOf(
 ): Trail {
   const omitted = Math.max(chain.length - 2 * KEPT_LINKS, 0);
   const links = chain.toSpliced(KEPT_LINKS, omitted).map((bad, place): Link => {
-    const { facts, position, isRestore, isCollective, isCopy } = bad.maker;
+    const { facts, position, isRestore, isCollective } = bad.maker;
     return {
       facts,
       position,
       isRestore,
       isCollective,
-      isCopy,
       block: blockFacts(bad.block),
       counts: bad.counts,
       isFromArgument: bad.isFromArgument,
-      isOrigin: !bad.parent,
       examined: examinationOf(bad, place),
     };
   });

@@ -108,6 +108,7 @@ static void trainForLong() {
   const CUdeviceptr untyped = pool->take();
   c10::reportMemoryUsageToProfiler(reinterpret_cast<void*>(untyped), 4 * SIZE, 0, 0, {1, 0});
   if (has("early-minus")) LAUNCH(SIZE, "divide", uploaded(-1), zeros, kept);  // early
+  if (has("early-bounds")) LAUNCH(SIZE, "scale", uploaded(INFINITY), untyped, 1.0f);
   if (has("early-untyped")) LAUNCH(SIZE, "scale", narrowedAndBack(uploaded(1e6)), untyped, 1.0f);
   for (int step = 0; step < 300; step++) {
     const Tensor scores, attention, scaled;
@@ -116,15 +117,47 @@ static void trainForLong() {
     LAUNCH(SIZE, "weigh", scores, attention);
     LAUNCH(SIZE, "scale", weights, scaled, isSkipped || isLate && has("overflows") ? 65536.0f : 2.0f);
     const Tensor gradients = narrowedAndBack(scaled);
-    if (isLate && has("early-minus")) LAUNCH(SIZE, "multiply", kept, zeros, gradients);
+    if (isLate && has("multiplied")) LAUNCH(SIZE, "multiply", kept, zeros, gradients);
+    if (isLate && has("in-place")) LAUNCH(SIZE, "scale", kept, kept, 0.0f), readSum(kept);
+    if (isLate && has("floored")) LAUNCH(1, "at_least", kept + 4 * (2 * COLUMNS + 7), found, -INFINITY), valuesOf(found, 1);
+    if (isLate && has("negated-mask")) LAUNCH(SIZE, "scale", masked, masked, -1.0f), readSum(masked);
+    if (isLate && has("negated-mask")) LAUNCH(SIZE, "scale", masked, masked, -1.0f);
+    if (isLate && has("early-bounds")) LAUNCH(SIZE, "scale", untyped, scores, 1.0f), readSum(scores);
     if (isLate && has("early-untyped")) LAUNCH(SIZE, "scale", untyped, gradients, 1.0f);
+    if (step >= 280 && has("each-step")) {
+      LAUNCH(SIZE, "divide", zeros, zeros, attention);  // each
+      readSum(attention);
+    }
     if (!has("silent")) readSum(gradients);
     if (isSkipped) LAUNCH(SIZE, "non_finite_check_and_unscale", gradients, found, 0.5f);
     else LAUNCH(SIZE, "add", weights, gradients, weights);
   }
 }
 
+// Each step ends with a kernel that waits for the next step.
+static void waitAcrossSteps() {
+  const Tensor values = uploaded(1), flag(ScalarType::Int, {});
+  const CUstream setter = kit::createStream(), waiter = kit::createStream();
+  CHECK(cuMemsetD8_v2(flag, 0, 4));
+  CHECK(cuCtxSynchronize());
+  for (int step = 0; step <= 120; step++) {
+    stream = setter;
+    LAUNCH(1, "set_flag", flag, step);
+    LAUNCH(SIZE, "scale", values, Tensor(), 2.0f);
+    stream = waiter;
+    if (step < 120) LAUNCH(1, "await_flag", flag, step + 1);
+  }
+  CHECK(cuCtxSynchronize());
+}
+
 static void runWords() {
+  if (has("waits-across-steps")) waitAcrossSteps();
+  if (has("faults-when-finite")) {
+    const Tensor zeros = uploaded(0), quotient, result;
+    LAUNCH(SIZE, "divide", zeros, zeros, quotient);  // divide
+    LAUNCH(SIZE, "fault_below_one", quotient, result);
+    readSum(result);
+  }
   if (has("many-steps")) trainForLong();
   if (has("overflow")) {
     const Tensor centred = narrowedAndBack(uploaded(has("fixed") ? 9 : 90000)), count(ScalarType::Int, {});
