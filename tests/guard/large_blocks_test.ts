@@ -24,9 +24,9 @@ Deno.test("a freed block beside a large one is found", async () => {
 });
 
 Deno.test("a block with no room for compute-sanitizer's copy is not blamed on that tool", async () => {
-  const { status, report } = await guard("write_past_end", [], WITH_SANITIZER);
+  const { status, report } = await guard("two_overruns", [], WITH_SANITIZER);
   assert.equal(status, 1);
-  assert.match(report.notes.join(), /inside the kernel: the GPU has no room for a copy/);
+  assert.match(report.notes.join(), /2 findings without .* the GPU has no room for a copy/);
 });
 
 Deno.test("a budget that the user sets also holds for guarding in place", async () => {

@@ -55,6 +55,7 @@ const std::map<std::string, std::function<void()>> CASES = {
        verify();
      }},
     {"write_past_end", [] { makeBlocks(), run("write_at", large, SIZE, after); }},
+    {"two_overruns", [] { makeBlocks(), run("write_at", large, SIZE, after), run("read_at", large, SIZE); }},
     {"write_before_start", [] { makeBlocks(), run("write_at", large, -1L, after); }},
     {"write_far_past_end", [] { makeBlocks(), run("write_at", large, SIZE + 3 * long(PAGE), after); }},
     {"read_past_end", [] { makeBlocks(), verify(), run("read_at", large, SIZE); }},
