@@ -20,21 +20,18 @@ function float8(
       : (1 + fraction) * 2 ** (exponent - bias);
     return (byte & 0x80 ? -1 : 1) * (special(byte) ?? size);
   });
-  return (bytes) => lookUp(bytes, values);
+  return (bytes) => {
+    const decoded = new Float32Array(bytes.length);
+    for (let at = 0; at < bytes.length; at++) decoded[at] = values[bytes[at]];
+    return decoded;
+  };
 }
 
-/** A loop is several times as fast as `map`, and a tensor has millions of elements. */
-function lookUp(codes: Uint8Array | Uint16Array, values: Float32Array): Float32Array {
-  const found = new Float32Array(codes.length);
-  for (let at = 0; at < codes.length; at++) found[at] = values[codes[at]];
-  return found;
-}
-
-let bfloat16Values: Float32Array | undefined;
-
+/** Here and above, a loop is several times as fast as `map`. */
 function bfloat16(bytes: Uint8Array): Float32Array {
-  bfloat16Values ??= new Float32Array(new Uint32Array(1 << 16).map((_, code) => code << 16).buffer);
-  return lookUp(viewedAs(Uint16Array)(bytes), bfloat16Values);
+  const words = new Uint32Array(viewedAs(Uint16Array)(bytes));
+  for (let at = 0; at < words.length; at++) words[at] <<= 16;
+  return new Float32Array(words.buffer);
 }
 
 const nanAt = (...codes: number[]) => (byte: number) => codes.includes(byte) ? NaN : undefined;

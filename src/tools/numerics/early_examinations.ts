@@ -2,9 +2,8 @@
  * Examines work that may start a trail while it is being traced, which spares a replay. It has to save
  * each launch's memory, so it is only for the few steps in which the values first went wrong.
  */
-import type { Block } from "../../model/mod.ts";
 import { type KernelRun, OutOfMemory, Trial, type TrialContext } from "../../replay/mod.ts";
-import { examine, type Examined, TRIED_LINKS, worstOf } from "./examination.ts";
+import { examine, type Examined, type Subject, TRIED_LINKS, worstOf } from "./examination.ts";
 import type { Bad } from "./spread.ts";
 import { firstOffset, type Typed } from "./values.ts";
 
@@ -39,7 +38,7 @@ export class EarlyExaminations {
   /** For what the launch has made. Memory is left as the launch has left it. */
   afterLaunch(
     trials: TrialContext,
-    subject: { run: KernelRun; trial: Trial; reached(follows: boolean): Block[] },
+    subject: Pick<Subject, "run" | "trial" | "reached">,
     made: Bad[],
   ): void {
     const { trial } = subject;

@@ -9,6 +9,7 @@ import {
 } from "../../model/mod.ts";
 import { argumentInto, type KernelRun, type Trial, type TrialContext } from "../../replay/mod.ts";
 import { type Counts, formatOf, totalOf } from "./formats.ts";
+import type { ReachedBlocks } from "./reached_blocks.ts";
 import { countIn, hasBitsOfNaN } from "./results.ts";
 import { firstOffset, makeFinite, matchingOffset, type Typed, valuesOf } from "./values.ts";
 
@@ -32,8 +33,7 @@ export interface Subject {
   run: KernelRun;
   /** Memory is as this has saved it, before the examination and after. */
   trial: Trial;
-  /** The launch's blocks, and with stored pointers those that they lead to. */
-  reached(alwaysFollowsPointers: boolean): Block[];
+  reached: ReachedBlocks;
   output: Typed;
   isFirst: boolean;
   isFromArgument: boolean;
@@ -47,7 +47,7 @@ export function examine(trials: TrialContext, subject: Subject): Examined {
     return counts ?? [0, 0, 0];
   };
   const isBad = (block: Block): boolean => totalOf(count(block)) > 0;
-  const reached = subject.reached(false);
+  const reached = subject.reached.of(run, trials);
   const blocks = reached.filter((block): block is Block & Typed => isNumeric(block.tensor));
   const before = count(output);
   trial.launch();
@@ -56,7 +56,10 @@ export function examine(trials: TrialContext, subject: Subject): Examined {
   trial.restore();
   if (totalOf(after) === 0) return {};
   if (isFirst && isSame(before, after)) return { wasThereBefore: true };
-  if (isFirst && subject.reached(true).some((it) => !reached.includes(it) && isBad(it))) {
+  if (
+    isFirst &&
+    subject.reached.of(run, trials, true).some((it) => !reached.includes(it) && isBad(it))
+  ) {
     return { hasHiddenInput: true };
   }
 

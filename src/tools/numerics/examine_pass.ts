@@ -23,11 +23,12 @@ class Examiner implements PassInspector<Examined[]> {
   readonly wantsReferences = true;
   readonly #examined: Examined[];
   readonly #fresh: FreshMemory;
-  readonly #reached = new ReachedBlocks();
+  readonly #reached: ReachedBlocks;
   readonly #until: number;
 
   constructor(private readonly worker: WorkerContext, private readonly asks: Asks) {
     this.#fresh = new FreshMemory(worker.replayer, worker.requirements);
+    this.#reached = new ReachedBlocks(asks.followsPointers);
     this.#examined = asks.links.map(() => ({}));
     this.#until = Math.max(...asks.links.map(({ facts }) => facts.event));
   }
@@ -43,7 +44,7 @@ class Examiner implements PassInspector<Examined[]> {
         this.#examined[index] = examine(trials, {
           run,
           trial: new Trial(trials, run, trials.reachOf(run)),
-          reached: (follows) => this.#reached.of(run, trials, follows || this.asks.followsPointers),
+          reached: this.#reached,
           output: block as Typed,
           isFirst,
           isFromArgument,

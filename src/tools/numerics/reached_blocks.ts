@@ -11,6 +11,8 @@ import type { RecordedAddress } from "../../trace/mod.ts";
 export class ReachedBlocks {
   readonly #ofGraphs = new RangeMap<Block>();
 
+  constructor(private readonly followsPointers: boolean) {}
+
   /** Call it for each launch, in order. */
   note({ node, references }: KernelRun): void {
     if (node === null) return;
@@ -30,7 +32,7 @@ export class ReachedBlocks {
   }
 
   /** Following stored pointers takes a wait. */
-  of(run: KernelRun, trials: TrialContext, followsPointers: boolean): Block[] {
+  of(run: KernelRun, trials: TrialContext, followsPointers = this.followsPointers): Block[] {
     const blocks = run.references.flatMap((word) => {
       if (word.kind === "block") return word.block;
       return word.kind === "unbounded" && this.ofGraphAt(word.value) || [];

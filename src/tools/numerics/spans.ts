@@ -19,7 +19,7 @@ export function isSeenSoon({ from, seenBy }: Span): boolean {
   return seenBy - from <= MAX_SHORT_EVENTS;
 }
 
-/** Makes spans from looks at all live tensors, and from the results between those. */
+/** Makes spans from scans of all live tensors, and from the results between those. */
 export class SpanFinder {
   readonly #ended: Span[] = [];
   #from = 0;
@@ -31,7 +31,7 @@ export class SpanFinder {
     return this.#hasBadResult ? [...this.#ended, open] : this.#ended;
   }
 
-  look(event: number, isFinite: boolean): void {
+  noteScan(event: number, isFinite: boolean): void {
     if (!isFinite) {
       this.#seenBy ??= event;
       return;
@@ -42,7 +42,7 @@ export class SpanFinder {
     [this.#from, this.#seenBy, this.#hasBadResult] = [event, undefined, false];
   }
 
-  badResult(event: number): void {
+  noteBadResult(event: number): void {
     this.#seenBy ??= event;
     this.#hasBadResult = true;
   }
@@ -54,8 +54,9 @@ export interface PlannedSpan extends Pick<Span, "from" | "until"> {
 }
 
 /**
- * Starts each span a whole step early, which shows what its blocks are for. Launches are examined in the
- * first span and the last, since those between are most often steps that a gradient scaler skips.
+ * Starts each span a whole step early, in which a workspace with no type is seen to give finite
+ * results. Launches are examined in the first span and the last, since those between are most often
+ * steps that a gradient scaler skips.
  */
 export function planned(spans: Span[], stepStarts: number[]): PlannedSpan[] {
   let step = 0;

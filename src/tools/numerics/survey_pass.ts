@@ -8,13 +8,13 @@ import { type Counts, formatOf, totalOf } from "./formats.ts";
 import { countIn, hasBitsOfNaN, isSuspect, type Result, Results } from "./results.ts";
 import { type Span, SpanFinder } from "./spans.ts";
 
-/** All live tensors are read where a step starts, but only so often that this adds about a tenth. */
-const MIN_LAUNCHES_A_LOOK = 256;
-const LOOKED_BYTES_A_LAUNCH = 4 << 20;
+/** All live tensors are scanned where a step starts, if enough launches have run to outweigh that. */
+const MIN_LAUNCHES_BETWEEN_SCANS = 256;
+const SCANNED_BYTES_PER_LAUNCH = 4 << 20;
 const MAX_WAIT_MS = 2000;
 
 export interface Survey {
-  /** Where such results were. */
+  /** The parts of the trace that have a result with a NaN or an infinity. */
   spans: Span[];
   /** The events of the copies that took such a value to the host. */
   copies: number[];
@@ -37,7 +37,7 @@ class Surveyor implements PassInspector<Survey> {
   readonly #stacks: Stacks;
   readonly #results: Results;
   #event = 0;
-  #nextLook = MIN_LAUNCHES_A_LOOK;
+  #nextScan = MIN_LAUNCHES_BETWEEN_SCANS;
 
   constructor(worker: WorkerContext) {
     this.#replayer = worker.replayer;
@@ -58,7 +58,9 @@ class Surveyor implements PassInspector<Survey> {
     const { step } = this.#results;
     this.#event = event.number;
     this.#results.before(event);
-    if (this.#results.step > step && this.#replayer.launcher.count >= this.#nextLook) this.#look();
+    if (this.#results.step > step && this.#replayer.launcher.count >= this.#nextScan) {
+      this.#scanLiveTensors();
+    }
   }
 
   afterEvent(event: Event): void {
@@ -79,15 +81,16 @@ class Surveyor implements PassInspector<Survey> {
     return { ...this.#survey, spans: this.#spans.spans };
   }
 
-  /** A kernel may be waiting for later work. Then the looks end, which only makes the spans longer. */
-  #look(): void {
+  /** A kernel may be waiting for later work. Then the scans end, which only makes the spans longer. */
+  #scanLiveTensors(): void {
     const { streams, launcher } = this.#replayer;
     const { blocks } = this.#results;
-    if (!streams.endsWithin(MAX_WAIT_MS)) return void (this.#nextLook = Infinity);
+    if (!streams.endsWithin(MAX_WAIT_MS)) return void (this.#nextScan = Infinity);
     const counts = this.#countsOf(blocks.map((block) => ({ block, range: block })));
-    this.#spans.look(this.#event, counts.every((it) => !it || totalOf(it) === it[2]));
+    this.#spans.noteScan(this.#event, counts.every((it) => !it || totalOf(it) === it[2]));
     const bytes = blocks.reduce((sum, it) => sum + it.bytes, 0);
-    this.#nextLook = launcher.count + Math.max(MIN_LAUNCHES_A_LOOK, bytes / LOOKED_BYTES_A_LAUNCH);
+    this.#nextScan = launcher.count +
+      Math.max(MIN_LAUNCHES_BETWEEN_SCANS, bytes / SCANNED_BYTES_PER_LAUNCH);
   }
 
   /** Whether a library reads part of its own workspace, where the largest integer has a NaN's bits. */
@@ -106,7 +109,7 @@ class Surveyor implements PassInspector<Survey> {
       const result = results[index];
       if (!counts || totalOf(counts) === 0) return;
       if (!isSuspect(result, counts)) return void this.#survey.masks++;
-      this.#spans.badResult(this.#event);
+      this.#spans.noteBadResult(this.#event);
       if (result.copy && this.#survey.copies.at(-1) !== result.copy.number) {
         this.#survey.copies.push(result.copy.number);
       }

@@ -44,8 +44,8 @@ export interface Traced {
   beginsEarlier?: boolean;
 }
 
-export interface TraceAsks {
-  /** The rest is only replayed. */
+interface Asks {
+  /** Work outside these is only replayed. */
   spans: Span[];
   /** Also looks at the blocks that stored pointers lead to, which takes a wait for each launch. */
   followsPointers: boolean;
@@ -53,7 +53,7 @@ export interface TraceAsks {
   onlyTraces?: boolean;
 }
 
-export const TRACE_PASS: Pass<TraceAsks, Traced> = {
+export const TRACE_PASS: Pass<Asks, Traced> = {
   name: "trace-nan",
   start: (worker, asks) => new Tracer(worker, asks),
 };
@@ -68,15 +68,16 @@ class Tracer implements PassInspector<Traced> {
     resumedAt: 0,
   };
   #spread = new Spread();
+  /** Absent as long as all work has been traced. */
   #earlier: EarlierValues | undefined;
-  #early = new EarlyExaminations();
+  #examinations = new EarlyExaminations();
   /** Those that have not ended, the next one last. */
   readonly #spans: PlannedSpan[];
   #isTracing = false;
-  #examinesEarly = false;
+  #isExamining = false;
   readonly #fresh: FreshMemory;
   readonly #results: Results;
-  readonly #reached = new ReachedBlocks();
+  readonly #reached: ReachedBlocks;
   readonly #scalerChecks: ScalerChecks;
   readonly #unused = new WeakSet<Block>();
   /** Those of them that were set to NaN, as all are under PyTorch's deterministic algorithms. */
@@ -89,8 +90,9 @@ class Tracer implements PassInspector<Traced> {
   readonly #blamed = new Set<Bad>();
   #settledStep = 0;
 
-  constructor(private readonly worker: WorkerContext, private readonly asks: TraceAsks) {
+  constructor(private readonly worker: WorkerContext, private readonly asks: Asks) {
     this.#fresh = new FreshMemory(worker.replayer, worker.requirements);
+    this.#reached = new ReachedBlocks(asks.followsPointers);
     this.#scalerChecks = new ScalerChecks(worker.requirements.stacks);
     this.#results = new Results(
       worker,
@@ -101,17 +103,17 @@ class Tracer implements PassInspector<Traced> {
   }
 
   launch(run: KernelRun, execute: () => void): void {
-    this.#reach(run.event);
+    this.#advanceTo(run.event);
     this.#zero(this.#fresh.beforeLaunch(run));
     this.#reached.note(run);
     if (!this.#isTracing) return execute();
     const trials = this.worker.replayer.trialContext(run);
-    const reached = (follows: boolean): Block[] =>
-      this.#reached.of(run, trials, follows || this.asks.followsPointers);
-    if (this.#earlier) this.#note(trials, this.#earlier.before(trials, reached(false)));
-    const trial = this.#examinesEarly ? this.#early.save(trials, run) : undefined;
+    if (this.#earlier) {
+      this.#note(trials, this.#earlier.before(trials, this.#reached.of(run, trials)));
+    }
+    const trial = this.#isExamining ? this.#examinations.save(trials, run) : undefined;
     execute();
-    const blocks = reached(false);
+    const blocks = this.#reached.of(run, trials);
     for (const block of blocks) if (this.#preset.delete(block)) this.#forgetPreset(trials, block);
     const isPreset = blocks.length === 1 && this.#unused.has(blocks[0]) &&
       formatOf(blocks[0].tensor) && asksFor(run, blocks, { block: blocks[0], counts: [1, 0, 0] });
@@ -131,12 +133,14 @@ class Tracer implements PassInspector<Traced> {
     this.#note(trials, () => {
       const [{ stack }, isScalerCheck] = [run.event, this.#scalerChecks.has(run)];
       const made = this.#spread.launch({ seen, stack, isScalerCheck, maker });
-      if (trial) this.#early.afterLaunch(trials, { run, trial, reached }, made);
+      if (trial) {
+        this.#examinations.afterLaunch(trials, { run, trial, reached: this.#reached }, made);
+      }
     });
   }
 
   event(event: Event): void {
-    this.#reach(event);
+    this.#advanceTo(event);
     this.#zero(this.#fresh.beforeEvent(event));
     if (!this.#isTracing || !this.#earlier) return;
     const { replayer } = this.worker;
@@ -179,23 +183,24 @@ class Tracer implements PassInspector<Traced> {
     return this.#traced;
   }
 
-  #reach(event: Event): void {
+  /** Enters and leaves the spans. Call it before each event and launch. */
+  #advanceTo(event: Event): void {
     const { number } = event;
     const left = this.#spans.length;
     while (number > (this.#spans.at(-1)?.until ?? Infinity)) this.#spans.pop();
     const span = this.#spans.at(-1);
-    // Work that a stream has held back comes late.
+    // Work that a stream has held back may have a number from before the span, which does not end it.
     const isTracing = span !== undefined &&
       (number >= span.from || this.#isTracing && this.#spans.length === left);
     if (isTracing && !this.#isTracing && span.from > 0) {
       this.#settle(Infinity);
       this.#settledStep = this.#results.step;
       this.#traced.resumedAt = number;
-      this.#early = new EarlyExaminations();
+      this.#examinations = new EarlyExaminations();
       this.#earlier = new EarlierValues(this.#spread = new Spread());
     }
     this.#isTracing = isTracing;
-    this.#examinesEarly = isTracing && number <= span.examineUntil && this.#early.isOpen &&
+    this.#isExamining = isTracing && number <= span.examineUntil && this.#examinations.isOpen &&
       !this.asks.onlyTraces;
     this.#results.before(event);
   }
@@ -245,10 +250,10 @@ class Tracer implements PassInspector<Traced> {
     const from = sent
       ? { ...sent, isFollowed: false }
       : source && { ...source, isFollowed: isTyped! };
-    const examinesEarly = this.#examinesEarly;
+    const isExamining = this.#isExamining;
     this.#note(trials, () => {
       const made = this.#spread.transfer(target, written, maker, from);
-      if (made && examinesEarly) this.#early.afterTransfer(trials, made);
+      if (made && isExamining) this.#examinations.afterTransfer(trials, made);
     });
   }
 
@@ -270,7 +275,7 @@ class Tracer implements PassInspector<Traced> {
     trials.measures.submit();
     this.#devices.add(trials);
     this.#notes.push(note);
-    if (this.#examinesEarly) this.#takeNotes();
+    if (this.#isExamining) this.#takeNotes();
     else if (this.#notes.length >= NOTES_IN_BATCH) this.#settle(this.#results.step);
   }
 
@@ -295,7 +300,7 @@ class Tracer implements PassInspector<Traced> {
       if (typeof blame === "string") this.#excuse(blame);
       else if (!this.#blamed.has(blame.chain[0]) && this.#blamed.size < MAX_TRAILS) {
         this.#blamed.add(blame.chain[0]);
-        this.#traced.trails.push(trailOf(blame, copy, this.#early.of));
+        this.#traced.trails.push(trailOf(blame, copy, this.#examinations.of));
       }
     }
   }
