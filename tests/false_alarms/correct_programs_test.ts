@@ -36,14 +36,6 @@ for (const [name, launches] of Object.entries(PROGRAMS)) {
   });
 }
 
-Deno.test("a count that looks like a pointer is dismissed with no control run", async () => {
-  using run = await recorded("count-beside-view");
-  const { status, stderr, report } = await run.replay(["--guard-blocks", "--verbose"]);
-  assert.deepEqual([status, report.launches.guarded], [0, 3]);
-  // All blocks guarded, all such words made invalid, and the count's block guarded alone.
-  assert.equal(stderr.match(/the check pass ended.*fault/g).length, 3, stderr);
-});
-
 Deno.test("a pointer that is uploaded into a global is translated", async () => {
   using run = await recorded("pointer-in-constant");
   const { status, report } = await run.replay(["--no-placement"]);

@@ -252,6 +252,18 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     for (int i = 0; i < 3; i++) run("use_count", TwoWords{block + 16, old}, unsigned(old));
     show(block);
   }},
+  {"late-loop-count", [](Pool& pool) {
+    CUdeviceptr block = pool.take(400), old = pool.take(1200) + 256;
+    for (CUdeviceptr word : {CUdeviceptr(7), CUdeviceptr(7), old, old}) {
+      run("loop_to_count", TwoWords{block + 16, word}, unsigned(word), 0);
+    }
+    show(block);
+  }},
+  {"slow-with-view", [](Pool& pool) {
+    CUdeviceptr block = pool.take(512);
+    run("loop_to_count", TwoWords{block + 16, 7}, 7u, 5500);
+    show(block);
+  }},
   {"stale-words", [](Pool& pool) {
     CUdeviceptr block = pool.take(400), freed = pool.take(400);
     pool.give(freed);

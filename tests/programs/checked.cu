@@ -92,6 +92,13 @@ extern "C" __global__ void use_count(ViewAndCount given, unsigned expected) {
 }
 KIT_EXPORT(use_count);
 
+// It never ends if `count` has changed.
+extern "C" __global__ void loop_to_count(ViewAndCount given, unsigned expected, int milliseconds) {
+  for (int i = 0; i < milliseconds / 100 || given.count != expected; i++) kit::sleep(100000);
+  given.view[0]++;
+}
+KIT_EXPORT(loop_to_count);
+
 extern "C" __global__ void need_alignment(int* values) {
   kit::requireAligned(values, 128);
   values[0]++;

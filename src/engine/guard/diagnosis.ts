@@ -15,6 +15,7 @@ import {
   type GuardPlan,
   type GuardSettings,
   isAmbiguous,
+  movedAmbiguousWords,
   VECTOR_ALIGNMENT,
 } from "./plan.ts";
 import { SIDES } from "./shadow.ts";
@@ -99,9 +100,7 @@ export class Diagnosis {
   }
 
   #dismissAmbiguousWords(): Conclusion | undefined {
-    const ambiguous = this.plan.units.flatMap((unit) => unit.words).filter((word) =>
-      isAmbiguous(this.run, word)
-    );
+    const ambiguous = movedAmbiguousWords(this.run, this.plan);
     if (ambiguous.length === 0 || this.facts.ambiguousWords !== "untested") return undefined;
     if (!this.#areUnused(ambiguous)) return void (this.facts.ambiguousWords = "used");
     this.facts.ambiguousWords = "unused";

@@ -6,7 +6,7 @@ import type { KernelRun, TrialContext } from "../../replay/mod.ts";
 import { tally } from "../../support/format.ts";
 import type { Attempts } from "../workers/attempts.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { type GuardSettings, planGuard } from "./plan.ts";
+import { type GuardSettings, movedAmbiguousWords, planGuard } from "./plan.ts";
 import { GuardResults } from "./results.ts";
 import { isHit, ShadowExamination, symptomOf } from "./shadow_examination.ts";
 import { type GuardState, kernelFactsOf } from "./state.ts";
@@ -53,7 +53,7 @@ export class Guard {
     return { needsRerun: () => false, commit };
   }
 
-  /** Queues the shadow runs and the launch. Undefined if they need more memory than is free. */
+  /** Queues the shadow runs and the launch. Undefined if they must be waited for, or lack memory. */
   queue(context: TrialContext, run: KernelRun, execute: () => void): Check | undefined {
     const facts = kernelFactsOf(this.state, run.kernel.id);
     const plan = planGuard(context, run, this.settings, facts, run.position);
@@ -63,6 +63,9 @@ export class Guard {
       if (plan.isOverBudget) return this.#leaveForLater(run);
       return { needsRerun: () => false, commit: () => this.#results.count(run, plan) };
     }
+    // If such a word is a count, the whole batch would hang until the watchdog fires.
+    const ambiguous = movedAmbiguousWords(run, plan);
+    if (ambiguous.some(({ offset }) => !facts.triedOffsets.includes(offset))) return undefined;
     const queued = this.pipeline.queue(context, run, plan, facts, execute);
     if (!queued) return undefined;
     const { shadow, variables } = queued;

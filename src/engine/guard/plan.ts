@@ -106,6 +106,10 @@ export function isAmbiguous(run: KernelRun, word: Reference): boolean {
     !argumentAt(run.kernel, word.offset)!.isWhole;
 }
 
+export function movedAmbiguousWords(run: KernelRun, { units }: GuardPlan): Reference[] {
+  return units.flatMap(({ words }) => words.filter((word) => isAmbiguous(run, word)));
+}
+
 /**
  * For an ambiguous word. If its low half is a small number, it is far more often a count than a
  * pointer, and moving it would give the kernel a huge count, on which it may run for hours.

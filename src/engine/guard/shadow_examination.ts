@@ -8,14 +8,25 @@ import {
   type TrialContext,
 } from "../../replay/mod.ts";
 import type { Attempts } from "../workers/attempts.ts";
-import { Diagnosis, type Symptom } from "./diagnosis.ts";
+import { type Conclusion, Diagnosis, type Symptom } from "./diagnosis.ts";
 import { Examination, type LaunchCoverage, notChecked, roundsFor, siteOf } from "./examination.ts";
 import { indirectRuns } from "./indirect.ts";
-import { CANARY_PAIRS, type GuardPlan, type GuardSettings, planGuard } from "./plan.ts";
+import {
+  CANARY_PAIRS,
+  type GuardPlan,
+  type GuardSettings,
+  movedAmbiguousWords,
+  planGuard,
+} from "./plan.ts";
 import { Shadow, variationName } from "./shadow.ts";
 import { ShadowTrials } from "./shadow_trials.ts";
 import { type KernelFacts, noKernelFacts } from "./state.ts";
 import { StoredWords } from "./stored_words.ts";
+
+/** For shadow runs that move an ambiguous word. If it is a count, they may run for hours. */
+const LIMIT_MS = 5000;
+/** A launch that takes longer than this in place has only the watchdog's limit. */
+const SLOW_MS = LIMIT_MS / 10;
 
 class OverBudget extends Error {}
 
@@ -76,7 +87,11 @@ export class ShadowExamination extends Examination {
 
       const kept = [...inPlace, ...reached.ranges];
       const shadow = new Shadow(context, run, plan, settings.sides, kept);
-      const symptom = this.#runShadows(shadow, plan);
+      const ambiguous = movedAmbiguousWords(run, plan).map((word) => word.offset);
+      facts.triedOffsets = [...new Set([...facts.triedOffsets, ...ambiguous])];
+      const isLimited = ambiguous.length > 0 && !facts.isSlow;
+      const attempts = isLimited ? this.attempts.limitedTo(LIMIT_MS) : this.attempts;
+      const symptom = this.#runShadows(shadow, plan, attempts);
       if (!symptom && shadow.hasSlack && ++turn < CANARY_PAIRS.length) continue;
       if (!symptom) {
         const holdsPointers = reached.ranges.length > 0 || shadow.scans.some(isHit);
@@ -87,11 +102,8 @@ export class ShadowExamination extends Examination {
       // The diagnosis may run out of memory.
       this.isUnexplained = symptom.kind !== "difference";
       context.clear();
-      const trials = new ShadowTrials(context, run, plan, kept, this.attempts);
-      const diagnosis = new Diagnosis(context, trials, run, plan, settings, facts);
-      const conclusion = symptom.kind === "difference"
-        ? diagnosis.explainDifference(trials)
-        : diagnosis.explain(symptom);
+      const trials = new ShadowTrials(context, run, plan, kept, attempts);
+      const conclusion = this.#diagnose(symptom, trials, plan, isLimited);
       this.isUnexplained = false;
       if (conclusion === "again") continue;
       facts.needsWaiting ||= conclusion !== "harmless" || symptom.kind !== "difference" ||
@@ -103,11 +115,32 @@ export class ShadowExamination extends Examination {
     return { coverage: this.giveUp() };
   }
 
-  #runShadows(shadow: Shadow, plan: GuardPlan): ShadowSymptom | undefined {
+  #diagnose(
+    symptom: ShadowSymptom,
+    trials: ShadowTrials,
+    plan: GuardPlan,
+    isLimited: boolean,
+  ): Conclusion {
+    const { context, run, settings, facts } = this;
+    if (isLimited && trials.milliseconds > SLOW_MS) return this.#liftLimit();
+    const diagnosis = new Diagnosis(context, trials, run, plan, settings, facts);
+    if (symptom.kind === "difference") return diagnosis.explainDifference(trials);
+    const conclusion = diagnosis.explain(symptom);
+    // Another program may have kept the device busy.
+    const hasHung = symptom.kind === "fault" && symptom.fault.error === "hang";
+    return isLimited && hasHung && conclusion === "unexplained" ? this.#liftLimit() : conclusion;
+  }
+
+  #liftLimit(): Conclusion {
+    this.facts.isSlow = true;
+    return "again";
+  }
+
+  #runShadows(shadow: Shadow, plan: GuardPlan, attempts: Attempts): ShadowSymptom | undefined {
     const { context, facts } = this;
     for (const layout of shadow.layouts) {
       const name = variationName(layout, plan, plan.units, plan.invalidated);
-      const fault = this.attempts.variation(name, () => shadow.launch(layout, plan.variables));
+      const fault = attempts.variation(name, () => shadow.launch(layout, plan.variables));
       if (fault) {
         context.jobs.collect();
         return { kind: "fault", fault };

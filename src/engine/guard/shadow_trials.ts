@@ -26,6 +26,8 @@ const MARGIN_BYTES = 64 << 10;
 const REPEATS = 3;
 
 export class ShadowTrials implements Trials {
+  /** How long it takes to run the launch in place, and to copy its results. */
+  readonly milliseconds: number;
   readonly #trial: Trial;
   /** The ranges that hold results, and those results when the launch runs in place. */
   readonly #results: ReplayRange[];
@@ -54,9 +56,11 @@ export class ShadowTrials implements Trials {
     this.#trial = new Trial(context, run, [...this.#results, ...margins]);
     this.#baseline = this.#results.map((range) => context.scratch.take(range));
     context.jobs.collect();
+    const start = performance.now();
     attempts.asRecorded(() => this.#trial.launch());
     this.#trial.snapshot(this.#results, this.#baseline);
     this.#restore();
+    this.milliseconds = performance.now() - start;
   }
 
   placementOf(unit: GuardedBlock): Placement {

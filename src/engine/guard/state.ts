@@ -17,6 +17,10 @@ export interface KernelFacts {
   usesSmallWords?: boolean;
   /** Offsets of ambiguous words that it has been shown not to dereference. */
   unusedOffsets: number[];
+  /** Offsets of ambiguous words that have been moved in a launch that was waited for. */
+  triedOffsets: number[];
+  /** Whether a shadow run may need longer than is allowed for one that moves an ambiguous word. */
+  isSlow?: true;
   /** Offsets of words that mark the end of a block, where they could also be the next one's start. */
   endOffsets: number[];
   /** Why a word is left as it is, by its offset, or by `<offset>@<stack>` for one call site. */
@@ -81,6 +85,7 @@ export function noKernelFacts(): KernelFacts {
     alignment: 16,
     ambiguousWords: "untested",
     unusedOffsets: [],
+    triedOffsets: [],
     endOffsets: [],
     leftInPlace: {},
     isNondeterministic: false,

@@ -3,7 +3,7 @@
  * given the ids that faulted, and returns those faults without running the trials again. So a check
  * can be written as sequential code.
  */
-import { DeviceFault, factsOf, Hang, type KernelRun } from "../../replay/mod.ts";
+import { DeviceFault, factsOf, Hang, type KernelRun, type Replayer } from "../../replay/mod.ts";
 import { type Fault, WorkerStop } from "./protocol.ts";
 
 export function asFault(error: unknown): Fault | undefined {
@@ -18,20 +18,26 @@ export class Attempts {
   constructor(
     private readonly run: KernelRun,
     private readonly faults: Record<string, Fault>,
-    private readonly wait: () => void,
+    private readonly replayer: Replayer,
+    private readonly wait = (): void => replayer.trialContext(run).jobs.collect(),
     private readonly prefix = `${run.position}/`,
+    private readonly limitMs = Infinity,
   ) {}
 
   /** For a group of trials whose names may be those of another group's. */
   within(group: string): Attempts {
-    return new Attempts(this.run, this.faults, this.wait, `${this.prefix}${group}/`);
+    return this.#group(`${this.prefix}${group}/`);
   }
 
   /** For a group of trials whose faults stand for all launches of this kernel on this grid. */
   acrossLaunches(group: string): Attempts {
     const { kernel, gridX, gridY, gridZ } = this.run.event;
-    const prefix = `kernel ${kernel}/${gridX}×${gridY}×${gridZ}/${group}/`;
-    return new Attempts(this.run, this.faults, this.wait, prefix);
+    return this.#group(`kernel ${kernel}/${gridX}×${gridY}×${gridZ}/${group}/`);
+  }
+
+  /** For a group of trials that count as hung after this time. */
+  limitedTo(limitMs: number): Attempts {
+    return this.#group(`${this.prefix}${limitMs} ms/`, limitMs);
   }
 
   /** `name` must tell apart all the variations of this run. */
@@ -39,8 +45,10 @@ export class Attempts {
     const key = `${this.prefix}${name}`;
     if (key in this.faults) return this.faults[key];
     try {
-      trial();
-      this.wait();
+      this.replayer.streams.withWatchdog(this.limitMs, () => {
+        trial();
+        this.wait();
+      });
       return undefined;
     } catch (error) {
       const fault = asFault(error);
@@ -64,5 +72,9 @@ export class Attempts {
         lacksMemory,
       });
     }
+  }
+
+  #group(prefix: string, limitMs = this.limitMs): Attempts {
+    return new Attempts(this.run, this.faults, this.replayer, this.wait, prefix, limitMs);
   }
 }

@@ -83,7 +83,7 @@ export class MainPass implements PassInspector<undefined> {
     this.finish();
     const wait = (): void =>
       trialContext ? trialContext.jobs.collect() : this.replayer.streams.waitForAll();
-    const attempts = new Attempts(run, faults, wait);
+    const attempts = new Attempts(run, faults, this.replayer, wait);
     const check = trialContext
       ? this.#guard.examine(trialContext, tried, attempts)
       : this.#guard.passOver();

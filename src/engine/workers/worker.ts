@@ -155,8 +155,7 @@ function perform(task: Task, passes: AnyPass[]): Outcome {
     return { ending: { kind: "refused", message: error.message }, progress };
   }
 
-  const attempts = (run: KernelRun): Attempts =>
-    new Attempts(run, task.faults, () => replayer.trialContext(run).jobs.collect());
+  const attempts = (run: KernelRun): Attempts => new Attempts(run, task.faults, replayer);
   const blame = (run: KernelRun): void =>
     task.witnesses?.forEach(({ name, asks }) => start(name, asks).launch(run, () => {}));
   const start = (wanted: string, asks = task.pass.asks): PassInspector<unknown> =>

@@ -48,7 +48,7 @@ export class Streams {
     private readonly gpus: Gpus,
     private readonly model: Model,
     private readonly isSerial: boolean,
-    private readonly watchdogMs: number,
+    private watchdogMs: number,
   ) {}
 
   of(event: StreamEvent): DeviceStream {
@@ -160,6 +160,17 @@ export class Streams {
 
   waitForAll(): void {
     this.#waitFor(() => true);
+  }
+
+  /** Runs `work` with a watchdog that fires no later than this, unless the watchdog is off. */
+  withWatchdog(limitMs: number, work: () => void): void {
+    const usualMs = this.watchdogMs;
+    this.watchdogMs = Math.min(usualMs, limitMs);
+    try {
+      work();
+    } finally {
+      this.watchdogMs = usualMs;
+    }
   }
 
   /** Waits for all streams, but no longer than this for each. Returns whether they are idle. */

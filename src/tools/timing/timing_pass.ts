@@ -106,7 +106,7 @@ class Timing implements PassInspector<KernelTiming[]> {
       changedLaunches: 0,
       firstChangedEvent: null,
     };
-    const attempts = new Attempts(run, this.task.faults, () => trials.jobs.collect());
+    const attempts = new Attempts(run, this.task.faults, this.replayer);
     const fault = attempts.variation(
       "replacement",
       () => totals.milliseconds += timed(replacement.run),
