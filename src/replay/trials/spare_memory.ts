@@ -2,6 +2,9 @@
 import type { Scratch } from "./scratch.ts";
 import type { Slots } from "./slots.ts";
 
+/** Slots may always take this much of the limit, so that small ones unmap no large scratch memory. */
+const SMALL_SHARE = 1 / 8;
+
 /** Past the limit, each grows only after the other has given up what is idle. A larger pool raises it. */
 export function shareLimit(slots: Slots, scratch: Scratch, limit: number): void {
   const releaseSlotsFor = (bytes: number): void =>
@@ -9,7 +12,9 @@ export function shareLimit(slots: Slots, scratch: Scratch, limit: number): void 
   scratch.onGrowth = releaseSlotsFor;
   slots.onGrowth = (bytes, poolBytes) => {
     limit = Math.max(limit, poolBytes);
-    if (slots.mappedBytes + scratch.mappedBytes + bytes > limit) scratch.releaseUnused();
+    const slotBytes = slots.mappedBytes + bytes;
+    if (slotBytes <= SMALL_SHARE * limit) return;
+    if (slotBytes + scratch.mappedBytes > limit) scratch.releaseUnused();
     releaseSlotsFor(bytes);
   };
 }

@@ -39,6 +39,11 @@ Deno.test("nothing is unmapped below the limit, or below a larger pool", () => {
   assert.deepEqual(mappedAfter(TURNS, 1024, 2048), [640, 1408, 1408]);
 });
 
+Deno.test("small slots leave scratch memory mapped that fills the limit", () => {
+  const step = [{ saved: [1024] }, { copies: [2] }, { copies: [4] }];
+  assert.deepEqual(mappedAfter([...step, ...step], 1024), [1024, 1026, 1030, 1030, 1030, 1030]);
+});
+
 Deno.test("one launch may take more than the limit, and keeps what it has taken", () => {
   const launches = [{ saved: [512, 512] }, { saved: [512], copies: [1024] }];
   assert.deepEqual(mappedAfter(launches, 1024), [1024, 1536]);
