@@ -9,14 +9,15 @@ from functools import partial
 
 from .gpu_rows import SANITIZED_STEPS, SANITIZER, TRAINING, TURNS, turn_of
 from .processes import Command, at_once, run, seconds_of
-from .replays import trace_of
+from .replays import prepare, trace_of
 from .setting import BENCH, GUARDS, Row, Setting
 from .tables import Table, sample
 
 CHECKED_STEPS = (30, 230)
 FINE_TUNING_STEPS = 10
 # About 100,000 launches.
-STEPS_BEFORE_FINDINGS = 160
+LATE_OVERRUNS = ("late_overruns", 160)
+SHORT_TRAINING = (TRAINING, CHECKED_STEPS[0])
 USED_MEBIBYTES = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
 
 
@@ -79,7 +80,8 @@ def check_memory(setting: Setting) -> Iterator[Table]:
 
 def findings(setting: Setting) -> Iterator[Table]:
     """a further finding after 100,000 launches, and a finding's place inside its kernel"""
-    trace = trace_of(setting, "late_overruns", STEPS_BEFORE_FINDINGS)
+    prepare(setting, [])
+    trace = trace_of(setting, *LATE_OVERRUNS)
 
     def seconds(kernels: str, *flags: str) -> float:
         command = [setting.gtrace, "replay", trace, *GUARDS, "--kernel-filter", kernels, *flags]
@@ -97,7 +99,8 @@ def findings(setting: Setting) -> Iterator[Table]:
 
 def in_kernel(setting: Setting) -> Iterator[Table]:
     """what `--in-kernel` adds to the replay of training steps"""
-    trace = trace_of(setting, TRAINING, CHECKED_STEPS[0])
+    prepare(setting, [])
+    trace = trace_of(setting, *SHORT_TRAINING)
 
     def seconds(*flags: str) -> float:
         return seconds_of([setting.gtrace, "replay", trace, *flags])
@@ -112,4 +115,9 @@ def in_kernel(setting: Setting) -> Iterator[Table]:
     yield table
 
 
-CHECK_ROWS = [Row(check, 1), Row(check_memory, 1), Row(findings, 1), Row(in_kernel, 1)]
+CHECK_ROWS = [
+    Row(check, 1),
+    Row(check_memory, 1),
+    Row(findings, 1, {LATE_OVERRUNS}),
+    Row(in_kernel, 1, {SHORT_TRAINING}),
+]
