@@ -259,6 +259,19 @@ static const std::map<std::string, void (*)(Pool&)> PROGRAMS = {
     }
     show(block);
   }},
+  {"loop-count-after-view", [](Pool& pool) {
+    CUdeviceptr block = pool.take(512), old = pool.take(1024) + 256;
+    run("loop_to_count", TwoWords{block, old}, unsigned(old), 0);
+    run("loop_to_count", TwoWords{block + 16, 7}, 7u, 0);
+    run("use_step", TwoWords{block, 256});
+    run("loop_to_count", TwoWords{block + 16, old}, unsigned(old), 0);
+    show(block);
+  }},
+  {"stall-with-view", [](Pool& pool) {
+    CUdeviceptr block = pool.take(512);
+    run("stall_once", TwoWords{block + 16, 7});
+    show(block);
+  }},
   {"slow-with-view", [](Pool& pool) {
     CUdeviceptr block = pool.take(512);
     run("loop_to_count", TwoWords{block + 16, 7}, 7u, 5500);

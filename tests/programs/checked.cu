@@ -1,4 +1,7 @@
 // Correct kernels for the programs that test the checks. Each runs as one thread.
+#include <cstdio>
+#include <cstdlib>
+
 #include "kernel.h"
 
 struct Span {
@@ -98,6 +101,16 @@ extern "C" __global__ void loop_to_count(ViewAndCount given, unsigned expected, 
   given.view[0]++;
 }
 KIT_EXPORT(loop_to_count);
+
+// It is held up for 6 s, as on a busy GPU, if it can remove the file that STALL_ONCE names.
+extern "C" __global__ void stall_once(ViewAndCount given) {
+#ifndef __CUDACC__
+  const char* path = getenv("STALL_ONCE");
+  if (path && remove(path) == 0) kit::sleep(6'000'000);
+#endif
+  given.view[0]++;
+}
+KIT_EXPORT(stall_once);
 
 extern "C" __global__ void need_alignment(int* values) {
   kit::requireAligned(values, 128);

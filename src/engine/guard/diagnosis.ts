@@ -70,7 +70,8 @@ export class Diagnosis {
     const { trials, facts } = this;
     const presumedUnused = this.plan.invalidated.filter((word) => word.kind !== "dangling");
     if (presumedUnused.length > 0 && trials.invalidate(presumedUnused) === "dereferenced") {
-      Object.assign(facts, { ambiguousWords: "used", usesSmallWords: true, unusedOffsets: [] });
+      Object.assign(facts, { ambiguousWords: "used", usesSmallWords: true });
+      Object.assign(facts, { unusedOffsets: [], triedOffsets: [] });
       return "again";
     }
     const dangling = this.plan.invalidated.filter((word) => word.kind === "dangling");

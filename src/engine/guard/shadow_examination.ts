@@ -103,7 +103,10 @@ export class ShadowExamination extends Examination {
       this.isUnexplained = symptom.kind !== "difference";
       context.clear();
       const trials = new ShadowTrials(context, run, plan, kept, attempts);
-      const conclusion = this.#diagnose(symptom, trials, plan, isLimited);
+      const isTooSlow = isLimited && trials.milliseconds > SLOW_MS;
+      let conclusion = isTooSlow ? this.#liftLimit() : this.#diagnose(symptom, trials, plan);
+      // Another program may have kept the device busy, so no verdict rests on the limit.
+      if (isLimited && attempts.hasHung && conclusion !== "again") conclusion = this.#liftLimit();
       this.isUnexplained = false;
       if (conclusion === "again") continue;
       facts.needsWaiting ||= conclusion !== "harmless" || symptom.kind !== "difference" ||
@@ -115,20 +118,18 @@ export class ShadowExamination extends Examination {
     return { coverage: this.giveUp() };
   }
 
-  #diagnose(
-    symptom: ShadowSymptom,
-    trials: ShadowTrials,
-    plan: GuardPlan,
-    isLimited: boolean,
-  ): Conclusion {
-    const { context, run, settings, facts } = this;
-    if (isLimited && trials.milliseconds > SLOW_MS) return this.#liftLimit();
-    const diagnosis = new Diagnosis(context, trials, run, plan, settings, facts);
-    if (symptom.kind === "difference") return diagnosis.explainDifference(trials);
-    const conclusion = diagnosis.explain(symptom);
-    // Another program may have kept the device busy.
-    const hasHung = symptom.kind === "fault" && symptom.fault.error === "hang";
-    return isLimited && hasHung && conclusion === "unexplained" ? this.#liftLimit() : conclusion;
+  #diagnose(symptom: ShadowSymptom, trials: ShadowTrials, plan: GuardPlan): Conclusion {
+    const diagnosis = new Diagnosis(
+      this.context,
+      trials,
+      this.run,
+      plan,
+      this.settings,
+      this.facts,
+    );
+    return symptom.kind === "difference"
+      ? diagnosis.explainDifference(trials)
+      : diagnosis.explain(symptom);
   }
 
   #liftLimit(): Conclusion {

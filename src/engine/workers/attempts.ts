@@ -40,6 +40,13 @@ export class Attempts {
     return this.#group(`${this.prefix}${limitMs} ms/`, limitMs);
   }
 
+  /** Whether a trial of this group has hung. */
+  get hasHung(): boolean {
+    return Object.entries(this.faults).some(([key, { error }]) =>
+      key.startsWith(this.prefix) && error === "hang"
+    );
+  }
+
   /** `name` must tell apart all the variations of this run. */
   variation(name: string, trial: () => void): Fault | undefined {
     const key = `${this.prefix}${name}`;
