@@ -103,10 +103,9 @@ export class ShadowExamination extends Examination {
       this.isUnexplained = symptom.kind !== "difference";
       context.clear();
       const trials = new ShadowTrials(context, run, plan, kept, attempts);
-      const isTooSlow = isLimited && trials.milliseconds > SLOW_MS;
-      let conclusion = isTooSlow ? this.#liftLimit() : this.#diagnose(symptom, trials, plan);
-      // Another program may have kept the device busy, so no verdict rests on the limit.
-      if (isLimited && attempts.hasHung && conclusion !== "again") conclusion = this.#liftLimit();
+      const conclusion = isLimited && attempts.hasHung
+        ? this.#diagnoseAfterLimit(symptom, trials, plan)
+        : this.#diagnose(symptom, trials, plan);
       this.isUnexplained = false;
       if (conclusion === "again") continue;
       facts.needsWaiting ||= conclusion !== "harmless" || symptom.kind !== "difference" ||
@@ -119,21 +118,18 @@ export class ShadowExamination extends Examination {
   }
 
   #diagnose(symptom: ShadowSymptom, trials: ShadowTrials, plan: GuardPlan): Conclusion {
-    const diagnosis = new Diagnosis(
-      this.context,
-      trials,
-      this.run,
-      plan,
-      this.settings,
-      this.facts,
-    );
+    const { context, run, settings, facts } = this;
+    const diagnosis = new Diagnosis(context, trials, run, plan, settings, facts);
     return symptom.kind === "difference"
       ? diagnosis.explainDifference(trials)
       : diagnosis.explain(symptom);
   }
 
-  #liftLimit(): Conclusion {
-    this.facts.isSlow = true;
+  /** No verdict rests on the limit, since the launch may be slow or the device busy. */
+  #diagnoseAfterLimit(symptom: ShadowSymptom, trials: ShadowTrials, plan: GuardPlan): Conclusion {
+    const isExplained = trials.milliseconds <= SLOW_MS &&
+      this.#diagnose(symptom, trials, plan) === "again";
+    if (!isExplained) this.facts.isSlow = true;
     return "again";
   }
 
