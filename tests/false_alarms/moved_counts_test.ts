@@ -16,6 +16,6 @@ for (const name of ["late-loop-count", "loop-count-after-view"]) {
     const flags = ["--guard-blocks", "--verbose", "--sync-watchdog-ms", "3600000"];
     const { status, stderr, report } = await run.replay(flags);
     assert.deepEqual([status, report.launches.guarded], [0, 4]);
-    assert.match(stderr, /hang/);
+    assert.match(stderr, /the check pass ended.*trial-fault.*"hang"/);
   });
 }
