@@ -63,7 +63,7 @@ export class Guard {
       if (plan.isOverBudget) return this.#leaveForLater(run);
       return { needsRerun: () => false, commit: () => this.#results.count(run, plan) };
     }
-    // If such a word is a count, the whole batch would hang until the watchdog fires.
+    // A moved word that is really a count could hang the whole batch until the watchdog fires.
     const ambiguous = movedAmbiguousWords(run, plan);
     if (ambiguous.some(({ offset }) => !facts.triedOffsets.includes(offset))) return undefined;
     const queued = this.pipeline.queue(context, run, plan, facts, execute);

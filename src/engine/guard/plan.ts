@@ -223,7 +223,7 @@ function canGuardOnHost(context: TrialContext, segment: Segment): boolean {
   return hasBounds && context.locate(segment)[0]?.bytes === segment.bytes;
 }
 
-/** A slot holds two copies with their slack: one against its start, and one against its end. */
+/** A copy with its slack lies against each end of a slot, at the same time or in turn. */
 function roomFor(unit: GuardedBlock, plan: GuardPlan): number {
   const one = slackAt("before", unit, plan) + unit.range.bytes + slackAt("after", unit, plan);
   return one + (plan.copiesInSlot === 2 ? one : NEIGHBOUR_BYTES);
